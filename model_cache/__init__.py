@@ -1,0 +1,1 @@
+"""Turns whatever was delivered into verified, immutable snapshots. Private to `guide`."""

@@ -1,0 +1,1 @@
+"""Benchmarks and generators. Not installed: run them as `python -m tools.NAME`."""
