@@ -1,0 +1,1 @@
+"""BERT text classifiers, as the BertNLClassifier library runs them."""

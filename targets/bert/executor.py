@@ -1,0 +1,101 @@
+"""Classifies text with a metadata-packed TFLite BERT."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from targets.bert.scorer import Scorer
+from targets.bert.tokenizer import BertTokenizer
+from targets.errors import InvalidModel
+from targets.executor import Classification, Classifier, LoadOptions
+from targets.tflite.metadata import TokenizerKind
+from targets.tflite.model_file import ModelFile
+from targets.tflite.runtime import RUNTIME_ERRORS, Kernels, reason, start
+from targets.tflite.scores import choose_labels, numbered_labels
+
+MOST_DYNAMIC_TOKENS = 512
+"""The original never truncates for a dynamic graph, but attention's cost is quadratic."""
+
+
+class BertModelExecutor(Classifier):
+    name = "BertModelExecutor"
+
+    def __init__(self, model: ModelFile, options: LoadOptions) -> None:
+        self._tokenizer = tokenizer = _tokenizer(model)
+        (delivered, classes), kernels, notes = start(
+            lambda kernels: _try_out(model, tokenizer, kernels), model.size, options
+        )
+        _check_vocabulary_fits(delivered, tokenizer)
+        self._labels = choose_labels(model, delivered.output_position, classes, options)
+        self._length = delivered.length or _longest_dynamic_length(model, tokenizer, kernels)
+
+        if not delivered.has_named_inputs:
+            notes.append("Inputs are taken by position, as ids, segment_ids and mask.")
+        if tokenizer.missing_tokens:
+            notes.append(
+                f"The vocabulary lacks {', '.join(tokenizer.missing_tokens)}, so id 0 stands in. "
+                "CRLF line ends cause this."
+            )
+        by_capacity = {self._length: delivered}
+        if delivered.length is None:
+            notes.append(f"The graph takes each text unpadded, up to {self._length} tokens.")
+        self._capacities = sorted(by_capacity)
+        self._scorers = [by_capacity[capacity] for capacity in self._capacities]
+        self.delegate, self.num_threads, self.notes = kernels.delegate, kernels.num_threads, notes
+
+    def classify(self, texts: Sequence[str]) -> list[Classification]:
+        encoded = [self._tokenizer.encode(text, self._length) for text in texts]
+        answers = {}
+        # In order of length, a dynamic graph is seldom resized and each short one stays in cache.
+        for index in sorted(range(len(texts)), key=lambda index: len(encoded[index][0])):
+            ids, truncated = encoded[index]
+            scores = self._scorers[bisect_left(self._capacities, len(ids))].score(ids)
+            labels = self._labels or numbered_labels(len(scores))
+            answers[index] = Classification(labels, scores, truncated)
+        return [answers[index] for index in range(len(texts))]
+
+
+def _tokenizer(model: ModelFile) -> BertTokenizer:
+    described = model.metadata.tokenizer
+    if described is not None and described.kind is TokenizerKind.SENTENCEPIECE:
+        raise InvalidModel(
+            "its tokenizer is SentencePiece, which is not supported. "
+            "Use a model with a WordPiece vocabulary."
+        )
+    if described is None or described.kind is not TokenizerKind.BERT:
+        raise InvalidModel(
+            "its metadata names no BERT tokenizer. Pack the model again with its vocabulary."
+        )
+    return BertTokenizer(model.vocabulary(described))
+
+
+def _try_out(model: ModelFile, tokenizer: BertTokenizer, kernels: Kernels) -> tuple[Scorer, int]:
+    """The delivered graph, and how many scores it gives."""
+    scorer = Scorer(model.path, model.metadata, kernels)
+    return scorer, len(scorer.score(tokenizer.wrap([])))
+
+
+def _check_vocabulary_fits(scorer: Scorer, tokenizer: BertTokenizer) -> None:
+    """Otherwise the model would load, and then fail on rare words."""
+    try:
+        scorer.score([tokenizer.size - 1] * 2)
+    except RUNTIME_ERRORS as error:
+        raise InvalidModel(
+            f"the graph fails on the last of its vocabulary's {tokenizer.size} words "
+            f"({reason(error)}). Pack the vocabulary that it was trained with."
+        ) from error
+
+
+def _longest_dynamic_length(model: ModelFile, tokenizer: BertTokenizer, kernels: Kernels) -> int:
+    """Nothing in the file says where the position table ends, so find out by trying."""
+
+    def fails(length: int) -> bool:
+        # A fresh interpreter each time: one that has failed cannot be relied on.
+        try:
+            Scorer(model.path, model.metadata, kernels).score(tokenizer.wrap([0] * (length - 2)))
+        except RUNTIME_ERRORS:
+            return True
+        return False
+
+    if not fails(MOST_DYNAMIC_TOKENS):
+        return MOST_DYNAMIC_TOKENS
+    return bisect_left(range(MOST_DYNAMIC_TOKENS), True, lo=3, key=fails) - 1

@@ -1,0 +1,59 @@
+"""BertNLClassifier's WordPiece tokenizer. It differs from Hugging Face's outside ASCII."""
+
+import re
+from collections.abc import Sequence
+
+from targets.bert.characters import ASCII_PUNCTUATION, IDEOGRAPHS, OTHER_PUNCTUATION, SPACES
+
+_LONGEST_WORD_BYTES = 100
+_SPECIAL_TOKENS = ("[CLS]", "[SEP]", "[UNK]")
+
+
+def _word_pattern(single_characters: str) -> re.Pattern[str]:
+    return re.compile(f"[^{SPACES}{single_characters}]+|[^{SPACES}]")
+
+
+_ANY_WORD = _word_pattern(ASCII_PUNCTUATION + IDEOGRAPHS + OTHER_PUNCTUATION)
+_ASCII_WORD = _word_pattern(ASCII_PUNCTUATION)  # The same on ASCII text, and quicker.
+
+
+class BertTokenizer:
+    """Works on UTF-8 bytes, whose `lower` changes only A-Z, as the original does."""
+
+    def __init__(self, vocabulary: Sequence[bytes]) -> None:
+        self.size = len(vocabulary)
+        self._ids = {piece: index for index, piece in enumerate(vocabulary)}
+        self._longest_piece = max(map(len, vocabulary))
+        self._start, self._end, self._unknown = (
+            self._ids.get(token.encode(), 0) for token in _SPECIAL_TOKENS
+        )
+        self.missing_tokens = [
+            token for token in _SPECIAL_TOKENS if token.encode() not in self._ids
+        ]
+
+    def encode(self, text: str, length: int) -> tuple[list[int], bool]:
+        """At most `length` ids, with [CLS] and [SEP], and whether any of the text was left out."""
+        room = length - 2
+        pieces: list[int] = []
+        for match in (_ASCII_WORD if text.isascii() else _ANY_WORD).finditer(text):
+            pieces += self._split(match[0].encode().lower())
+            if len(pieces) > room:
+                return self.wrap(pieces[:room]), True
+        return self.wrap(pieces), False
+
+    def wrap(self, pieces: Sequence[int]) -> list[int]:
+        return [self._start, *pieces, self._end]
+
+    def _split(self, word: bytes) -> list[int]:
+        if len(word) > _LONGEST_WORD_BYTES:
+            return [self._unknown]
+        ids, pieces, prefix = self._ids, [], b""
+        while word:
+            for end in range(min(len(word), self._longest_piece), 0, -1):
+                if (piece := ids.get(prefix + word[:end])) is not None:
+                    break
+            else:
+                return [self._unknown]
+            pieces.append(piece)
+            word, prefix = word[end:], b"##"
+        return pieces

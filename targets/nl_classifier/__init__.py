@@ -1,0 +1,1 @@
+"""Word-vector text classifiers, as the NLClassifier library runs them."""

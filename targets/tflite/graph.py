@@ -1,0 +1,221 @@
+"""Edits a TFLite model in memory, as objects of LiteRT's schema module.
+
+Importing that module is slow, so nothing that only runs models imports this one.
+"""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Tensor: TypeAlias = Any
+Operator: TypeAlias = Any
+Shape: TypeAlias = tuple[int, ...]
+
+ABSENT = -1
+"""Stands for an optional operand that is left out."""
+
+_OPERATOR_NAMES = {
+    code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()
+}
+_DTYPES = {
+    code: np.dtype(name.lower())
+    for name, code in vars(schema.TensorType).items()
+    if name.isupper() and name.lower() in np.sctypeDict
+}
+_TENSOR_TYPES = {dtype: code for code, dtype in _DTYPES.items()} | {
+    np.dtype(bytes): schema.TensorType.STRING
+}
+_LAST_ONE_BYTE_OPCODE = 127
+_BUFFER_ALIGNMENT = 16
+
+
+class UnsupportedGraph(Exception):
+    """The graph uses something that an edit does not understand. The message says what."""
+
+
+class _AlignedBuffer(schema.BufferT):  # type: ignore[misc]
+    """The schema asks for aligned data, but its generated Python does not provide it."""
+
+    def __init__(self, data: NDArray[np.uint8] | None = None) -> None:
+        super().__init__()
+        self.data = data
+
+    def Pack(self, builder: Any) -> Any:  # noqa: N802
+        if self.data is not None:
+            builder.Prep(_BUFFER_ALIGNMENT, len(self.data))
+        return super().Pack(builder)
+
+
+class Graph:
+    """One subgraph of a model. Tensors are named by index.
+
+    Buffers may be shared, between tensors and between copies, so they are never changed in place.
+    """
+
+    def __init__(self, model: Any, subgraph: int = 0) -> None:
+        self.model = model
+        self.subgraph = model.subgraphs[subgraph]
+        self._subgraph_index = subgraph
+
+    @classmethod
+    def empty(cls) -> "Graph":
+        model = schema.ModelT()
+        model.version = 3
+        model.buffers = [_AlignedBuffer()]
+        model.subgraphs = [schema.SubGraphT()]
+        return cls(_with_lists(model))
+
+    @classmethod
+    def parse(cls, data: bytes) -> "Graph":
+        model = schema.ModelT.InitFromPackedBuf(data, 0)
+        model.buffers = [
+            _AlignedBuffer(
+                np.frombuffer(data, np.uint8, each.size, each.offset) if each.size else each.data
+            )
+            for each in model.buffers
+        ]
+        return cls(_with_lists(model))
+
+    def copy(self) -> "Graph":
+        """A copy whose tensors and operators can be edited. It shares the weights."""
+        model = copy.copy(self.model)
+        model.subgraphs = [copy.copy(subgraph) for subgraph in model.subgraphs]
+        for subgraph in model.subgraphs:
+            subgraph.tensors = [copy.copy(tensor) for tensor in subgraph.tensors]
+            subgraph.operators = [copy.copy(operator) for operator in subgraph.operators]
+            for operator in subgraph.operators:
+                operator.builtinOptions = copy.copy(operator.builtinOptions)
+        return Graph(_with_lists(model), self._subgraph_index)
+
+    def serialise(self) -> bytes:
+        """The whole model as a flatbuffer, without any zip that followed the original."""
+        weights = sum(len(each.data) for each in self.model.buffers if each.data is not None)
+        builder = flatbuffers.Builder(weights + (1 << 18))
+        builder.Finish(self.model.Pack(builder), file_identifier=b"TFL3")
+        return bytes(builder.Output())
+
+    @property
+    def tensors(self) -> Sequence[Tensor]:
+        tensors: list[Tensor] = self.subgraph.tensors
+        return tensors
+
+    @property
+    def operators(self) -> Sequence[Operator]:
+        operators: list[Operator] = self.subgraph.operators
+        return operators
+
+    def kind(self, operator: Operator) -> str:
+        """The operator's name in the schema, such as `RESHAPE`."""
+        code = self.model.operatorCodes[operator.opcodeIndex]
+        return _OPERATOR_NAMES.get(max(code.builtinCode, code.deprecatedBuiltinCode), "UNKNOWN")
+
+    def shape(self, tensor: int) -> Shape:
+        shape = self.tensors[tensor].shape
+        return () if shape is None else tuple(map(int, shape))
+
+    def is_constant(self, tensor: int) -> bool:
+        data = self.model.buffers[self.tensors[tensor].buffer].data
+        return data is not None and len(data) > 0
+
+    def constant(self, tensor: int) -> NDArray[Any]:
+        """A constant's stored values, not dequantised."""
+        described = self.tensors[tensor]
+        if not self.is_constant(tensor) or described.sparsity or described.type not in _DTYPES:
+            raise UnsupportedGraph(f"tensor {tensor} is not a plain constant")
+        data = self.model.buffers[described.buffer].data
+        return np.frombuffer(data, _DTYPES[described.type]).reshape(self.shape(tensor))
+
+    def set_shape(self, tensor: int, shape: Sequence[int]) -> None:
+        self.tensors[tensor].shape = list(shape)
+        self.tensors[tensor].shapeSignature = None
+
+    def set_constant(self, tensor: int, values: NDArray[Any]) -> None:
+        self.set_shape(tensor, values.shape)
+        self.tensors[tensor].buffer = self._add_buffer(values.tobytes())
+
+    def add_tensor(self, shape: Sequence[int], dtype: DTypeLike, name: str = "") -> int:
+        tensor = schema.TensorT()
+        tensor.shape = list(shape)
+        tensor.type = _TENSOR_TYPES[np.dtype(dtype)]
+        tensor.name = name or f"tensor_{len(self.tensors)}"
+        self.subgraph.tensors.append(tensor)
+        return len(self.tensors) - 1
+
+    def add_constant(self, values: ArrayLike, dtype: DTypeLike = None) -> int:
+        array = np.asarray(values, dtype)
+        tensor = self.add_tensor(array.shape, array.dtype)
+        self.set_constant(tensor, array)
+        return tensor
+
+    def add_operator(
+        self, kind: str, inputs: Sequence[int], outputs: Sequence[int], options: Any = None
+    ) -> None:
+        """Append an operator. `options` is an object such as `schema.SoftmaxOptionsT()`."""
+        operator = schema.OperatorT()
+        operator.opcodeIndex = self._opcode_index(getattr(schema.BuiltinOperator, kind))
+        operator.inputs, operator.outputs = list(inputs), list(outputs)
+        if options is not None:
+            options_name = type(options).__name__.removesuffix("T")
+            operator.builtinOptionsType = getattr(schema.BuiltinOptions, options_name)
+            operator.builtinOptions = options
+        self.subgraph.operators.append(operator)
+
+    def add_metadata(self, name: str, data: bytes) -> None:
+        entry = schema.MetadataT()
+        entry.name, entry.buffer = name, self._add_buffer(data)
+        self.model.metadata.append(entry)
+
+    def prune(self) -> None:
+        """Drop the operators and constant data that no output needs. Indices stay as they are."""
+        needed, kept = set(self.subgraph.outputs), []
+        for operator in reversed(self.operators):
+            # An operator without outputs is there for its side effect.
+            if not operator.outputs or needed.intersection(operator.outputs):
+                needed.update(operator.inputs)
+                kept.append(operator)
+        self.subgraph.operators = kept[::-1]
+        for index, tensor in enumerate(self.tensors):
+            if index not in needed:
+                tensor.buffer = 0
+        used = {tensor.buffer for each in self.model.subgraphs for tensor in each.tensors}
+        used.update(entry.buffer for entry in self.model.metadata)
+        self.model.buffers = [
+            buffer if index in used else _AlignedBuffer()
+            for index, buffer in enumerate(self.model.buffers)
+        ]
+
+    def _add_buffer(self, data: bytes) -> int:
+        self.model.buffers.append(_AlignedBuffer(np.frombuffer(data, np.uint8)))
+        return len(self.model.buffers) - 1
+
+    def _opcode_index(self, builtin: int) -> int:
+        for index, code in enumerate(self.model.operatorCodes):
+            if max(code.builtinCode, code.deprecatedBuiltinCode) == builtin:
+                return index
+        code = schema.OperatorCodeT()
+        code.builtinCode = builtin
+        code.deprecatedBuiltinCode = min(builtin, _LAST_ONE_BYTE_OPCODE)
+        code.version = 2 if builtin == schema.BuiltinOperator.BROADCAST_TO else 1
+        self.model.operatorCodes.append(code)
+        return len(self.model.operatorCodes) - 1
+
+
+def _with_lists(model: Any) -> Any:
+    """Give the vectors that edits touch lists of their own, in place of arrays and None."""
+    for field in ("buffers", "operatorCodes", "metadata"):
+        setattr(model, field, list(getattr(model, field) or ()))
+    for subgraph in model.subgraphs:
+        subgraph.tensors = list(subgraph.tensors or ())
+        subgraph.operators = list(subgraph.operators or ())
+        for node in (subgraph, *subgraph.operators):
+            node.inputs, node.outputs = _indices(node.inputs), _indices(node.outputs)
+    return model
+
+
+def _indices(vector: Sequence[int] | None) -> list[int]:
+    return [] if vector is None else list(map(int, vector))

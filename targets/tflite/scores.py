@@ -1,0 +1,67 @@
+"""What the TFLite text classifiers share: finding the scores, and naming them."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from targets.errors import InvalidModel
+from targets.executor import LoadOptions
+from targets.tflite.metadata import TensorMetadata
+from targets.tflite.model_file import ModelFile
+from targets.tflite.runtime import Session, TensorSpec
+
+
+def find_tensor(
+    name: str, described: Sequence[TensorMetadata], tensors: Sequence[TensorSpec]
+) -> int | None:
+    """The position of the tensor with this name in the metadata, or failing that in the graph."""
+    for names in ([each.name for each in described], [each.name for each in tensors]):
+        if name in names[: len(tensors)]:
+            return names.index(name)
+    return None
+
+
+def check_scores(output: TensorSpec) -> None:
+    if output.dtype.kind not in "fiub" or any(size != 1 for size in output.shape[:-1]):
+        raise InvalidModel(
+            f"its output is {output.describe()}, not one row of scores. "
+            "Export the model with its classification head."
+        )
+
+
+def read_scores(session: Session, output: TensorSpec) -> NDArray[np.float32]:
+    scores = session.read(output).ravel().astype(np.float32, copy=False)
+    if output.scale and output.dtype.kind in "iu":
+        scores -= output.zero_point
+        scores *= output.scale
+    return scores
+
+
+def choose_labels(
+    model: ModelFile, output: int, classes: int, options: LoadOptions
+) -> tuple[str, ...] | None:
+    """The user's labels, else those packed for this output, else None."""
+    described = model.metadata.outputs
+    label_file = described[output].label_file if output < len(described) else None
+    if options.labels is not None:
+        return counted(options.labels, classes, "guide.toml")
+    if label_file is not None and label_file in model.packed_files:
+        labels = [line.decode(errors="replace") for line in model.lines(label_file)]
+        return counted(labels, classes, label_file)
+    return None
+
+
+def counted(labels: Sequence[str], classes: int, source: str) -> tuple[str, ...]:
+    if len(labels) != classes:
+        raise InvalidModel(
+            f"wrong label count: {source} has {len(labels)} labels, but the model gives {classes} "
+            "scores. Give it exactly one label per score."
+        )
+    return tuple(labels)
+
+
+@lru_cache(maxsize=1)
+def numbered_labels(classes: int) -> tuple[str, ...]:
+    return tuple(map(str, range(classes)))
