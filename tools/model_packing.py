@@ -11,7 +11,7 @@ from targets.tflite.graph import Graph
 from targets.tflite.metadata import TokenizerKind
 
 Fields: TypeAlias = dict[int, Any]
-"""A flatbuffer table by slot. Values are bytes-sized numbers, strings, tables or lists of tables."""
+"""A flatbuffer table by slot. Values are one-byte numbers, strings, tables or lists of tables."""
 
 _VOCABULARY_FILE: Fields = {0: "vocab.txt", 2: 5}
 _LABEL_FILE: Fields = {0: "labels.txt", 2: 2}

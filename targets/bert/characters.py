@@ -7,7 +7,7 @@ def _character_class(ranges: str) -> str:
     return re.sub(r"\s*([0-9A-F]+)\s*", lambda code: re.escape(chr(int(code[1], 16))), ranges)
 
 
-SPACES = _character_class("9 A C D 20")
+SPACES = " \t\n\f\r"
 ASCII_PUNCTUATION = _character_class("21-2F 3A-40 5B-60 7B-7E")
 IDEOGRAPHS = _character_class(
     "3400-4DBF 4E00-9FFF F900-FAFF 20000-2A6DF 2A700-2B73F 2B740-2B81F 2B820-2CEAF 2F800-2FA1F"

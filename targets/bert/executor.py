@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 from targets.bert.scorer import Scorer
+from targets.bert.short_graphs import load_short_graphs
 from targets.bert.tokenizer import BertTokenizer
 from targets.errors import InvalidModel
 from targets.executor import Classification, Classifier, LoadOptions
@@ -38,6 +39,14 @@ class BertModelExecutor(Classifier):
         by_capacity = {self._length: delivered}
         if delivered.length is None:
             notes.append(f"The graph takes each text unpadded, up to {self._length} tokens.")
+        elif options.prepared_folder is None:
+            notes.append("Not tuned: the delivered graph serves every text.")
+        else:
+            short_graphs, tuning_notes = load_short_graphs(
+                options.prepared_folder, model, delivered, tokenizer, kernels
+            )
+            by_capacity |= short_graphs
+            notes += tuning_notes
         self._capacities = sorted(by_capacity)
         self._scorers = [by_capacity[capacity] for capacity in self._capacities]
         self.delegate, self.num_threads, self.notes = kernels.delegate, kernels.num_threads, notes

@@ -9,12 +9,9 @@ _LONGEST_WORD_BYTES = 100
 _SPECIAL_TOKENS = ("[CLS]", "[SEP]", "[UNK]")
 
 
-def _word_pattern(single_characters: str) -> re.Pattern[str]:
-    return re.compile(f"[^{SPACES}{single_characters}]+|[^{SPACES}]")
-
-
-_ANY_WORD = _word_pattern(ASCII_PUNCTUATION + IDEOGRAPHS + OTHER_PUNCTUATION)
-_ASCII_WORD = _word_pattern(ASCII_PUNCTUATION)  # The same on ASCII text, and quicker.
+_LETTER = f"[^{SPACES}{ASCII_PUNCTUATION}{IDEOGRAPHS}{OTHER_PUNCTUATION}]"
+# That class is slow to test, so ASCII letters and spaces are taken in runs of their own.
+_WORD_AND_SPACES = re.compile(f"((?:[0-9A-Za-z]++|{_LETTER}++)++|[^{SPACES}])[{SPACES}]*+")
 
 
 class BertTokenizer:
@@ -35,8 +32,8 @@ class BertTokenizer:
         """At most `length` ids, with [CLS] and [SEP], and whether any of the text was left out."""
         room = length - 2
         pieces: list[int] = []
-        for match in (_ASCII_WORD if text.isascii() else _ANY_WORD).finditer(text):
-            pieces += self._split(match[0].encode().lower())
+        for match in _WORD_AND_SPACES.finditer(text.lstrip(SPACES)):
+            pieces += self._split(match[1].encode().lower())
             if len(pieces) > room:
                 return self.wrap(pieces[:room]), True
         return self.wrap(pieces), False

@@ -19,7 +19,7 @@ Shape: TypeAlias = tuple[int, ...]
 ABSENT = -1
 """Stands for an optional operand that is left out."""
 
-_OPERATOR_NAMES = {
+_OPERATOR_NAMES: dict[int, str] = {
     code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()
 }
 _DTYPES = {
@@ -30,6 +30,7 @@ _DTYPES = {
 _TENSOR_TYPES = {dtype: code for code, dtype in _DTYPES.items()} | {
     np.dtype(bytes): schema.TensorType.STRING
 }
+_QUANTISED_TYPES = {getattr(schema.TensorType, name) for name in ("INT4", "INT8", "UINT8", "INT16")}
 _LAST_ONE_BYTE_OPCODE = 127
 _BUFFER_ALIGNMENT = 16
 
@@ -130,6 +131,14 @@ class Graph:
         data = self.model.buffers[described.buffer].data
         return np.frombuffer(data, _DTYPES[described.type]).reshape(self.shape(tensor))
 
+    def has_quantised_layers(self) -> bool:
+        """Whether some matrix product runs on integers, and so rounds its activations."""
+        return any(
+            self.tensors[operator.inputs[1]].type in _QUANTISED_TYPES
+            for operator in self.operators
+            if self.kind(operator) in ("BATCH_MATMUL", "CONV_2D", "FULLY_CONNECTED")
+        )
+
     def set_shape(self, tensor: int, shape: Sequence[int]) -> None:
         self.tensors[tensor].shape = list(shape)
         self.tensors[tensor].shapeSignature = None
@@ -146,7 +155,7 @@ class Graph:
         self.subgraph.tensors.append(tensor)
         return len(self.tensors) - 1
 
-    def add_constant(self, values: ArrayLike, dtype: DTypeLike = None) -> int:
+    def add_constant(self, values: ArrayLike, dtype: DTypeLike | None = None) -> int:
         array = np.asarray(values, dtype)
         tensor = self.add_tensor(array.shape, array.dtype)
         self.set_constant(tensor, array)
