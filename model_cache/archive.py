@@ -1,0 +1,92 @@
+"""Zip archives, unpacked without trusting anything in them."""
+
+import errno
+import lzma
+import shutil
+import stat
+import zipfile
+import zlib
+from pathlib import Path
+
+from model_cache.errors import Refused
+from model_cache.leftovers import is_leftover
+from model_cache.limits import DeliveryLimits
+
+ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, OverflowError)
+_ENCRYPTED = 0x1
+_MAX_NAME_BYTES = 255
+_MAX_DEPTH = 32
+
+
+def unpack_zip(archive: Path, destination: Path, limits: DeliveryLimits) -> None:
+    """Unpack the model's files, without any wrapper folder or leftovers."""
+    try:
+        with zipfile.ZipFile(archive) as zipped:
+            members = _model_members(zipped)
+            # zipfile never yields more than a member's stated size, so stated sizes are binding.
+            size = sum(member.file_size for member in members.values())
+            limits.check(files=len(members), size=size)
+            for parts, member in _without_wrapper(members).items():
+                _extract(zipped, member, destination.joinpath(*parts))
+    except NotImplementedError as error:
+        raise Refused(
+            f"{archive.name} cannot be unpacked ({error}). Pack it again as an ordinary zip."
+        ) from None
+    except (*_DAMAGE, OSError) as error:
+        if isinstance(error, OSError) and _is_the_systems_fault(error):
+            raise
+        raise Refused(f"{archive.name} is cut short or damaged. Copy it again.") from None
+
+
+def _is_the_systems_fault(error: OSError) -> bool:
+    # Damage also surfaces as OSError: from bz2 without a number, and from a seek as EINVAL.
+    return error.errno not in (None, errno.EINVAL, errno.ENAMETOOLONG)
+
+
+def _model_members(zipped: zipfile.ZipFile) -> dict[tuple[str, ...], zipfile.ZipInfo]:
+    members = {}
+    for member in zipped.infolist():
+        name = member.filename.replace("\\", "/")
+        parts = tuple(part for part in name.split("/") if part not in ("", "."))
+        if ".." in parts or name.startswith("/") or name[1:3] == ":/":
+            raise _bad_member(member, "points outside the archive")
+        if name.endswith("/") or not parts or any(map(is_leftover, parts)):
+            continue
+        if stat.S_ISLNK(member.external_attr >> 16):
+            raise _bad_member(member, "is a link")
+        if member.flag_bits & _ENCRYPTED:
+            raise _bad_member(member, "is encrypted")
+        if len(parts) > _MAX_DEPTH or any(len(part.encode()) > _MAX_NAME_BYTES for part in parts):
+            raise _bad_member(member, "has too long a name")
+        if parts in members:
+            raise _bad_member(member, "occurs twice")
+        members[parts] = member
+    if not members:
+        raise Refused("the archive is empty. Pack the model's files into it.")
+    return members
+
+
+def _without_wrapper(
+    members: dict[tuple[str, ...], zipfile.ZipInfo],
+) -> dict[tuple[str, ...], zipfile.ZipInfo]:
+    while len({parts[0] for parts in members}) == 1 and all(len(parts) > 1 for parts in members):
+        members = {parts[1:]: member for parts, member in members.items()}
+    return members
+
+
+def _extract(zipped: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with zipped.open(member) as source, path.open("xb") as copy:
+            shutil.copyfileobj(source, copy)
+    except (FileExistsError, NotADirectoryError):
+        raise _bad_member(member, "clashes with another's name") from None
+
+
+def _bad_member(member: zipfile.ZipInfo, fault: str) -> Refused:
+    return Refused(
+        f"the archive's member {member.filename[:200]!r} {fault}. "
+        "Pack the model again, as plain files with relative names."
+    )

@@ -1,0 +1,75 @@
+"""The layout of a drop folder: which deliveries it holds, and for which targets."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from model_cache.delivery import Delivery, look_at
+from model_cache.leftovers import is_leftover
+
+_NUMBER = re.compile(r"[0-9]{1,18}")
+_ALMOST_A_NUMBER = re.compile(r"(?:v|version)?[-_ ]?[0-9]+(?:[.-][0-9]+)*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class DropFolder:
+    root: Path
+    name_target: Callable[[str], str]
+    """Gives the canonical name for a file or folder's spelling of it."""
+
+    def entries(self) -> dict[str, list[Path]]:
+        """Each target's top-level files and folders. Raises OSError if the root is unreadable."""
+        entries = defaultdict(list)
+        for path in _listing(self.root):
+            entries[self.name_target(_stem(path))].append(path)
+        return dict(entries)
+
+    def scan(self, max_files: int) -> dict[str, list[Delivery]]:
+        """Each target's deliveries. Raises OSError if the root is unreadable."""
+        found = {
+            target: [delivery for path in paths for delivery in _deliveries_at(path, max_files)]
+            for target, paths in self.entries().items()
+        }
+        return {target: deliveries for target, deliveries in found.items() if deliveries}
+
+
+def _listing(folder: Path) -> list[Path]:
+    return [folder / name for name in sorted(os.listdir(folder)) if not is_leftover(name)]
+
+
+def _stem(path: Path) -> str:
+    return path.name if os.path.isdir(path) else path.stem
+
+
+def _deliveries_at(path: Path, max_files: int) -> Iterator[Delivery]:
+    try:
+        entries = _listing(path)
+    except OSError:  # A single file, or something that look_at() will explain.
+        yield look_at(path, max_files=max_files)
+        return
+
+    is_linked = os.path.islink(path)
+    rest = []
+    for entry in entries:
+        stem = _stem(entry)
+        if _NUMBER.fullmatch(stem):
+            yield look_at(entry, max_files=max_files, number=int(stem), is_linked=is_linked)
+        elif _ALMOST_A_NUMBER.fullmatch(stem):
+            yield _misnamed(entry)
+        else:
+            rest.append(entry)
+
+    if all(os.path.isdir(entry) for entry in rest):
+        yield from map(_misnamed, rest)
+    else:
+        yield look_at(path, max_files=max_files, only=frozenset(entry.name for entry in rest))
+
+
+def _misnamed(path: Path) -> Delivery:
+    return Delivery(
+        path,
+        flaw=f"{_stem(path)} is not a version number. Rename it to a whole number, such as 2.",
+    )

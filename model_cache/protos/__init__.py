@@ -1,0 +1,1 @@
+"""Chrome's delivery messages. The `_pb2` files are generated: see docs/architecture.md."""

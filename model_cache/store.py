@@ -1,0 +1,179 @@
+"""Snapshots: private copies of models, named by digest and never written twice.
+
+The cache may be deleted at any time. Snapshots that must outlive it, such as the last good one,
+are also linked into a second folder. Every method blocks, and may be called from any thread.
+"""
+
+import errno
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterator, Set
+from contextlib import contextmanager
+from pathlib import Path
+
+from model_cache.checksums import sums_in
+from model_cache.delivery import Delivery, stamp_at
+from model_cache.durable import publish_folder
+from model_cache.errors import SnapshotLost
+from model_cache.intake import Contents, digest_of, take_in
+from model_cache.limits import DeliveryLimits
+
+FORMAT = "v1"
+
+
+class SnapshotStore:
+    def __init__(self, cache: Path, state: Path) -> None:
+        """Only one store may be open on these folders."""
+        self._cached = cache / FORMAT / "snapshots"
+        self._prepared = cache / FORMAT / "prepared"
+        self._kept = state / FORMAT / "snapshots"
+        self._lock = threading.RLock()
+        self._verified: dict[str, object] = {}
+        for shelf in (self._cached, self._kept):
+            shutil.rmtree(_scratch_for(shelf), ignore_errors=True)
+
+    def add(self, delivery: Delivery, limits: DeliveryLimits) -> Contents:
+        with _draft_for(self._cached) as draft:
+            contents = take_in(delivery, draft, limits)
+            with self._lock:
+                if not self._is_intact(self._cached, contents.digest):
+                    _shelve(draft, self._cached / contents.digest)
+                    self._remember_intact(self._cached / contents.digest)
+        return contents
+
+    def open(self, digest: str) -> Path:
+        """The folder that holds a snapshot's files, known to be undamaged."""
+        with self._lock:
+            if not self._is_intact(self._cached, digest):
+                if not self._is_intact(self._kept, digest):
+                    raise SnapshotLost(digest)
+                _link(self._kept / digest, self._cached / digest)
+            os.utime(self._cached / digest)  # Garbage goes least recently used first.
+        return self._cached / digest
+
+    def prepared_folder(self, digest: str) -> Path:
+        """Where work derived from a snapshot may be cached. It goes when the snapshot does."""
+        folder = self._prepared / digest
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def keep(self, digest: str) -> None:
+        """Make a snapshot outlive the cache."""
+        with self._lock:
+            if not self._is_intact(self._kept, digest):
+                _link(self.open(digest), self._kept / digest)
+
+    def collect_garbage(self, *, needed: Set[str], useful: Set[str], max_bytes: int) -> None:
+        """Delete all but the `needed` snapshots, and those `useful` ones that fit the cap."""
+        with self._lock:
+            for digest in _names_in(self._kept) - needed:
+                _discard(self._kept / digest)
+            spare = (_names_in(self._cached) | _names_in(self._prepared)) - needed
+            for digest in spare - useful:
+                self._evict(digest)
+            excess = self.total_bytes() - max_bytes
+            for digest in sorted(spare & useful, key=self._last_used):
+                if excess <= 0:
+                    break
+                excess -= self.bytes_of(digest)
+                self._evict(digest)
+
+    def bytes_of(self, digest: str) -> int:
+        return _disk_bytes(self._cached / digest, self._kept / digest, self._prepared / digest)
+
+    def total_bytes(self) -> int:
+        return _disk_bytes(self._cached, self._kept, self._prepared)
+
+    def _evict(self, digest: str) -> None:
+        _discard(self._cached / digest)
+        shutil.rmtree(self._prepared / digest, ignore_errors=True)
+        for shelf in (self._cached, self._kept):
+            self._verified.pop(str(shelf / digest), None)
+
+    def _last_used(self, digest: str) -> float:
+        try:
+            return (self._cached / digest).stat().st_mtime
+        except OSError:
+            return 0
+
+    def _is_intact(self, shelf: Path, digest: str) -> bool:
+        """Hashes the snapshot, unless it is untouched since it last was."""
+        folder = shelf / digest
+        if self._verified.get(str(folder)) == _stamps(folder):
+            return True
+        try:
+            if digest_of(sums_in(folder)) != digest:
+                return False
+        except OSError as error:
+            if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+                raise
+            return False
+        self._remember_intact(folder)
+        return True
+
+    def _remember_intact(self, folder: Path) -> None:
+        self._verified[str(folder)] = _stamps(folder)
+
+
+def _stamps(folder: Path) -> object:
+    return {path: stamp_at(path) for path in folder.rglob("*")}
+
+
+def _names_in(shelf: Path) -> set[str]:
+    try:
+        return set(os.listdir(shelf))
+    except FileNotFoundError:
+        return set()
+
+
+def _scratch_for(shelf: Path) -> Path:
+    return shelf.with_name("scratch")
+
+
+@contextmanager
+def _draft_for(shelf: Path) -> Iterator[Path]:
+    """A path that can be renamed onto `shelf`. Whatever stays there is deleted."""
+    scratch = _scratch_for(shelf)
+    scratch.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
+        yield Path(folder, "draft")
+
+
+def _shelve(draft: Path, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _discard(path)
+    publish_folder(draft, path)
+
+
+def _discard(snapshot: Path) -> None:
+    # A half-deleted snapshot fails its digest, and deleting needs no free space.
+    shutil.rmtree(snapshot, ignore_errors=True)
+
+
+def _link(snapshot: Path, path: Path) -> None:
+    with _draft_for(path.parent) as draft:
+        for file in snapshot.rglob("*"):
+            if file.is_file():
+                copy = draft / file.relative_to(snapshot)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                try:
+                    os.link(file, copy)
+                except OSError:  # Another file system, or one without hard links.
+                    shutil.copyfile(file, copy)
+        _shelve(draft, path)
+
+
+def _disk_bytes(*folders: Path) -> int:
+    """Counts linked files once."""
+    sizes = {}
+    for folder in folders:
+        for parent, _, names in os.walk(folder):
+            for name in names:
+                try:
+                    status = os.stat(os.path.join(parent, name))
+                except FileNotFoundError:
+                    continue
+                sizes[status.st_dev, status.st_ino] = status.st_size
+    return sum(sizes.values())
