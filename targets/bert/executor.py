@@ -80,6 +80,8 @@ def _tokenizer(model: ModelFile) -> BertTokenizer:
 def _try_out(model: ModelFile, tokenizer: BertTokenizer, kernels: Kernels) -> tuple[Scorer, int]:
     """The delivered graph, and how many scores it gives."""
     scorer = Scorer(model.path, model.metadata, kernels)
+    if scorer.length is None:
+        scorer.score(tokenizer.wrap([0]))  # XNNPACK accepts some graphs that it cannot resize.
     return scorer, len(scorer.score(tokenizer.wrap([])))
 
 

@@ -10,8 +10,8 @@ from targets.prepared import prepare_once
 from targets.tflite.model_file import ModelFile
 from targets.tflite.runtime import RUNTIME_VERSION, Kernels
 
-_LENGTHS_BY_WORTH = (32, 16, 64, 8, 128, 256, 12, 6, 24)
-_MOST_GRAPHS = 7
+# Below 8, XNNPACK is hardly quicker and sums in another order, which int8 layers magnify.
+_LENGTHS_BY_WORTH = (32, 16, 64, 8, 128, 256, 12, 24)
 # Every graph has its own copy of the weights, on disk and in memory.
 _BUDGET_BYTES = 96 << 20
 _PLAN_FILE = "plan.json"
@@ -40,7 +40,7 @@ def graph_path(folder: Path, length: int) -> Path:
 
 def choose_lengths(delivered_length: int, model_bytes: int) -> list[int]:
     useful = [length for length in _LENGTHS_BY_WORTH if 4 * length <= 3 * delivered_length]
-    affordable = max(1, min(_MOST_GRAPHS, _BUDGET_BYTES // model_bytes))
+    affordable = max(1, _BUDGET_BYTES // model_bytes)
     return sorted(useful[:affordable])
 
 

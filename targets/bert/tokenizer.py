@@ -9,9 +9,11 @@ _LONGEST_WORD_BYTES = 100
 _SPECIAL_TOKENS = ("[CLS]", "[SEP]", "[UNK]")
 
 
-_LETTER = f"[^{SPACES}{ASCII_PUNCTUATION}{IDEOGRAPHS}{OTHER_PUNCTUATION}]"
-# That class is slow to test, so ASCII letters and spaces are taken in runs of their own.
-_WORD_AND_SPACES = re.compile(f"((?:[0-9A-Za-z]++|{_LETTER}++)++|[^{SPACES}])[{SPACES}]*+")
+_BREAKS = SPACES + ASCII_PUNCTUATION + IDEOGRAPHS + OTHER_PUNCTUATION
+# `re` tries astral ranges one by one, so runs of other letters get a class without them.
+_BMP_BREAKS = re.sub("[^\0-\uffff](-.)?", "", _BREAKS)
+_WORD = f"(?:[^{_BMP_BREAKS}\U00010000-\U0010ffff]++|[^{_BREAKS}])++|[^{SPACES}]"
+_WORD_AND_SPACES = re.compile(f"({_WORD})[{SPACES}]*+")
 
 
 class BertTokenizer:
