@@ -75,6 +75,16 @@ def broadcast_mask(build, x, mask):
     return tiled_mask(build, x, mask, "BROADCAST_TO", ROWS)
 
 
+def ellipsis_and_new_axis(build, x, mask):
+    """As in `x * mask[..., None] + x[..., :1, :]`."""
+    is_token = build.op("CAST", [mask], (1, N))
+    column = strided_slice(
+        build, is_token, [0, 0], [0, 0], (1, N, 1), ellipsisMask=1, newAxisMask=2
+    )
+    first = strided_slice(build, x, [0, 0, 0], [0, 1, N], (1, 1, N), ellipsisMask=1)
+    return build.elementwise("ADD", build.elementwise("MUL", x, column), first)
+
+
 def filled(build, x, mask):
     value = strided_slice(build, x, [0, 1, 0], [1, 2, 1], (), shrinkAxisMask=7)
     return build.elementwise("ADD", x, build.op("FILL", [build.ints(ROWS), value], ROWS))

@@ -43,6 +43,7 @@ def test_hidden_size_equal_to_the_length_is_right_and_shortened(serve):
         variants.one_hot,
         variants.tiled_mask,
         variants.broadcast_mask,
+        variants.ellipsis_and_new_axis,
         variants.filled,
         variants.split_and_joined,
         variants.previous_token,

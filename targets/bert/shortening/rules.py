@@ -75,12 +75,15 @@ def trace(graph: Graph) -> tuple[list[Node], dict[int, Layout]]:
 def strided_windows(node: Node) -> Iterable[tuple[int, int, range]]:
     """Each entry of a STRIDED_SLICE that indexes an axis, with that axis and what it takes."""
     shape, axis = node.inputs[0].shape, 0
-    if node.option("ellipsisMask") or node.option("offset"):
-        raise UnsupportedGraph("STRIDED_SLICE has an ellipsis or offsets")
-    entries = zip(node.integers(1), node.integers(2), node.integers(3), strict=True)
+    if node.option("offset"):
+        raise UnsupportedGraph("STRIDED_SLICE gives its ends as offsets")
+    entries = list(zip(node.integers(1), node.integers(2), node.integers(3), strict=True))
     for entry, (begin, end, step) in enumerate(entries):
         bit = 1 << entry
-        if node.option("newAxisMask") & bit:
+        if node.option("ellipsisMask") & bit:
+            new_axes_to_come = (node.option("newAxisMask") >> entry + 1).bit_count()
+            axis = len(shape) - (len(entries) - entry - 1 - new_axes_to_come)
+        if (node.option("ellipsisMask") | node.option("newAxisMask")) & bit:
             continue
         first = None if node.option("beginMask") & bit else begin
         last = None if node.option("endMask") & bit else end
