@@ -1,0 +1,51 @@
+"""The errors of the socket interface, each a class of the same name."""
+
+
+class GuideError(Exception):
+    """A request failed. The message says what happened and what to do."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+
+
+class ModelFileNotAvailable(GuideError):
+    """The target has no model, or is disabled."""
+
+
+class ModelFileNotValid(GuideError):
+    """The target's model was refused."""
+
+
+class EmptyOrInvalidInput(GuideError):
+    """The input is empty, or does not suit the model."""
+
+
+class Cancelled(GuideError):
+    """The call's deadline, or the target's execution timeout, passed."""
+
+
+class Unknown(GuideError):
+    """The model or the daemon failed in a way that is not the caller's fault."""
+
+
+class UnsupportedTask(GuideError):
+    """The target's model answers another kind of call."""
+
+
+class LimitExceeded(GuideError):
+    """The request or its answer is too large. Sending it again will not help."""
+
+
+class Overloaded(GuideError):
+    """The daemon is too busy for this request. Try again later."""
+
+
+class DaemonUnavailable(GuideError):
+    """The daemon could not be reached or started. Raised by clients, never sent."""
+
+
+def error_named(name: str, message: str) -> GuideError:
+    """An error from its short name. One newer than this release is Unknown."""
+    known = {error.__name__: error for error in GuideError.__subclasses__()}
+    return known.get(name, Unknown)(message)

@@ -1,0 +1,74 @@
+"""Where everything lives."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+APP = "optimization-guide"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paths:
+    models: Path
+    config: Path
+    cache: Path
+    state: Path
+    """What must outlive the cache: pins, history, the last good models and the log."""
+    socket: Path
+    system_models: tuple[Path, ...] = ()
+    system_config: Path | None = None
+    home: Path | None = None
+
+    @classmethod
+    def find(cls, home: str | os.PathLike[str] | None = None) -> "Paths":
+        """Under `home`, else under GUIDE_HOME, else where the system keeps such things."""
+        home = home or os.environ.get("GUIDE_HOME")
+        return _under(Path(home).expanduser().absolute()) if home else _usual()
+
+    @property
+    def lock(self) -> Path:
+        return self.state / "daemon.lock"
+
+    @property
+    def log(self) -> Path:
+        return self.state / "daemon.log"
+
+    def make_folders(self) -> None:
+        private = [self.home, self.cache, self.state, self.socket.parent]
+        for folder in filter(None, private):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in (self.models, self.config.parent):
+            if not folder.is_symlink():  # It may lead to a disk that is not mounted yet.
+                folder.mkdir(parents=True, exist_ok=True)
+
+
+def _under(home: Path) -> Paths:
+    return Paths(
+        models=home / "models",
+        config=home / "config.toml",
+        cache=home / "cache",
+        state=home / "state",
+        socket=home / "guide.sock",
+        home=home,
+    )
+
+
+def _usual() -> Paths:
+    import appdirs
+
+    data = Path(appdirs.user_data_dir(APP))
+    runtime = os.environ.get("XDG_RUNTIME_DIR", "")
+    shared = map(Path, appdirs.site_data_dir(APP, multipath=True).split(os.pathsep))
+    return Paths(
+        models=data / "models",
+        config=Path(appdirs.user_config_dir(APP), "config.toml"),
+        cache=Path(appdirs.user_cache_dir(APP)),
+        state=data / "state",
+        socket=(Path(runtime, APP) if os.path.isdir(runtime) else data / "state") / "guide.sock",
+        system_models=tuple(
+            folder / "models"
+            for folder in dict.fromkeys(shared)
+            if folder.is_absolute() and folder != data
+        ),
+        system_config=Path("/etc", APP, "config.toml"),
+    )

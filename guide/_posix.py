@@ -1,0 +1,182 @@
+"""Every call that only POSIX systems have. Linux is tested, and macOS should work."""
+
+import fcntl
+import os
+import resource
+import select
+import signal
+import socket
+import struct
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+if TYPE_CHECKING:
+    import asyncio
+
+_MAX_SOCKET_PATH_BYTES = 103  # macOS's limit, which is the lower.
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_PR_SET_PDEATHSIG = 1
+_SOL_LOCAL, _LOCAL_PEERCRED = 0, 1
+
+
+def try_lock(path: Path) -> int | None:
+    """A descriptor that holds the lock until it is closed, or None if another process has it."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def listen_on(path: Path) -> socket.socket:
+    """Listen where only this user can connect, in place of any stale socket."""
+    if path.is_socket():
+        path.unlink()
+    listener = socket.socket(socket.AF_UNIX)
+    previous_mask = os.umask(0o177)
+    try:
+        with _short_address(path) as address:
+            listener.bind(address)
+    finally:
+        os.umask(previous_mask)
+    listener.listen(socket.SOMAXCONN)
+    return listener
+
+
+def connect_to(path: Path) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        with _short_address(path) as address:
+            connection.connect(address)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+@contextmanager
+def _short_address(path: Path) -> Iterator[str]:
+    """A name for `path` that fits a socket address: itself, or a way through a short link."""
+    if len(os.fsencode(path)) <= _MAX_SOCKET_PATH_BYTES:
+        yield str(path)
+        return
+    import tempfile
+
+    # Not TMPDIR, which may be just as long.
+    with tempfile.TemporaryDirectory(dir="/tmp") as private:
+        link = Path(private, "to")
+        link.symlink_to(path.parent)
+        yield str(link / path.name)
+
+
+def peer_is_this_user(connection: socket.socket) -> bool:
+    if sys.platform == "linux":
+        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    else:
+        credentials = connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERCRED, 76)
+    _, uid = struct.unpack_from("II", credentials)  # It comes second in both systems' structs.
+    return bool(uid == os.geteuid())
+
+
+def peer_has_hung_up(descriptor: int) -> bool:
+    """False for a peer that has only finished sending, and still waits for its replies."""
+    poller = select.poll()
+    poller.register(descriptor, select.POLLOUT)
+    return any(events & select.POLLHUP for _, events in poller.poll(0))
+
+
+def detach(log: Path) -> None:
+    """Carry on in the background. The process that was started exits with success."""
+    output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    if os.fork():
+        os._exit(0)
+    os.setsid()
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(output)
+
+
+def hold_stop_signals() -> None:
+    """Keep SIGTERM and its kin waiting until `on_stop_signal` has a handler for them."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+
+
+def on_stop_signal(loop: "asyncio.AbstractEventLoop", handler: Callable[[], None]) -> None:
+    for number in _STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            loop.add_signal_handler(number, handler)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+
+
+def ask_to_stop(pid: int) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGTERM)
+
+
+def python_command(module: str, *arguments: str) -> list[str]:
+    # -P keeps the current directory, and any targets.py in it, off sys.path.
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def replace_process(command: Sequence[str], keep_open: Sequence[int] = ()) -> NoReturn:
+    for descriptor in keep_open:
+        os.set_inheritable(descriptor, True)
+    os.execv(command[0], list(command))
+
+
+def die_with_parent(parent: int) -> None:
+    """End this process when `parent` ends, however busy or stuck it then is."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    else:
+        threading.Thread(target=_exit_when_orphaned, args=[parent], daemon=True).start()
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def _exit_when_orphaned(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
+def forbid_core_dumps() -> None:
+    """A core dump would write users' text to disk."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def allow_open_files(count: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = count if hard == resource.RLIM_INFINITY else min(count, hard)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def was_killed_from_outside(exit_status: int) -> bool:
+    """As by the out-of-memory killer or a user, rather than by a fault of its own."""
+    return -exit_status in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
+
+
+def usable_cpus() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def has_holes(path: str) -> bool:
+    """Whether part of a file has been set aside but not written."""
+    try:
+        with open(path, "rb") as file:
+            return os.lseek(file.fileno(), 0, os.SEEK_HOLE) < os.fstat(file.fileno()).st_size
+    except OSError:
+        return False

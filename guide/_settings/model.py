@@ -1,0 +1,116 @@
+"""Every setting, with its default. docs/settings.md describes each."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+from model_cache.limits import DeliveryLimits
+
+_Positive = Annotated[int, Field(gt=0)]
+_Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True)
+
+
+class TargetSettings(Section):
+    """`[defaults]` and `[targets.NAME]`."""
+
+    enabled: bool = True
+    num_threads: int = -1
+    delegate: str = "auto"
+    precision: Literal["exact", "int8", "fp16"] = "exact"
+    execution_timeout_ms: Annotated[int, Field(ge=0)] = 10_000
+    idle_unload_seconds: _Seconds = 300
+    preload: bool = False
+    blocked_versions: list[_Text] = []
+    model: str | None = None
+    require_signature: bool = False
+    trusted_publishers: list[str] = []
+
+    @field_validator("num_threads")
+    @classmethod
+    def _count_or_automatic(cls, count: int) -> int:
+        if count == 0 or count < -1:
+            raise ValueError("should be 1 or more, or -1 to let the daemon choose")
+        return count
+
+    @field_validator("trusted_publishers")
+    @classmethod
+    def _key_hashes(cls, keys: list[str]) -> list[str]:
+        if not all(re.fullmatch(r"[0-9a-fA-F]{64}", key) for key in keys):
+            raise ValueError("should list SHA-256 hashes of keys, as `guide model sign` prints")
+        return [key.lower() for key in keys]
+
+
+class DaemonSettings(Section):
+    """`[daemon]`."""
+
+    memory_budget_mb: _Positive = 2048
+    cache_size_mb: Annotated[int, Field(ge=0)] = 1024
+    settle_seconds: _Seconds = 0.75
+    sparse_settle_seconds: _Seconds = 60
+    rescan_seconds: Annotated[float, Field(ge=0.1)] = 30
+    removal_seconds: _Seconds = 60
+    load_timeout_seconds: Annotated[float, Field(gt=0)] = 600
+    trace_spans: Annotated[int, Field(ge=0, le=100_000)] = 10_000
+
+
+class Limits(Section):
+    """`[limits]`."""
+
+    max_message_bytes: Annotated[int, Field(ge=1024)] = 64 << 20
+    max_text_bytes: _Positive = 4 << 20
+    max_batch_texts: _Positive = 10_000
+    max_json_depth: Annotated[int, Field(ge=8, le=500)] = 64
+    max_connections: _Positive = 1000
+    max_buffered_bytes: _Positive = 256 << 20
+    max_waiting_calls: _Positive = 512
+    max_trial_loads: _Positive = 2
+    max_delivery_bytes: _Positive = DeliveryLimits.max_bytes
+    max_delivery_files: _Positive = DeliveryLimits.max_files
+
+    @property
+    def delivery(self) -> DeliveryLimits:
+        return DeliveryLimits(self.max_delivery_bytes, self.max_delivery_files)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One value given to one setting."""
+
+    section: str
+    """`daemon`, `limits`, `defaults`, or `targets.` and a canonical name."""
+    key: str
+    value: object
+    source: str
+
+
+@dataclass(frozen=True)
+class Settings:
+    daemon: DaemonSettings = field(default_factory=DaemonSettings)
+    limits: Limits = field(default_factory=Limits)
+    defaults: TargetSettings = field(default_factory=TargetSettings)
+    targets: Mapping[str, TargetSettings] = field(default_factory=dict)
+    sources: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """Where each value that is not built in came from, by section and key."""
+    warnings: tuple[str, ...] = ()
+
+    def for_target(self, name: str) -> TargetSettings:
+        return self.targets.get(name, self.defaults)
+
+    def explain(self) -> dict[str, Any]:
+        """Every effective value, and where it came from."""
+        sections = {"daemon": self.daemon, "limits": self.limits, "defaults": self.defaults}
+        sections |= {f"targets.{name}": target for name, target in sorted(self.targets.items())}
+        assignments = [
+            Assignment(section, key, value, self.sources.get((section, key), "built-in"))
+            for section, values in sections.items()
+            for key, value in values
+        ]
+        return {"settings": list(map(asdict, assignments)), "warnings": list(self.warnings)}

@@ -1,0 +1,86 @@
+"""TOML as editors save it, with errors that name the line."""
+
+import codecs
+import re
+import tomllib
+from collections.abc import Sequence
+
+from pydantic import ValidationError
+
+_HEADER = re.compile(r"\s*\[\[?([^\[\]=]+)\]\]?\s*(?:#.*)?")
+_KEY = re.compile(r"\s*([^=#\[\]]+)=.*")
+
+
+class TomlError(Exception):
+    """The file cannot be used. The message names it, and the line where there is one."""
+
+
+class TomlFile:
+    def __init__(self, name: str, content: bytes) -> None:
+        self.name = name
+        self._text = _decode(name, content)
+        try:
+            self.values = tomllib.loads(self._text)
+        except tomllib.TOMLDecodeError as error:
+            raise self._syntax_error(error) from None
+        except RecursionError:
+            raise TomlError(f"{name}: its values nest too deeply.") from None
+
+    def place_of(self, keys: Sequence[str | int]) -> str:
+        """The file's name, and the line that comes closest to setting `keys`."""
+        wanted = tuple(key for key in keys if isinstance(key, str))
+        to_skip = next((key for key in keys if isinstance(key, int)), 0)
+        table: tuple[str, ...] = ()
+        best_length, place = 0, self.name
+        for number, line in enumerate(self._text.split("\n"), 1):
+            if header := _HEADER.fullmatch(line):
+                path = table = _split_key(header[1])
+                if line.lstrip().startswith("[[") and path == wanted[: len(path)]:
+                    to_skip, best_length = to_skip - 1, (0 if to_skip >= 0 else len(wanted))
+            elif key := _KEY.fullmatch(line):
+                path = table + _split_key(key[1])
+            else:
+                continue
+            shared = min(len(path), len(wanted))
+            if shared > best_length and path[:shared] == wanted[:shared]:
+                best_length, place = shared, f"{self.name}, line {number}"
+        return place
+
+    def invalid(self, keys: Sequence[str], error: ValidationError) -> TomlError:
+        """Reword a failed validation of the table at `keys`."""
+        detail = error.errors()[0]
+        place = [*keys, *detail["loc"]]
+        key = next(key for key in reversed(place) if isinstance(key, str))
+        fault = re.sub(r"^(Input |Value error, )", "", detail["msg"])
+        fault = "is missing" if detail["type"] == "missing" else fault
+        return TomlError(f"{self.place_of(place)}: {key} {fault}.")
+
+    def _syntax_error(self, error: tomllib.TOMLDecodeError) -> TomlError:
+        fault, _, where = str(error).rpartition(" (at ")
+        lines = self._text.rstrip("\n").split("\n")
+        position = re.match(r"line (\d+)", where)
+        number = min(int(position[1]), len(lines)) if position else len(lines)
+        line = lines[number - 1]
+        if re.search("[“”‘’]", line):
+            advice = 'Use straight quotes ("), not curly ones.'
+        elif "\\" in line:
+            advice = "Put text that has backslashes in single quotes."
+        else:
+            advice = 'Write each setting once, as key = value, with text in "quotes".'
+        return TomlError(f"{self.name}, line {number}: {fault}. {advice}")
+
+
+def _split_key(dotted: str) -> tuple[str, ...]:
+    return tuple(part.strip(" \t\"'") for part in dotted.split("."))
+
+
+def _decode(name: str, content: bytes) -> str:
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise TomlError(f"{name}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise TomlError(f"{name}, line 1: this is not UTF-8. Save it as UTF-8.")
+    return re.sub(r"\r+\n?", "\n", text)
