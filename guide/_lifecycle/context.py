@@ -1,0 +1,42 @@
+"""What all targets share."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+from guide._lifecycle.ledger import Ledger
+from guide._lifecycle.snapshots import Snapshots
+from guide._settings.model import Settings
+from guide._trace import Trace
+
+
+class Gate:
+    """A semaphore whose size may change, since it is a setting."""
+
+    def __init__(self) -> None:
+        self._inside = 0
+        self._vacancy = asyncio.Event()
+
+    @asynccontextmanager
+    async def entered(self, size: Callable[[], int]) -> AsyncIterator[None]:
+        while self._inside >= size():
+            self._vacancy.clear()
+            await self._vacancy.wait()
+        self._inside += 1
+        try:
+            yield
+        finally:
+            self._inside -= 1
+            self._vacancy.set()
+
+
+@dataclass(kw_only=True)
+class Context:
+    settings: Settings
+    snapshots: Snapshots
+    ledger: Ledger
+    trace: Trace
+    trials: Gate = field(default_factory=Gate)
+    loads: Gate = field(default_factory=Gate)
+    """Apart from trials, so that a caller never waits behind other targets' deliveries."""

@@ -1,0 +1,189 @@
+"""What a user can tell the daemon to do about a target: add, remove, roll back and pin."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from guide._errors import (
+    EmptyOrInvalidInput,
+    ModelFileNotAvailable,
+    ModelFileNotValid,
+    Unknown,
+)
+from guide._lifecycle import report
+from guide._lifecycle.loading import TryAgain
+from guide._lifecycle.manager import Manager
+from guide._lifecycle.policy import decide, objection_to
+from guide._lifecycle.target import Target
+from guide._lifecycle.versions import Version
+from model_cache.deliver import deliver, withdraw
+from model_cache.errors import Incomplete, Refused, SnapshotLost, StillChanging
+from model_cache.leftovers import is_leftover
+from targets.names import canonical_name
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+_LEAST_DIGEST_DIGITS = 6
+
+
+async def add(manager: Manager, spelling: str, source: Path, least_number: int) -> Target:
+    name = canonical_name(spelling)
+    if not name or "/" in name or not name.isprintable() or is_leftover(name):
+        raise EmptyOrInvalidInput(
+            f"{spelling!r} cannot name a target. Use letters, digits and underscores."
+        )
+    if not source.exists():
+        raise ModelFileNotAvailable(f"{source} does not exist. Give a model's file or folder.")
+    drop, limits = manager.scanner.users_folder, manager.context.settings.limits.delivery
+    try:
+        path = await _change_drop_folder(
+            lambda: deliver(drop, name, source, limits, least_number=least_number)
+        )
+    except Refused as error:
+        raise ModelFileNotValid(f"{source}: {error}") from None
+
+    await manager.scanner.scan_now()
+    target = await manager.find(name)
+    target.vouch_for(str(path))
+    await target.until_decided()
+    offer, runner = target.offers.get(str(path)), target.serving
+    if not (offer and offer.version and runner and runner.version.digest == offer.version.digest):
+        raise report.why_not_serving(target, str(path))
+    return target
+
+
+async def remove(manager: Manager, spelling: str) -> Target | None:
+    """Returns the target if something besides the user's drop folder still provides it."""
+    target = await manager.find(spelling)
+    await _change_drop_folder(lambda: withdraw(manager.scanner.users_folder, target.name))
+    await manager.scanner.scan_now()
+    if manager.targets.get(target.name) is target:
+        manager.remove(target)
+    await manager.scanner.scan_now()
+    if successor := manager.targets.get(target.name):
+        await successor.until_decided()
+    await manager.keep_house()
+    return successor
+
+
+async def roll_back(manager: Manager, spelling: str) -> Target:
+    target = await manager.find(spelling)
+    await target.until_decided()
+    if target.serving is None:
+        raise report.error_for(target)
+    before, version = target.record, target.serving.version
+    pin = None if before.pin and before.pin.digest == version.digest else before.pin
+    rolled_back = (*before.rolled_back, version.digest)
+    nothing_else = ModelFileNotAvailable(
+        f"{target.name} has no other good version, so {version.name} goes on serving. "
+        f"To stop it altogether, run `guide remove {target.name}`."
+    )
+    if decide(replace(target.situation, pin=pin, rolled_back=set(rolled_back))).step is None:
+        raise nothing_else
+
+    target.amend(replace(before, pin=pin, rolled_back=rolled_back))
+    target.reconsider()
+    await target.until_decided()
+    if target.serving is None:  # The others turned out to be no good.
+        target.amend(replace(target.record, pin=before.pin, rolled_back=before.rolled_back))
+        target.reconsider()
+        raise nothing_else
+    log.info("%s: version %s was rolled back", target.name, version.name)
+    return target
+
+
+async def pin(manager: Manager, spelling: str, wanted: str | None) -> Target:
+    target = await manager.find(spelling)
+    await target.until_decided()
+    version = await _version_named(manager, target, wanted)
+    unhindered = replace(target.situation, rolled_back=set(), failed={}, crashing=set())
+    if objection := objection_to(version, unhindered):
+        raise ModelFileNotAvailable(f"{target.name} cannot be pinned: {objection.reason}")
+
+    before = target.record
+    rolled_back = tuple(digest for digest in before.rolled_back if digest != version.digest)
+    target.setbacks.forgive(version.digest)
+    target.amend(replace(before, pin=version, rolled_back=rolled_back))
+    target.reconsider()
+    await target.until_decided()
+    if failure := target.setbacks.failed.get(version.digest):
+        target.amend(replace(target.record, pin=before.pin, rolled_back=before.rolled_back))
+        target.reconsider()
+        await target.until_decided()
+        raise ModelFileNotValid(f"Version {version.name} cannot be pinned: {failure.reason}")
+    return target
+
+
+async def unpin(manager: Manager, spelling: str) -> Target:
+    target = await manager.find(spelling)
+    target.amend(replace(target.record, pin=None))
+    target.reconsider()
+    await target.until_decided()
+    return target
+
+
+def history_of(target: Target) -> list[dict[str, Any]]:
+    record, serving = target.record, target.serving and target.serving.version.digest
+
+    def marks(digest: str) -> list[str]:
+        facts = {
+            "serving": digest == serving,
+            "pinned": record.pin and digest == record.pin.digest,
+            "rolled back": digest in record.rolled_back,
+            "crashing": digest in target.setbacks.crashing,
+        }
+        return [mark for mark, is_true in facts.items() if is_true]
+
+    return [
+        {
+            "version": entry.version.name,
+            "digest": entry.version.digest,
+            "since": entry.since,
+            "source": entry.version.source,
+            "marks": marks(entry.version.digest),
+        }
+        for entry in record.history
+    ]
+
+
+async def _change_drop_folder(change: Callable[[], Result]) -> Result:
+    try:
+        return await asyncio.to_thread(change)
+    except OSError as error:
+        place = error.filename or "the drop folder"
+        raise Unknown(f"Cannot change {place} ({error.strerror}). Mend that and retry.") from None
+
+
+async def _version_named(manager: Manager, target: Target, wanted: str | None) -> Version:
+    """The version to pin, with a snapshot that will outlive the cache."""
+    if wanted is None:
+        if target.serving is None:
+            raise report.error_for(target)
+        return target.serving.version
+
+    snapshots, limits = manager.context.snapshots, manager.context.settings.limits.delivery
+    numbered = [o for o in target.offers.values() if o.delivery.number is not None]
+    try:
+        for offer in numbered:
+            if str(offer.delivery.number) == wanted:  # If it was outranked, it was never read.
+                version = await snapshots.read(target.name, offer.sighting, limits)
+                await snapshots.keep(version.digest)
+                return version
+        for version in target.known_versions():
+            if version.goes_by(wanted, least_digits=_LEAST_DIGEST_DIGITS):
+                await snapshots.keep(version.digest)
+                return version
+    except (Refused, Incomplete, StillChanging, SnapshotLost, TryAgain) as error:
+        reason = target.setbacks.hindrance_for(error).reason
+        raise ModelFileNotValid(f"Version {wanted} cannot be pinned: {reason}") from None
+
+    names = [str(offer.delivery.number) for offer in numbered]
+    names += [version.name for version in target.known_versions()]
+    raise ModelFileNotAvailable(
+        f"{target.name} has no version {wanted}. Choose from: {', '.join(dict.fromkeys(names))}."
+    )

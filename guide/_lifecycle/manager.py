@@ -1,0 +1,153 @@
+"""Owns every target: makes and removes them, hands out their models, and keeps house."""
+
+import asyncio
+from collections.abc import Iterable
+
+from guide._errors import ModelFileNotAvailable
+from guide._lifecycle import report, residency
+from guide._lifecycle.bulletin import Bulletin
+from guide._lifecycle.context import Context
+from guide._lifecycle.ledger import Record
+from guide._lifecycle.policy import Serve
+from guide._lifecycle.runner import Runner
+from guide._lifecycle.scanner import Scan, Scanner
+from guide._lifecycle.target import Target
+from guide._paths import Paths
+from guide._settings.model import Settings
+from guide._wording import did_you_mean
+from targets.names import CHROMIUM_TARGETS, canonical_name
+
+_MEGABYTE = 1_000_000
+# The serving version and the one before it outlive the cache, so that a rollback always can.
+_VERSIONS_KEPT = 2
+_MAX_NAME_SHOWN = 100
+
+
+class Manager:
+    def __init__(self, paths: Paths, context: Context) -> None:
+        self.context = context
+        self.targets: dict[str, Target] = {}
+        self.bulletin = Bulletin()
+        self.scanner = Scanner(paths, context, self._take_in)
+        self.changed = asyncio.Event()
+        """Set when it is worth keeping house again."""
+        self._leaving: set[Target] = set()
+
+    async def start(self) -> None:
+        for record in self.context.ledger.load():
+            self._adopt(record)
+        await self.scanner.scan_now()
+        residency.follow_demand(self.targets.values())
+        self.changed.set()
+
+    def stop(self) -> None:
+        self.scanner.stop()
+        for target in self._all_targets():
+            target.close()
+            for runner in list(target.runners):
+                runner.unload()
+
+    async def find(self, spelling: str) -> Target:
+        name = spelling if spelling in self.targets else canonical_name(spelling[:1024])
+        if name not in self.targets or self.targets[name].serving is None:
+            await self.scanner.scan_now()  # The caller may have copied a model in a moment ago.
+        if name not in self.targets:
+            raise self._unknown(name)
+        return self.targets[name]
+
+    async def hold(self, spelling: str) -> tuple[Target, Runner]:
+        """The serving model, waiting for one that is on its way. The caller must release it."""
+        target = await self.find(spelling)
+        while target.serving is None:
+            if not report.is_expected_soon(target):
+                raise report.error_for(target)
+            await target.next_change()
+        target.serving.hold()
+        return target, target.serving
+
+    def apply(self, settings: Settings) -> None:
+        before, self.context.settings = self.context.settings, settings
+        self.context.trace.resize(settings.daemon.trace_spans)
+        retry = (before.limits, before.daemon) != (settings.limits, settings.daemon)
+        for target in list(self.targets.values()):
+            target.settings_changed(retry=retry)
+        self.scanner.hint()
+
+    def remove(self, target: Target) -> None:
+        del self.targets[target.name]
+        target.close()
+        self._leaving.add(target)
+        self.context.ledger.forget(target.name)
+        self.bulletin.post_removal(target.name)
+        self.changed.set()
+
+    def warnings(self) -> list[str]:
+        unsaved = filter(None, [self.context.ledger.failure])
+        return [*self.context.settings.warnings, *self.scanner.warnings(), *unsaved]
+
+    def tick(self) -> None:
+        """Called every second."""
+        self.scanner.tick()
+        self.context.ledger.flush()
+        residency.follow_demand(self.targets.values())
+
+    async def keep_house(self) -> None:
+        """Bring memory and disk within their budgets."""
+        self.changed.clear()
+        self._leaving = {target for target in self._leaving if target.runners}
+        budgets = self.context.settings.daemon
+        residency.fit_memory_budget(self._all_targets(), budgets.memory_budget_mb * _MEGABYTE)
+        cap = budgets.cache_size_mb * _MEGABYTE
+        if not await self.context.snapshots.collect_garbage(self._digests_in_use, cap):
+            self.changed.set()
+
+    def _all_targets(self) -> Iterable[Target]:
+        return [*self.targets.values(), *self._leaving]
+
+    def _adopt(self, record: Record) -> None:
+        self.targets[record.target] = Target(record, self.context, self._on_change)
+
+    def _take_in(self, scan: Scan) -> bool:
+        for name in scan.sightings.keys() - self.targets.keys():
+            self._adopt(Record(target=name))
+        grace = self.context.settings.daemon.removal_seconds
+        for target in list(self.targets.values()):
+            target.observe(scan.sightings.get(target.name, []), scan.began)
+            if target.absent_since is None:
+                continue
+            if not scan.is_complete:
+                target.absent_since = scan.began
+            elif target.serving is None and not target.record.pin and target.settings.enabled:
+                self.remove(target)  # There is no model to hold on to.
+            elif (left := target.absent_since + grace - scan.began) <= 0:
+                self.remove(target)
+            else:
+                self.scanner.scan_within(left)
+        return any(o.is_changing for t in self.targets.values() for o in t.offers.values())
+
+    def _on_change(self, target: Target) -> None:
+        self.changed.set()
+        if not target.is_closed:
+            self.bulletin.post(target)
+
+    def _digests_in_use(self) -> tuple[set[str], set[str]]:
+        """Those that must stay, and those that may save work while there is room."""
+        needed = {r.version.digest for target in self._all_targets() for r in target.runners}
+        useful = set()
+        for target in self.targets.values():
+            record, step = target.record, target.decision.step
+            good = [e.version for e in record.history if e.version.digest not in record.rolled_back]
+            wanted = step.version if isinstance(step, Serve) else None
+            needed |= {v.digest for v in (*good[:_VERSIONS_KEPT], record.pin, wanted) if v}
+            useful |= {version.digest for version in target.known_versions()}
+        return needed, useful
+
+    def _unknown(self, name: str) -> ModelFileNotAvailable:
+        shown = name[:_MAX_NAME_SHOWN]
+        hint = did_you_mean(shown, self.targets)
+        if not hint and name not in CHROMIUM_TARGETS.values():
+            hint = did_you_mean(shown, CHROMIUM_TARGETS.values())
+        return ModelFileNotAvailable(
+            f"There is no model for the target {shown!r}.{hint} To deliver one, run "
+            f"`guide add TARGET PATH`, or copy it into {self.scanner.users_folder.root}."
+        )

@@ -1,0 +1,176 @@
+"""Which version serves. A pure function: what is known goes in, and the next step comes out.
+
+The first good one of these serves:
+
+1. the `model` setting;
+2. a pin;
+3. the user's deliveries, and then each system folder's: highest number first, unnumbered last;
+4. the versions that served before, latest first.
+
+The last good version also stands in for the delivery that it came from, at that delivery's rank.
+So copying over the model in use never sends callers to an older one.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+
+from guide._lifecycle.offers import Cause, Hindrance, Offer, Stage
+from guide._lifecycle.versions import Origin, Version
+from guide._settings.model import TargetSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Situation:
+    offers: Sequence[Offer] = ()
+    settings: TargetSettings = field(default_factory=TargetSettings)
+    history: Sequence[Version] = ()
+    """Latest first."""
+    pin: Version | None = None
+    rolled_back: Set[str] = frozenset()
+    failed: Mapping[str, Hindrance] = field(default_factory=dict)
+    """Why digests did not pass their trial."""
+    crashing: Set[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Read:
+    """Take a snapshot of this delivery."""
+
+    offer: Offer
+
+
+@dataclass(frozen=True)
+class Serve:
+    """Swap this version in, once it has passed a trial."""
+
+    version: Version
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Change nothing: a delivery that may outrank the rest is about to settle."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    step: Read | Serve | Wait | None
+    """None when there is nothing that could serve."""
+    passed_over: Mapping[str, Hindrance]
+    """By source, best rank first: what would serve instead, if only it could."""
+
+
+_CRASHING = Hindrance(
+    Cause.INVALID, "it keeps crashing its worker. Deliver another, or `guide pin` it to insist."
+)
+
+
+def decide(situation: Situation) -> Decision:
+    passed_over: dict[str, Hindrance] = {}
+    last_resort = None
+    for candidate in _by_rank(situation):
+        verdict = _judge(candidate, situation)
+        if not isinstance(verdict, Hindrance):
+            return Decision(verdict, passed_over)
+        passed_over.setdefault(candidate.source, verdict)
+        if verdict is _CRASHING and last_resort is None:
+            last_resort = candidate.version if isinstance(candidate, Offer) else candidate
+    # A model that crashes on some inputs is still better than none.
+    return Decision(Serve(last_resort) if last_resort else None, passed_over)
+
+
+def objection_to(version: Version, situation: Situation) -> Hindrance | None:
+    """Why a snapshot may not serve, wherever it ranks."""
+    settings = situation.settings
+    if any(map(version.goes_by, settings.blocked_versions)):
+        reason = f"version {version.name} is blocked by the settings. `guide config` shows where."
+        return Hindrance(Cause.UNAVAILABLE, reason)
+    if distrust := _distrust(version, settings):
+        return Hindrance(Cause.INVALID, distrust)
+    if version.digest in situation.rolled_back:
+        reason = f"it was rolled back. Deliver another, or `guide pin` version {version.name}."
+        return Hindrance(Cause.UNAVAILABLE, reason)
+    return situation.failed.get(version.digest) or (
+        _CRASHING if version.digest in situation.crashing else None
+    )
+
+
+def rank(offer: Offer) -> tuple[int, float]:
+    """Lower is better."""
+    number = offer.delivery.number
+    return offer.sighting.folder_rank, float("inf") if number is None else -number
+
+
+def _by_rank(situation: Situation) -> Iterator[Offer | Version]:
+    last_good = _last_good(situation)
+    offers = sorted(situation.offers, key=rank)
+
+    def with_stand_in(*origins: Origin) -> Iterator[Offer | Version]:
+        for offer in offers:
+            if offer.sighting.origin in origins:
+                yield offer
+                if last_good and last_good.source == offer.source:
+                    yield last_good
+
+    yield from with_stand_in(Origin.SETTING)
+    if situation.pin:
+        yield situation.pin
+    yield from with_stand_in(Origin.USER, Origin.SYSTEM)
+    # An experiment that is no longer in the settings is over.
+    yield from (version for version in situation.history if version.origin is not Origin.SETTING)
+
+
+def _last_good(situation: Situation) -> Version | None:
+    return next((v for v in situation.history if not objection_to(v, situation)), None)
+
+
+def _judge(candidate: Offer | Version, situation: Situation) -> Read | Serve | Wait | Hindrance:
+    if isinstance(candidate, Version):
+        return objection_to(candidate, situation) or Serve(candidate)
+    if candidate.stage is Stage.SETTLING:
+        return Wait()
+    if candidate.stage is Stage.COPYING:
+        return Hindrance(Cause.PENDING, "it is still being written.")
+    if hindrance := _ambiguity(candidate, situation.offers) or candidate.hindrance:
+        return hindrance
+    if (version := candidate.version) is None:
+        return Read(candidate)
+    return objection_to(version, situation) or _missing_card(version, situation) or Serve(version)
+
+
+def _ambiguity(offer: Offer, offers: Sequence[Offer]) -> Hindrance | None:
+    if offer.delivery.flaw:
+        return Hindrance(Cause.INVALID, offer.delivery.flaw)
+    for other in offers:
+        if other is not offer and rank(other) == rank(offer) and not other.delivery.flaw:
+            reason = (
+                f"it has the same rank as {other.sighting.label}. Delete or number one of them."
+            )
+            return Hindrance(Cause.INVALID, reason)
+    return None
+
+
+def _missing_card(version: Version, situation: Situation) -> Hindrance | None:
+    """A paused copy looks finished, and without its guide.toml it may give the wrong labels."""
+    if version.has_card or not version.may_grow or version.origin is Origin.SETTING:
+        return None
+    last_good = _last_good(situation)
+    has_served = any(version.digest == earlier.digest for earlier in situation.history)
+    if last_good and last_good.has_card and not has_served:
+        return Hindrance(
+            Cause.UNAVAILABLE,
+            f"waiting for guide.toml, which version {last_good.name} has. "
+            "If this version needs none, add an empty one or a SHA256SUMS.",
+        )
+    return None
+
+
+def _distrust(version: Version, settings: TargetSettings) -> str | None:
+    if not version.signers:
+        unsigned = "it is not signed, and require_signature is on. Sign it with `guide model sign`."
+        return unsigned if settings.require_signature else None
+    if settings.trusted_publishers and not set(version.signers) & set(settings.trusted_publishers):
+        return (
+            f"it is signed by the key {version.signers[0]}, which is not in trusted_publishers. "
+            "If you trust that key, add it."
+        )
+    return None

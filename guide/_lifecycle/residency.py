@@ -1,0 +1,36 @@
+"""Which models stay in memory."""
+
+import time
+from collections.abc import Iterable
+
+from guide._lifecycle.target import Target
+
+
+def follow_demand(targets: Iterable[Target]) -> None:
+    """Unload idle models, and load those that are set to `preload`."""
+    now = time.monotonic()
+    for target in targets:
+        if (runner := target.serving) is None:
+            continue
+        settings = target.settings
+        is_idle = runner.is_unused and now - runner.last_used >= settings.idle_unload_seconds
+        if settings.preload and not runner.worker:
+            runner.start_loading()
+        elif is_idle and runner.worker and not settings.preload:
+            runner.unload()
+
+
+def fit_memory_budget(targets: Iterable[Target], budget_bytes: int) -> None:
+    """Unload the least recently used. The latest stays, or it could never serve."""
+    loaded = [
+        (runner, target, runner.worker.resident_bytes())
+        for target in targets
+        for runner in target.runners
+        if runner.worker
+    ]
+    loaded.sort(key=lambda entry: entry[0].last_used)
+    excess = sum(size for _, _, size in loaded) - budget_bytes
+    for runner, target, size in loaded[:-1]:
+        if excess > 0 and runner.is_unused and not target.settings.preload:
+            runner.unload()
+            excess -= size

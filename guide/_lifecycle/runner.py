@@ -1,0 +1,154 @@
+"""One model under one set of options, and the worker that holds it while it is loaded."""
+
+import asyncio
+import time
+from typing import Protocol
+
+from guide import _trace
+from guide._lifecycle.context import Context
+from guide._lifecycle.loading import LoadOrder, TryAgain, load_worker
+from guide._lifecycle.versions import Profile, RunOptions, Version
+from guide._lifecycle.worker_process import WorkerDied, WorkerProcess
+from model_cache.errors import Refused, SnapshotLost
+
+LOAD_FAILURES = (Refused, SnapshotLost, TryAgain)
+
+
+class LoadFailed(Exception):
+    """A model that was good did not load. Its target has been told, and will choose again."""
+
+
+class Owner(Protocol):
+    name: str
+
+    def runner_changed(self, runner: "Runner") -> None: ...
+    def runner_failed(self, runner: "Runner", error: Exception) -> None: ...
+    def worker_died(self, runner: "Runner", death: WorkerDied) -> None: ...
+
+
+class Runner:
+    def __init__(
+        self, owner: Owner, context: Context, version: Version, options: RunOptions
+    ) -> None:
+        self.version = version
+        self.options = options
+        self.profile: Profile
+        """Set by a load, or from the ledger, before any caller gets here."""
+        self.worker: WorkerProcess | None = None
+        self.callers = 0
+        """The requests that hold this runner. It stays usable until the last has ended."""
+        self.last_used = time.monotonic()
+        self.seconds_per_unit: float | None = None
+        """Its recent pace, by which batches are sliced."""
+        self._owner = owner
+        self._context = context
+        self._turn = asyncio.Lock()
+        self._loading: asyncio.Task[None] | None = None
+        self._is_retired = False
+
+    @property
+    def is_loading(self) -> bool:
+        return self._loading is not None
+
+    @property
+    def is_unused(self) -> bool:
+        return not self.callers
+
+    def hold(self) -> None:
+        self.callers += 1
+
+    def release(self) -> None:
+        self.callers -= 1
+        self.last_used = time.monotonic()
+        if self._is_retired and not self.callers:
+            self.unload()
+
+    def retire(self) -> None:
+        self._is_retired = True
+        if not self.callers:
+            self.unload()
+
+    def unload(self) -> None:
+        if self._loading:
+            self._loading.cancel()
+        if self.worker:
+            self.worker.stop()
+        self.worker = None
+        self._owner.runner_changed(self)
+
+    async def load(self, *, is_trial: bool) -> None:
+        """Raises one of LOAD_FAILURES."""
+        context = self._context
+        gate = context.trials if is_trial else context.loads
+        async with gate.entered(lambda: context.settings.limits.max_trial_loads):
+            start, status = _trace.now(), "Cancelled"
+            try:
+                worker, self.profile = await load_worker(await self._order(is_trial))
+                status = "Success"
+            except LOAD_FAILURES as error:
+                status = "ModelFileNotValid" if isinstance(error, Refused) else "Unknown"
+                raise
+            finally:
+                args = {"target": self._owner.name, "version": self.version.name, "status": status}
+                context.trace.wait("Load", start, _trace.now(), **args)
+        worker.on_death = self._on_death
+        self.worker = worker
+        self.last_used = time.monotonic()
+
+    def start_loading(self) -> asyncio.Task[None]:
+        """Load in a task of its own, which goes on if the caller who set it off leaves."""
+        if self._loading is None:
+            self._loading = asyncio.create_task(self.load(is_trial=False))
+            self._loading.add_done_callback(self._on_loaded)
+            self._owner.runner_changed(self)
+        return self._loading
+
+    async def take_turn(self) -> WorkerProcess:
+        """Wait in line for the loaded worker. The caller must then `ask`, with no wait between."""
+        await self._turn.acquire()
+        try:
+            if self.worker is None or not self.worker.is_alive:
+                loading = self.start_loading()
+                await asyncio.wait([loading])
+                if loading.cancelled() or loading.exception() or self.worker is None:
+                    raise LoadFailed
+            return self.worker
+        except BaseException:
+            self._turn.release()
+            raise
+
+    async def ask(
+        self, worker: WorkerProcess, request: bytes, timeout: float | None
+    ) -> list[bytes]:
+        reply = worker.ask(request, timeout)
+        # A caller may leave, but the turn ends only when the worker is free again.
+        reply.add_done_callback(self._end_turn)
+        return await asyncio.shield(reply)
+
+    def _end_turn(self, reply: asyncio.Future[list[bytes]]) -> None:
+        self._turn.release()
+        if self.worker and not self.worker.is_alive:
+            self.worker = None
+            self._owner.runner_changed(self)
+
+    async def _order(self, is_trial: bool) -> LoadOrder:
+        folder, prepared_folder = await self._context.snapshots.open(self.version.digest)
+        return LoadOrder(
+            folder=folder,
+            prepared_folder=prepared_folder,
+            options=self.options,
+            is_trial=is_trial,
+            timeout=self._context.settings.daemon.load_timeout_seconds,
+        )
+
+    def _on_loaded(self, loading: asyncio.Task[None]) -> None:
+        self._loading = None
+        error = None if loading.cancelled() else loading.exception()
+        if isinstance(error, Exception):
+            self._owner.runner_failed(self, error)
+        else:
+            self._owner.runner_changed(self)
+
+    def _on_death(self, death: WorkerDied) -> None:
+        self.worker = None
+        self._owner.worker_died(self, death)

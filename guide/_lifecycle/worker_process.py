@@ -1,0 +1,149 @@
+"""The daemon's handle on one worker process."""
+
+import asyncio
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import IO, cast
+
+import psutil
+
+from guide import _posix
+from guide._worker import wire
+
+# The runtimes have their own pools. numpy's would only cost memory and start-up time.
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
+_WATCHDOG_TICK_SECONDS = 0.25
+
+
+class WorkerTimedOut(Exception):
+    """It took too long, and was stopped."""
+
+
+class WorkerDied(Exception):
+    def __init__(self, exit_status: int, last_words: str) -> None:
+        how = signal.strsignal(-exit_status) if exit_status < 0 else f"exit status {exit_status}"
+        super().__init__(f"{how}: {last_words}" if last_words else how)
+        # Python exits with 1 when it cannot import us, as in the middle of an upgrade.
+        self.is_crash = exit_status != 1 and not _posix.was_killed_from_outside(exit_status)
+
+
+class WorkerProcess(asyncio.Protocol):
+    """Takes one request at a time."""
+
+    def __init__(self, process: subprocess.Popen[bytes], errors: IO[bytes]) -> None:
+        self.pid = process.pid
+        self.is_alive = True
+        self.on_death: Callable[[WorkerDied], None] = lambda death: None
+        """Called when it ends without having been told to."""
+        self._process = process
+        self._errors = errors
+        self._loop = asyncio.get_running_loop()
+        self._transport: asyncio.Transport
+        self._received = bytearray()
+        self._reply: asyncio.Future[list[bytes]] | None = None
+        self._watchdog: asyncio.TimerHandle | None = None
+        self._was_stopped = False
+
+    @classmethod
+    async def start(cls) -> "WorkerProcess":
+        ours, theirs = socket.socketpair()
+        with theirs, ExitStack() as undo:
+            undo.enter_context(ours)
+            errors = undo.enter_context(tempfile.TemporaryFile())
+            process = subprocess.Popen(
+                _posix.python_command("guide._worker", str(theirs.fileno()), str(os.getpid())),
+                env=os.environ | _ENVIRONMENT,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=errors,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is for the daemon, which then finishes its calls.
+            )
+            undo.pop_all()
+        worker = cls(process, errors)
+        try:
+            await worker._loop.create_unix_connection(lambda: worker, sock=ours)
+        except BaseException:
+            worker.stop()
+            raise
+        return worker
+
+    def ask(self, request: bytes, timeout: float | None) -> asyncio.Future[list[bytes]]:
+        """The answers, or Failure, WorkerDied or WorkerTimedOut."""
+        reply = self._reply = self._loop.create_future()
+        if self._transport.is_closing():
+            if not self.is_alive:
+                self._settle(WorkerDied(-signal.SIGKILL, ""))
+        else:
+            self._transport.write(request)
+            if timeout is not None:
+                self._count_down(timeout)
+        return reply
+
+    def stop(self) -> None:
+        self._was_stopped = True
+        self.is_alive = False
+        self._process.kill()
+
+    def resident_bytes(self) -> int:
+        try:
+            return int(psutil.Process(self.pid).memory_info().rss)
+        except psutil.Error:
+            return 0
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        self._received += data
+        start = wire.LENGTH.size
+        if len(self._received) < start:
+            return
+        if len(self._received) - start >= wire.LENGTH.unpack_from(self._received)[0]:
+            payload, self._received = bytes(self._received[start:]), bytearray()
+            try:
+                self._settle(wire.decode_reply(payload))
+            except wire.Failure as failure:
+                self._settle(failure)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        if self._watchdog:
+            self._watchdog.cancel()
+        self._loop.run_in_executor(None, self._process.wait).add_done_callback(self._bury)
+
+    def _bury(self, exit_status: asyncio.Future[int]) -> None:
+        self.is_alive = False
+        with self._errors as errors:
+            errors.seek(max(0, errors.seek(0, os.SEEK_END) - 300))
+            lines = errors.read().decode(errors="replace").splitlines()
+        last_words = next((line for line in reversed(lines) if not line.startswith("INFO")), "")
+        death = WorkerDied(exit_status.result(), last_words.strip())
+        if not self._was_stopped:
+            self.on_death(death)
+        self._settle(death)
+
+    def _count_down(self, seconds: float) -> None:
+        """Counts in ticks, so that time spent suspended is one tick and not a timeout."""
+        if seconds > 0:
+            tick = min(seconds, _WATCHDOG_TICK_SECONDS)
+            self._watchdog = self._loop.call_later(tick, self._count_down, seconds - tick)
+        else:
+            self.stop()
+            self._settle(WorkerTimedOut())
+
+    def _settle(self, outcome: list[bytes] | Exception) -> None:
+        reply, self._reply = self._reply, None
+        if self._watchdog:
+            self._watchdog.cancel()
+        if reply is None or reply.done():
+            return
+        if isinstance(outcome, Exception):
+            reply.set_exception(outcome)
+            reply.exception()  # Its caller may have left, which is no cause for a warning.
+        else:
+            reply.set_result(outcome)

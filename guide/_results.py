@@ -1,0 +1,69 @@
+"""What clients return. Field names are those of the socket interface."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+State = Literal["ready", "idle", "loading", "unavailable", "disabled"]
+
+
+@dataclass(frozen=True, slots=True)
+class Category:
+    label: str
+    score: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ClassifyResult:
+    version: str
+    digest: str
+    categories: list[Category]
+    """Best first."""
+    truncated: bool = False
+    """The model saw only the start of the text."""
+    unreliable: bool = False
+    """The best score is under the model's own threshold."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outcome:
+    """One text of a batch: either its categories, or the name of an error and its message."""
+
+    categories: list[Category] | None = None
+    truncated: bool = False
+    unreliable: bool = False
+    error: str | None = None
+    message: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BatchResult:
+    version: str
+    digest: str
+    outcomes: list[Outcome]
+    """One for each text, in the order given."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Target:
+    name: str
+    state: State
+    """`ready` is loaded. `idle` is a good model that loads on demand."""
+    version: str | None = None
+    digest: str | None = None
+    executor: str | None = None
+    tasks: list[str] | None = None
+    num_threads: int | None = None
+    delegate: str | None = None
+    pid: int | None = None
+    problem: str | None = None
+    """Why the newest delivery isn't serving."""
+    notes: list[str] = field(default_factory=list)
+    """What else is worth knowing: how the model was tuned, and what was passed over."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Status:
+    targets: list[Target]
+    warnings: list[str] = field(default_factory=list)
+    """Trouble that belongs to no one target, such as a broken config file."""
+    cache_bytes: int = 0

@@ -1,0 +1,80 @@
+"""A bounded record of recent work, exported in Chrome's JSON trace format. It holds no inputs."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+CATEGORY = "optimization_guide"
+
+Event = dict[str, Any]
+
+
+def now() -> int:
+    """The trace's clock, in microseconds."""
+    return time.monotonic_ns() // 1000
+
+
+class _Span(NamedTuple):
+    name: str
+    start: int
+    end: int
+    args: dict[str, Any]
+    worker_pid: int | None
+    """Executions have one. Waits, which overlap freely, do not."""
+
+
+class Trace:
+    def __init__(self, capacity: int) -> None:
+        self._spans: deque[_Span] = deque(maxlen=capacity)
+
+    def resize(self, capacity: int) -> None:
+        self._spans = deque(self._spans, maxlen=capacity)
+
+    def execution(self, executor: str, start: int, worker_pid: int, **args: object) -> None:
+        """Record an execution that ends now."""
+        self._spans.append(_Span(f"{executor}::Execute", start, now(), args, worker_pid))
+
+    def wait(self, name: str, start: int, end: int, **args: object) -> None:
+        self._spans.append(_Span(name, start, end, args, None))
+
+    def events(self) -> list[Event]:
+        spans = sorted(self._spans, key=lambda span: span.start)
+        return [*_wait_events(spans), *_execution_events(spans)]
+
+
+def _wait_events(spans: list[_Span]) -> Iterator[Event]:
+    daemon = os.getpid()
+    yield _naming("process_name", daemon, daemon, "guide")
+    for number, span in enumerate(span for span in spans if span.worker_pid is None):
+        event = {"name": span.name, "cat": CATEGORY, "pid": daemon, "tid": daemon, "id": number + 1}
+        yield event | {"ph": "b", "ts": span.start, "args": span.args}
+        yield event | {"ph": "e", "ts": span.end}
+
+
+def _execution_events(spans: list[_Span]) -> Iterator[Event]:
+    """Batches take turns on a worker, so their spans overlap. Each then gets a lane of its own."""
+    lanes: dict[int, list[int]] = {}  # When each of a worker's lanes is next free.
+    for span in spans:
+        if (pid := span.worker_pid) is None:
+            continue
+        if pid not in lanes and pid != os.getpid():
+            yield _naming("process_name", pid, pid, f"{span.args['target']} worker")
+        free_at = lanes.setdefault(pid, [])
+        lane = next((i for i, end in enumerate(free_at) if end <= span.start), len(free_at))
+        free_at[lane : lane + 1] = [span.end]
+        yield {
+            "name": span.name,
+            "cat": CATEGORY,
+            "ph": "X",
+            "ts": span.start,
+            "dur": span.end - span.start,
+            "pid": pid,
+            "tid": pid + (lane << 22),  # Above every real thread id.
+            "args": span.args,
+        }
+
+
+def _naming(kind: str, pid: int, tid: int, name: str) -> Event:
+    return {"name": kind, "ph": "M", "ts": 0, "pid": pid, "tid": tid, "args": {"name": name}}

@@ -1,0 +1,92 @@
+"""A worker's life: one load, and then answers until the daemon hangs up."""
+
+import json
+import os
+import socket
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from guide._faults import describe_fault
+from guide._worker import classify, wire
+from guide._worker.tasks import TASKS, tasks_of
+from targets import families
+from targets.errors import InvalidInput, InvalidModel
+from targets.executor import Classifier, Executor, LoadOptions
+
+
+def serve(daemon: socket.socket) -> None:
+    requests = _requests(daemon)
+    _, _, order = next(requests)
+    try:
+        executor = _load(**order)
+    except Exception as error:
+        daemon.sendall(wire.encode_failure(_load_failure(error)))
+        return
+    # Standard error explains a crash at load. From here on it could only give away inputs.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    daemon.sendall(wire.encode_answers([_describe(executor)]))
+
+    for task, items, options in requests:
+        try:
+            reply = wire.encode_answers(TASKS[task].answer(executor, items, **options))
+        except Exception as error:
+            reply = wire.encode_failure(_execution_failure(error))
+        daemon.sendall(reply)
+
+
+def _requests(daemon: socket.socket) -> Iterator[tuple[str, list[Any], dict[str, Any]]]:
+    with daemon.makefile("rb", buffering=1 << 16) as stream:
+        while header := stream.read(wire.LENGTH.size):
+            yield wire.decode_request(stream.read(*wire.LENGTH.unpack(header)))
+
+
+def _load(
+    *,
+    folder: str,
+    prepared_folder: str | None,
+    is_trial: bool,
+    checks: Sequence[tuple[str, str]],
+    **options: Any,
+) -> Executor:
+    prepared = Path(prepared_folder) if prepared_folder else None
+    executor = families.load(Path(folder), LoadOptions(prepared_folder=prepared, **options))
+    if is_trial:
+        for task in tasks_of(executor):
+            TASKS[task].probe(executor)
+    if is_trial and checks:
+        if not isinstance(executor, Classifier):
+            raise InvalidModel("guide.toml has checks, but this is no classifier. Remove them.")
+        classify.run_checks(executor, checks)
+    return executor
+
+
+def _describe(executor: Executor) -> bytes:
+    profile = {
+        "executor": executor.name,
+        "tasks": tasks_of(executor),
+        "num_threads": executor.num_threads,
+        "delegate": executor.delegate,
+        "notes": list(executor.notes),
+    }
+    return json.dumps(profile).encode()
+
+
+def _load_failure(error: Exception) -> wire.Failure:
+    if isinstance(error, InvalidModel):
+        return wire.Failure("ModelFileNotValid", str(error))
+    if isinstance(error, OSError | MemoryError | ImportError):
+        return wire.Failure(wire.TRY_AGAIN, str(error) or "out of memory")
+    return wire.Failure(
+        "ModelFileNotValid",
+        f"it could not be loaded ({type(error).__name__}: {error}). Copy or export it again.",
+    )
+
+
+def _execution_failure(error: Exception) -> wire.Failure:
+    if isinstance(error, InvalidInput):
+        return wire.Failure("EmptyOrInvalidInput", str(error))
+    fault = describe_fault(error).partition(" < ")[0]
+    return wire.Failure(
+        "Unknown", f"The model failed on this input, with {fault}. Report it to its publisher."
+    )
