@@ -1,0 +1,64 @@
+"""What `guide serve` becomes, and what clients start. Its arguments are private."""
+
+import argparse
+import os
+import socket
+import sys
+
+from guide import _posix
+from guide._daemon.claim import Tenure, take_home
+from guide._errors import DaemonUnavailable
+from guide._paths import Paths
+
+_SWITCHES = ("enable_features", "disable_features", "model_overrides")
+
+
+def main() -> None:
+    arguments = _parse_arguments()
+    paths = Paths.find()
+    os.umask(0o077)
+    os.chdir("/")
+    if paths.home:
+        os.environ["GUIDE_HOME"] = str(paths.home)
+    _posix.hold_stop_signals()
+    tenure = _tenure_of(paths, arguments.inherit)
+    if arguments.detach:
+        _posix.detach(paths.log)
+    tenure.announce(paths)
+
+    # Only now: callers already queue at the socket, and a daemon that lost the lock has left.
+    from guide._daemon.daemon import run
+    from guide._settings.layers import Flags
+
+    switches = {name: getattr(arguments, name) for name in _SWITCHES}
+    if run(paths, tenure, Flags(**switches), is_detached=arguments.detach or arguments.quiet):
+        descriptors = [tenure.lock, tenure.listener.fileno()]
+        again = [f"--{name}={value}" for name, values in switches.items() for value in values]
+        again += ["--inherit", *map(str, descriptors)]
+        again += ["--quiet"] * (arguments.detach or arguments.quiet)
+        _posix.replace_process(_posix.python_command("guide._daemon", *again), descriptors)
+    os._exit(0)  # A thread may be deep in a copy that nobody wants any more.
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="guide-daemon")
+    parser.add_argument("--detach", action="store_true")
+    parser.add_argument("--quiet", action="store_true")
+    # An older release passes these to a newer one, so they may be added to but never changed.
+    parser.add_argument("--inherit", nargs=2, type=int, metavar=("LOCK", "LISTENER"))
+    for name in _SWITCHES:
+        parser.add_argument(f"--{name}", action="append", default=[])
+    return parser.parse_args()
+
+
+def _tenure_of(paths: Paths, inherited: list[int] | None) -> Tenure:
+    if inherited:
+        return Tenure(inherited[0], socket.socket(fileno=inherited[1]))
+    try:
+        return take_home(paths)
+    except DaemonUnavailable as error:
+        sys.exit(error.message)
+
+
+if __name__ == "__main__":
+    main()

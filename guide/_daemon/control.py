@@ -1,0 +1,98 @@
+"""The private interface, org.optimizationguide.control, behind the `guide` command."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from guide._lifecycle import interventions
+from guide._lifecycle.manager import Manager
+from guide._lifecycle.report import status_of
+from guide._varlink.dispatch import Method, Request
+
+Reply = dict[str, object]
+
+
+class _AboutTarget(Request):
+    target: str
+
+
+class _Add(_AboutTarget):
+    source: str
+    least_number: Annotated[int, Field(ge=1, lt=10**18)] = 1
+
+
+class _Pin(_AboutTarget):
+    version: str | None = None
+
+
+class Control:
+    def __init__(
+        self,
+        manager: Manager,
+        refresh_settings: Callable[[], Awaitable[None]],
+        stop: Callable[[], None],
+    ) -> None:
+        self._manager = manager
+        self._refresh_settings = refresh_settings
+        self._stop = stop
+
+    def methods(self) -> dict[str, Method]:
+        return {
+            "Add": self.add,
+            "Remove": self.remove,
+            "Rollback": self.rollback,
+            "Pin": self.pin,
+            "Unpin": self.unpin,
+            "AwaitDecisions": self.await_decisions,
+            "GetHistory": self.get_history,
+            "GetConfig": self.get_config,
+            "GetTrace": self.get_trace,
+            "Stop": self.stop,
+        }
+
+    async def add(self, request: _Add) -> Reply:
+        await self._refresh_settings()
+        source, least = Path(request.source), request.least_number
+        target = await interventions.add(self._manager, request.target, source, least)
+        return {"target": status_of(target)}
+
+    # A caller who leaves must not leave these half done, so they are shielded.
+
+    async def remove(self, request: _AboutTarget) -> Reply:
+        successor = await asyncio.shield(interventions.remove(self._manager, request.target))
+        return {"target": status_of(successor)} if successor else {}
+
+    async def rollback(self, request: _AboutTarget) -> Reply:
+        rolling_back = interventions.roll_back(self._manager, request.target)
+        return {"target": status_of(await asyncio.shield(rolling_back))}
+
+    async def pin(self, request: _Pin) -> Reply:
+        pinning = interventions.pin(self._manager, request.target, request.version)
+        return {"target": status_of(await asyncio.shield(pinning))}
+
+    async def unpin(self, request: _AboutTarget) -> Reply:
+        return {"target": status_of(await interventions.unpin(self._manager, request.target))}
+
+    async def await_decisions(self, request: Request) -> Reply:
+        await self._refresh_settings()
+        await self._manager.scanner.scan_now()
+        for target in list(self._manager.targets.values()):
+            await target.until_decided()
+        return {}
+
+    async def get_history(self, request: _AboutTarget) -> Reply:
+        return {"history": interventions.history_of(await self._manager.find(request.target))}
+
+    async def get_config(self, request: Request) -> Reply:
+        await self._refresh_settings()
+        return self._manager.context.settings.explain()
+
+    async def get_trace(self, request: Request) -> Reply:
+        return {"traceEvents": self._manager.context.trace.events()}
+
+    async def stop(self, request: Request) -> Reply:
+        self._stop()
+        return {}

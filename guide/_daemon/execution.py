@@ -1,0 +1,207 @@
+"""Runs one call on one model: its deadline, its turns on the worker, and its trace."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from guide import _trace
+from guide._errors import (
+    Cancelled,
+    GuideError,
+    LimitExceeded,
+    Overloaded,
+    Unknown,
+    UnsupportedTask,
+    error_named,
+)
+from guide._lifecycle.manager import Manager
+from guide._lifecycle.runner import LoadFailed, Runner
+from guide._lifecycle.target import Target
+from guide._lifecycle.versions import Version
+from guide._lifecycle.worker_process import WorkerDied, WorkerTimedOut
+from guide._worker import wire
+
+# A batch takes turns of about this length, so that others' calls get in between.
+_TURN_SECONDS = 0.02
+_MAX_TURN_BYTES = 1 << 20
+# An item's cost is taken to grow with its length, up to a point that few models read past.
+_UNITS_PER_ITEM, _MAX_UNITS = 16, 4096
+_ATTEMPTS = 3
+_ENVELOPE_BYTES = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    task: str
+    items: Sequence[object]
+    sizes: Sequence[int]
+    """Each item's length in bytes."""
+    options: dict[str, Any] = field(default_factory=dict)
+    refusal: GuideError | None = None
+    """Why the whole input is unfit. It is raised, and traced, once the target is known good."""
+
+
+class Executions:
+    def __init__(self, manager: Manager) -> None:
+        self.manager = manager
+        self.answer_bytes = 0
+        """What all unfinished calls have gathered so far."""
+
+    async def run(
+        self, spelling: str, job: Job, timeout_ms: int | None
+    ) -> tuple[Version, list[bytes]]:
+        """The version that answered, and one encoded answer per item."""
+        if timeout_ms is None:
+            return await self._run(spelling, job)
+        try:
+            async with asyncio.timeout(timeout_ms / 1000):
+                return await self._run(spelling, job)
+        except TimeoutError:
+            raise Cancelled(
+                f"No answer came within {timeout_ms} ms. Allow more time, or send less at once."
+            ) from None
+
+    async def _run(self, spelling: str, job: Job) -> tuple[Version, list[bytes]]:
+        arrived = _trace.now()
+        for _ in range(_ATTEMPTS):
+            target, runner = await self.manager.hold(spelling)
+            try:
+                version = runner.version
+                return version, await _Execution(self, target, runner, job, arrived).complete()
+            except LoadFailed:
+                continue
+            finally:
+                runner.release()
+        raise Unknown(f"{target.name}'s model could not be loaded. `guide status` says why.")
+
+
+class _Execution:
+    def __init__(
+        self, executions: Executions, target: Target, runner: Runner, job: Job, arrived: int
+    ) -> None:
+        self._executions = executions
+        self._context = executions.manager.context
+        self._target = target
+        self._runner = runner
+        self._version = runner.version.name
+        self._job = job
+        self._arrived = arrived
+        self._began: int | None = None
+        self._pid = runner.worker.pid if runner.worker else os.getpid()
+        self._answers: list[bytes] = []
+        self._answer_bytes = 0
+        self._one_at_a_time = False
+        self._interruptions = 0
+
+    async def complete(self) -> list[bytes]:
+        self._check_admission()
+        status = "Success"
+        try:
+            if self._job.refusal:
+                self._began = _trace.now()
+                raise self._job.refusal
+            while len(self._answers) < len(self._job.items):
+                await self._take_turn()
+            return self._answers
+        except GuideError as error:
+            status = type(error).__name__
+            raise
+        except BaseException as error:
+            status = "Cancelled" if isinstance(error, asyncio.CancelledError) else "Unknown"
+            raise
+        finally:
+            self._executions.answer_bytes -= self._answer_bytes
+            self._record(status)
+
+    def _check_admission(self) -> None:
+        name, tasks = self._target.name, self._runner.profile.tasks
+        if self._job.task not in tasks:
+            right = " or ".join(task.capitalize() for task in tasks)
+            raise UnsupportedTask(f"{name}'s model cannot {self._job.task}. Call {right} instead.")
+        if self._runner.callers > (most := self._context.settings.limits.max_waiting_calls):
+            raise Overloaded(
+                f"{most} calls are already waiting for {name}. "
+                "Try again later, or send the texts as one batch."
+            )
+
+    async def _take_turn(self) -> None:
+        runner, job = self._runner, self._job
+        timeout = self._target.settings.execution_timeout_ms / 1000 or None
+        start = len(self._answers)
+        end, units = self._slice_from(start, timeout)
+        request = wire.encode_request(job.task, job.items[start:end], job.options)
+
+        worker = await runner.take_turn()
+        asked = _trace.now()
+        self._began, self._pid = self._began or asked, worker.pid
+        try:
+            answers = await runner.ask(worker, request, timeout)
+        except (wire.Failure, WorkerDied, WorkerTimedOut) as error:
+            self._recover_from(error, items=end - start)
+        else:
+            runner.seconds_per_unit = (_trace.now() - asked) / 1e6 / units
+            self._gather(answers)
+
+    def _slice_from(self, start: int, timeout: float | None) -> tuple[int, int]:
+        """Where this turn's items end, and their cost in units."""
+        sizes, pace = self._job.sizes, self._runner.seconds_per_unit
+        seconds = min(_TURN_SECONDS, timeout / 4) if timeout else _TURN_SECONDS
+        allowance = seconds / pace if pace and not self._one_at_a_time else 0
+        end = start
+        units = size = 0
+        while end == start or (end < len(sizes) and units < allowance and size < _MAX_TURN_BYTES):
+            units += _UNITS_PER_ITEM + min(sizes[end], _MAX_UNITS)
+            size += sizes[end]
+            end += 1
+        return end, units
+
+    def _recover_from(self, error: Exception, *, items: int) -> None:
+        """Returns if the turn is worth taking again."""
+        name = self._target.name
+        if isinstance(error, wire.Failure):
+            raise error_named(error.name, error.message) from None
+        if isinstance(error, WorkerDied):
+            self._interruptions += 1
+            if error.is_crash or self._interruptions >= _ATTEMPTS:
+                raise Unknown(
+                    f"{name}'s worker ended during this call ({error}). "
+                    "The next call gets a new one."
+                ) from None
+        elif items > 1:
+            self._one_at_a_time = True  # The timeout bounds one input, not several together.
+        else:
+            raise Cancelled(
+                f"{name}'s model took over {self._target.settings.execution_timeout_ms} ms on one "
+                "input, and was stopped. If it needs longer, raise execution_timeout_ms."
+            ) from None
+
+    def _gather(self, answers: list[bytes]) -> None:
+        size = sum(map(len, answers)) + len(answers)
+        self._answers += answers
+        self._answer_bytes += size
+        self._executions.answer_bytes += size
+        limits = self._context.settings.limits
+        if self._answer_bytes + _ENVELOPE_BYTES > limits.max_message_bytes:
+            raise LimitExceeded(
+                f"The answer would be longer than {limits.max_message_bytes:,} bytes. "
+                "Ask for less at a time, or raise limits.max_message_bytes."
+            )
+        is_unfinished = len(self._answers) < len(self._job.items)
+        if is_unfinished and self._executions.answer_bytes > limits.max_buffered_bytes:
+            raise Overloaded("Unfinished answers fill the daemon's buffers. Try a smaller batch.")
+
+    def _record(self, status: str) -> None:
+        trace, name = self._context.trace, self._target.name
+        trace.wait("Queue", self._arrived, self._began or _trace.now(), target=name)
+        if self._began:
+            trace.execution(
+                self._runner.profile.executor,
+                self._began,
+                self._pid,
+                target=name,
+                input_length=sum(self._job.sizes),
+                version=self._version,
+                status=status,
+            )

@@ -1,0 +1,129 @@
+"""The public interface, org.optimizationguide."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Annotated
+
+from pydantic import Field
+
+from guide._daemon.execution import Executions, Job
+from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded, error_named
+from guide._lifecycle.manager import Manager
+from guide._lifecycle.report import status_of
+from guide._lifecycle.versions import Version
+from guide._varlink.dispatch import Method, Request
+from guide._varlink.messages import encode_json
+
+DEFAULT_TOP_K = 5
+
+_Count = Annotated[int, Field(ge=0, lt=1 << 63)]
+
+
+class _ModelCall(Request):
+    target: str
+    timeout_ms: _Count | None = None
+
+
+class _Classify(_ModelCall):
+    text: str
+    top_k: _Count | None = None
+
+
+class _ClassifyBatch(_ModelCall):
+    texts: Annotated[list[str], Field(fail_fast=True)]
+    top_k: _Count | None = None
+
+
+class Service:
+    def __init__(self, manager: Manager) -> None:
+        self._manager = manager
+        self._executions = Executions(manager)
+
+    def methods(self) -> dict[str, Method]:
+        return {
+            "Classify": self.classify,
+            "ClassifyBatch": self.classify_batch,
+            "GetStatus": self.get_status,
+            "Watch": self.watch,
+        }
+
+    async def classify(self, request: _Classify) -> bytes:
+        size = self._measure(request.text)
+        if isinstance(size, GuideError):
+            job = Job("classify", [], [len(request.text.encode(errors="replace"))], refusal=size)
+        else:
+            job = Job("classify", [request.text], [size], _ranking(request.top_k))
+        version, (outcome,) = await self._executions.run(request.target, job, request.timeout_ms)
+        if outcome.startswith(b'{"error"'):
+            failure = json.loads(outcome)
+            raise error_named(failure["error"], failure["message"])
+        return _answered_by(version) + outcome[1:]
+
+    async def classify_batch(self, request: _ClassifyBatch) -> bytes:
+        self._check_batch_length(len(request.texts))
+        measures = [self._measure(text) for text in request.texts]
+        sizes = [size for size in measures if isinstance(size, int)]
+        texts = [
+            t for t, size in zip(request.texts, measures, strict=True) if isinstance(size, int)
+        ]
+        job = Job("classify", texts, sizes, _ranking(request.top_k))
+        version, answers = await self._executions.run(request.target, job, request.timeout_ms)
+
+        remaining = iter(answers)
+        outcomes = (next(remaining) if isinstance(m, int) else _failed_outcome(m) for m in measures)
+        return b'%b"outcomes":[%b]}' % (_answered_by(version), b",".join(outcomes))
+
+    async def get_status(self, request: Request) -> dict[str, object]:
+        manager = self._manager
+        await manager.scanner.scan_now()  # So that a model copied in a moment ago is listed.
+        extras = {
+            "cache_bytes": await asyncio.to_thread(manager.context.snapshots.store.total_bytes),
+            "warnings": manager.warnings(),
+        }
+        targets = [status_of(target) for _, target in sorted(manager.targets.items())]
+        return {"targets": targets} | {key: value for key, value in extras.items() if value}
+
+    async def watch(self, request: Request) -> AsyncGenerator[dict[str, object]]:
+        async with aclosing(self._manager.bulletin.watch()) as changes:
+            async for status in changes:
+                yield {"target": status}
+
+    def _measure(self, text: str) -> int | GuideError:
+        """A text's length in UTF-8, or why no model may see it."""
+        try:
+            size = len(text) if text.isascii() else len(text.encode())
+        except UnicodeEncodeError as error:
+            return EmptyOrInvalidInput(
+                f"Character {error.start + 1} of the text is a lone surrogate, or a byte that is "
+                "not UTF-8. Send valid Unicode."
+            )
+        if size == 0:
+            return EmptyOrInvalidInput("The text is empty. Send at least one character.")
+        if size > (most := self._manager.context.settings.limits.max_text_bytes):
+            return LimitExceeded(
+                f"The text is longer than {most:,} bytes. Send its start, or raise "
+                "limits.max_text_bytes."
+            )
+        return size
+
+    def _check_batch_length(self, length: int) -> None:
+        if length > (most := self._manager.context.settings.limits.max_batch_texts):
+            raise LimitExceeded(
+                f"The batch has {length:,} texts, over the limit of {most:,}. "
+                "Split it, or raise limits.max_batch_texts."
+            )
+
+
+def _ranking(top_k: int | None) -> dict[str, int]:
+    return {"top_k": DEFAULT_TOP_K if top_k is None else top_k}
+
+
+def _answered_by(version: Version) -> bytes:
+    """The start of a reply. Both values are digits and letters, and need no escaping."""
+    return f'{{"version":"{version.name}","digest":"{version.digest}",'.encode()
+
+
+def _failed_outcome(error: GuideError) -> bytes:
+    return encode_json({"error": type(error).__name__, "message": error.message})

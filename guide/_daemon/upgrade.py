@@ -1,0 +1,41 @@
+"""Notices that the package was upgraded, since new workers would no longer match this daemon."""
+
+import asyncio
+import subprocess
+from pathlib import Path
+
+import guide
+import model_cache
+import targets
+from guide import _posix
+from model_cache.watch import Sentinels
+
+_QUIET_TICKS = 2
+
+
+class UpgradeWatch:
+    def __init__(self) -> None:
+        folders = [Path(package.__path__[0]) for package in (guide, model_cache, targets)]
+        # Installers write every file anew, so a few stand for all.
+        files = [folder / "__init__.py" for folder in folders] + [folders[0] / "_version.py"]
+        self._sentinels = Sentinels(files)
+        self._quiet_ticks: int | None = None
+
+    async def is_ready(self) -> bool:
+        """Called every second. True once a new installation is in place and can be imported."""
+        if self._sentinels.have_changed():
+            self._quiet_ticks = 0
+        if self._quiet_ticks is None:
+            return False
+        self._quiet_ticks += 1
+        # Less and less often: the package may have been uninstalled for good.
+        is_time = self._quiet_ticks >= _QUIET_TICKS and self._quiet_ticks.bit_count() == 1
+        return is_time and await asyncio.to_thread(_can_start)
+
+
+def _can_start() -> bool:
+    try:
+        command = _posix.python_command("guide._daemon.daemon")
+        return subprocess.run(command, capture_output=True, timeout=60).returncode == 0
+    except (OSError, subprocess.TimeoutExpired):
+        return False

@@ -1,0 +1,1 @@
+"""Varlink on a Unix socket. Only `connection` and `server` do I/O."""

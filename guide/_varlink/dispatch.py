@@ -1,0 +1,118 @@
+"""Routes a call to its method, with its parameters checked, and provides introspection."""
+
+import inspect
+import logging
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from guide._errors import GuideError, Unknown
+from guide._faults import describe_fault
+from guide._varlink.messages import Call, VarlinkError, encode_error, encode_json, encode_reply
+from guide._varlink.names import SERVICE
+from guide._version import __version__
+
+log = logging.getLogger(__name__)
+
+_MAX_ECHO = 200
+
+
+class Request(BaseModel):
+    """A method's parameters. This class itself is those of a method that takes none."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", defer_build=True)
+
+
+Method = Callable[[Any], Any]
+"""Takes `request`, a Request, and returns the reply's parameters as a dict or as encoded JSON.
+
+It is a coroutine function, or an asynchronous generator if it answers with a stream.
+"""
+
+
+class _Describe(Request):
+    interface: str
+
+
+class Dispatcher:
+    def __init__(self, interfaces: Mapping[str, Mapping[str, Method]]) -> None:
+        introspection: dict[str, Method] = {
+            "GetInfo": self._get_info,
+            "GetInterfaceDescription": self._describe,
+        }
+        interfaces = {SERVICE: introspection, **interfaces}
+        self._descriptions = {
+            name: Path(__file__).with_name(f"{name}.varlink").read_text() for name in interfaces
+        }
+        self._methods = {
+            f"{interface}.{name}": (method, inspect.get_annotations(method)["request"])
+            for interface, methods in interfaces.items()
+            for name, method in methods.items()
+        }
+        self._streams = {
+            name
+            for name, (method, _) in self._methods.items()
+            if inspect.isasyncgenfunction(method)
+        }
+
+    def is_stream(self, call: Call) -> bool:
+        return call.more and not call.oneway and call.method in self._streams
+
+    async def answer(self, call: Call) -> bytes:
+        """The one reply to a call, which may be an error."""
+        try:
+            if call.method in self._streams:
+                raise VarlinkError("ExpectedMore")
+            return encode_reply(_as_json(await self._invoke(call)))
+        except Exception as error:
+            return _encode_failure(error)
+
+    async def stream(self, call: Call) -> AsyncGenerator[bytes]:
+        try:
+            async with aclosing(self._invoke(call)) as results:
+                async for result in results:
+                    yield encode_reply(_as_json(result), continues=True)
+        except Exception as error:
+            yield _encode_failure(error)
+
+    def _invoke(self, call: Call) -> Any:
+        if call.method not in self._methods:
+            interface, _, name = call.method[:_MAX_ECHO].rpartition(".")
+            if interface in self._descriptions:
+                raise VarlinkError("MethodNotFound", method=name)
+            raise VarlinkError("InterfaceNotFound", interface=interface)
+        method, request_type = self._methods[call.method]
+        try:
+            request = request_type.model_validate(call.parameters)
+        except ValidationError as error:
+            place = error.errors(include_input=False)[0]["loc"] or ("parameters",)
+            raise VarlinkError("InvalidParameter", parameter=str(place[0])[:_MAX_ECHO]) from None
+        return method(request)
+
+    async def _get_info(self, request: Request) -> dict[str, object]:
+        return {
+            "vendor": "optimization-guide",
+            "product": "guide",
+            "version": __version__,
+            "url": "",
+            "interfaces": list(self._descriptions),
+        }
+
+    async def _describe(self, request: _Describe) -> dict[str, str]:
+        if request.interface not in self._descriptions:
+            raise VarlinkError("InterfaceNotFound", interface=request.interface[:_MAX_ECHO])
+        return {"description": self._descriptions[request.interface]}
+
+
+def _as_json(result: object) -> bytes:
+    return result if isinstance(result, bytes) else encode_json(result)
+
+
+def _encode_failure(error: Exception) -> bytes:
+    if isinstance(error, GuideError | VarlinkError):
+        return encode_error(error)
+    log.error("A call failed: %s", describe_fault(error))
+    return encode_error(Unknown("The daemon has a bug. Please report what `guide logs` shows."))

@@ -1,0 +1,100 @@
+"""Reads calls and writes replies."""
+
+import json
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded
+from guide._settings.model import Limits
+from guide._varlink.framing import TOO_LONG
+from guide._varlink.names import PUBLIC, SERVICE
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+_DEPTH_CHANGE = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
+# Parsed, 64 MiB of `[],` would take gigabytes and stall every other caller for seconds.
+_MAX_JSON_VALUES = 500_000
+
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class Call(NamedTuple):
+    method: str
+    parameters: dict[str, Any]
+    oneway: bool
+    more: bool
+
+
+class VarlinkError(Exception):
+    """One of the protocol's standard errors."""
+
+    def __init__(self, name: str, **parameters: str) -> None:
+        super().__init__(name)
+        self.name = name
+        self.parameters = parameters
+
+
+def parse_call(message: bytes, limits: Limits) -> Call:
+    if message == TOO_LONG:
+        raise LimitExceeded(
+            f"The message is longer than {limits.max_message_bytes:,} bytes. "
+            "Send fewer texts at a time, or raise limits.max_message_bytes."
+        )
+    _check_structure(message, limits)
+    try:
+        # Bytes that are not UTF-8 become lone surrogates, which fail only the text they are in.
+        call = json.loads(message.decode(errors="surrogateescape"))
+    except ValueError as error:
+        raise _not_a_call(f"is not valid JSON ({error})") from None
+    if not isinstance(call, dict) or not isinstance(call.get("method"), str):
+        raise _not_a_call("names no method")
+    parameters = call.get("parameters")
+    if parameters is not None and not isinstance(parameters, dict):
+        raise _not_a_call("has parameters that are not an object")
+    oneway, more = call.get("oneway") is True, call.get("more") is True
+    return Call(call["method"], parameters or {}, oneway, more)
+
+
+def _not_a_call(fault: str) -> GuideError:
+    return EmptyOrInvalidInput(
+        f'The message {fault}. Send {{"method": ..., "parameters": {{...}}}} and a NUL byte.'
+    )
+
+
+def _check_structure(message: bytes, limits: Limits) -> None:
+    """Bound a message's depth and its number of values, before any of them is built."""
+    max_values = _MAX_JSON_VALUES + limits.max_batch_texts
+    if len(message) <= max_values and (
+        message.count(b"[") + message.count(b"{") <= limits.max_json_depth
+    ):
+        return
+    marks = message.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
+    pieces = marks.split(b'"', 4 * max_values)
+    outside_strings = b"".join(pieces[::2])
+    depths = accumulate(_DEPTH_CHANGE.get(mark, 0) for mark in outside_strings[:max_values])
+    if max(depths, default=0) > limits.max_json_depth:
+        raise LimitExceeded(
+            f"The message nests deeper than {limits.max_json_depth} levels. "
+            "No call needs that: check how it was built."
+        )
+    if len(pieces) > 4 * max_values or len(outside_strings) > max_values:
+        raise LimitExceeded(
+            f"The message holds more than {max_values:,} JSON values. "
+            f"Send at most {limits.max_batch_texts:,} texts at a time."
+        )
+
+
+def encode_json(value: object) -> bytes:
+    return _encode(value).encode()
+
+
+def encode_reply(parameters: bytes, *, continues: bool = False) -> bytes:
+    ending = b',"continues":true}\0' if continues else b"}\0"
+    return b"".join((b'{"parameters":', parameters, ending))
+
+
+def encode_error(error: GuideError | VarlinkError) -> bytes:
+    if isinstance(error, VarlinkError):
+        name, parameters = f"{SERVICE}.{error.name}", error.parameters
+    else:
+        name, parameters = f"{PUBLIC}.{type(error).__name__}", {"message": error.message}
+    return encode_json({"error": name, "parameters": parameters}) + b"\0"
