@@ -1,0 +1,57 @@
+"""Ask on-device models questions, through the per-user `guide` daemon.
+
+The names in `__all__` are the whole public API. Everything else in this distribution, the
+`targets` and `model_cache` packages included, is private and may change.
+"""
+
+from typing import TYPE_CHECKING
+
+from guide._client.blocking import Client
+from guide._errors import (
+    Cancelled,
+    DaemonUnavailable,
+    EmptyOrInvalidInput,
+    GuideError,
+    LimitExceeded,
+    ModelFileNotAvailable,
+    ModelFileNotValid,
+    Overloaded,
+    Unknown,
+    UnsupportedTask,
+)
+from guide._results import BatchResult, Category, ClassifyResult, Outcome, Status, Target
+from guide._version import __version__
+
+__all__ = [
+    "AsyncClient",
+    "BatchResult",
+    "Cancelled",
+    "Category",
+    "ClassifyResult",
+    "Client",
+    "DaemonUnavailable",
+    "EmptyOrInvalidInput",
+    "GuideError",
+    "LimitExceeded",
+    "ModelFileNotAvailable",
+    "ModelFileNotValid",
+    "Outcome",
+    "Overloaded",
+    "Status",
+    "Target",
+    "Unknown",
+    "UnsupportedTask",
+    "__version__",
+]
+
+if TYPE_CHECKING:
+    from guide._client.asynchronous import AsyncClient
+else:
+
+    def __getattr__(name: str) -> object:
+        # asyncio would double the time that `import guide` takes.
+        if name == "AsyncClient":
+            from guide._client.asynchronous import AsyncClient
+
+            return AsyncClient
+        raise AttributeError(f"module 'guide' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from guide._cli.app import main
+
+main()

@@ -1,0 +1,64 @@
+"""The commands that change the drop folder: add, remove and import."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from guide._cli.options import TargetName
+from guide._cli.output import ask_daemon, print_serving, say
+from guide._client import calls
+from guide._errors import DaemonUnavailable, GuideError, ModelFileNotAvailable
+
+
+def add(
+    target: TargetName,
+    source: Annotated[str, typer.Argument(help="A model's file, folder or archive.")],
+) -> None:
+    """Deliver a model, and wait until it serves or is refused."""
+    print_serving(ask_daemon(calls.add(target, source)))
+
+
+def remove(target: TargetName) -> None:
+    """Delete a target's deliveries, pin and history, and free its disk."""
+    reply = ask_daemon(calls.control("Remove", may_repeat=False, target=target))
+    say(f"Removed your deliveries of {target}.")
+    if "target" in reply:
+        say("A system folder or the settings still provide it. `enabled = false` turns it off.")
+        print_serving(calls.read_target(reply))
+
+
+def chrome(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(
+            exists=True,
+            file_okay=False,
+            help="A browser's user data folder. The default is the usual ones.",
+        ),
+    ] = None,
+) -> None:
+    """Deliver the models that Chrome, Chromium, Edge or Brave has downloaded."""
+    from model_cache import browser_store
+    from targets.names import name_for_number
+
+    stores = (
+        browser_store.stores_near(folder.absolute()) if folder else browser_store.usual_stores()
+    )
+    models = browser_store.newest_models(stores)
+    if not models:
+        raise ModelFileNotAvailable(
+            f"No {browser_store.STORE} with models was found in {folder or 'the usual places'}. "
+            "Give the folder that chrome://version shows as Profile Path."
+        )
+    served = 0
+    for number, model in sorted(models.items()):
+        name = name_for_number(number)
+        try:
+            print_serving(ask_daemon(calls.add(name, model.folder, max(model.version, 1))))
+            served += 1
+        except DaemonUnavailable:
+            raise
+        except GuideError as error:
+            say(f"{name} does not serve. {error.message}")
+    raise typer.Exit(0 if served else 1)

@@ -1,0 +1,104 @@
+"""`guide status` and `guide config`: what the daemon is doing, and why."""
+
+import json
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from guide._cli.options import AsJson
+from guide._cli.output import ask_daemon, in_megabytes, plain_row, print_json, print_table, say
+from guide._client import calls
+from guide._client.channel import Channel
+from guide._errors import DaemonUnavailable
+from guide._paths import Paths
+from guide._results import Status, Target
+from guide._wording import printable
+
+_HEADINGS = ["Target", "State", "Version", "Executor", "Threads", "Delegate"]
+
+
+def status(
+    as_json: AsJson = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Go on, with every change.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="For monitoring: exit with 1 on any problem.")
+    ] = False,
+) -> None:
+    """Show each target's model, and why a newer one isn't serving."""
+    if watch and check:
+        raise typer.BadParameter("--watch never ends, so it cannot go with --check.")
+    if watch:
+        _watch(as_json)
+        return
+    reply = _settled_status() if check else ask_daemon(calls.get_status().unparsed())
+    current = calls.read_status(reply)
+    if as_json:
+        print_json(reply)
+    else:
+        _print_status(current)
+    is_troubled = any(t.problem or t.state == "unavailable" for t in current.targets)
+    if check and (is_troubled or current.warnings):
+        raise typer.Exit(1)
+
+
+def config(as_json: AsJson = False) -> None:
+    """Show every effective setting, and where its value came from."""
+    try:
+        reply = ask_daemon(calls.control("GetConfig"), start=False)
+    except DaemonUnavailable:
+        from guide._settings.layers import Flags
+        from guide._settings.loader import SettingsLoader
+
+        reply = SettingsLoader(Paths.find(), Flags(), remember=False).load().explain()
+    if as_json:
+        print_json(reply)
+    else:
+        rows = [
+            [f"{given['section']}.{given['key']}", _as_toml(given["value"]), given["source"]]
+            for given in reply["settings"]
+        ]
+        print_table(["Setting", "Value", "From"], rows)
+    for warning in reply["warnings"]:
+        say(warning)
+
+
+def _as_toml(value: object) -> str:
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _settled_status() -> dict[str, Any]:
+    """A verdict on deliveries that have not been tried yet would be worthless."""
+    ask_daemon(calls.control("AwaitDecisions"))
+    return ask_daemon(calls.get_status().unparsed())
+
+
+def _cells(target: Target) -> list[object]:
+    fields = [target.version, target.executor, target.num_threads, target.delegate]
+    return [target.name, target.state, *fields]
+
+
+def _print_status(current: Status) -> None:
+    if not current.targets:
+        say(f"No models yet. Run `guide add TARGET PATH`, or copy one into {Paths.find().models}.")
+    elif sys.stdout.isatty():
+        print_table(_HEADINGS, [_cells(target) for target in current.targets])
+        for target in current.targets:
+            remarks = [f"Problem: {target.problem}"] * bool(target.problem) + target.notes
+            if remarks:
+                print(f"\n{printable(target.name)}")
+                print(*(f"  {printable(remark)}" for remark in remarks), sep="\n")
+        print(f"\nCache: {in_megabytes(current.cache_bytes)}")
+    else:
+        rows = [[*_cells(t), t.problem, " ".join(t.notes)] for t in current.targets]
+        print_table([*_HEADINGS, "Problem", "Notes"], rows)
+        say(f"Cache: {in_megabytes(current.cache_bytes)}")
+    for warning in current.warnings:
+        say(f"Warning: {warning}")
+
+
+def _watch(as_json: bool) -> None:
+    for reply in Channel(Paths.find()).stream(calls.watch().unparsed()):
+        target = calls.read_target(reply)
+        line = json.dumps(reply) if as_json else plain_row([*_cells(target), target.problem])
+        print(line, flush=True)

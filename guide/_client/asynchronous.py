@@ -1,0 +1,117 @@
+"""The client for asyncio programs."""
+
+import asyncio
+import os
+import sys
+from collections.abc import AsyncIterator, Iterable
+from typing import Self
+
+from guide._client import calls
+from guide._client.reach import connection_lost, reach_daemon
+from guide._paths import Paths
+from guide._results import BatchResult, ClassifyResult, Status, Target
+
+# Varlink answers one call at a time on a connection. Calls beyond this many wait their turn.
+_MAX_CONNECTIONS = 16
+
+_Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+_DROPPED = (ConnectionError, asyncio.IncompleteReadError)
+
+
+class AsyncClient:
+    """`Client` for asyncio. Calls may overlap, and cancelling one abandons only that one."""
+
+    def __init__(self, home: str | os.PathLike[str] | None = None, *, start: bool = True) -> None:
+        self._paths = Paths.find(home)
+        self._start = start
+        self._idle: list[_Streams] = []
+        self._slots = asyncio.Semaphore(_MAX_CONNECTIONS)
+        self._connecting = asyncio.Lock()
+
+    async def classify(
+        self, target: str, text: str, top_k: int | None = None, *, timeout_ms: int | None = None
+    ) -> ClassifyResult:
+        """The `top_k` best categories for `text`: 5 by default, and all of them for 0."""
+        return await self._call(calls.classify(target, text, top_k, timeout_ms))
+
+    async def classify_batch(
+        self,
+        target: str,
+        texts: Iterable[str],
+        top_k: int | None = None,
+        *,
+        timeout_ms: int | None = None,
+    ) -> BatchResult:
+        """Classify many texts with one model. A bad text fails only its own outcome."""
+        return await self._call(calls.classify_batch(target, texts, top_k, timeout_ms))
+
+    async def get_status(self) -> Status:
+        return await self._call(calls.get_status())
+
+    async def watch(self) -> AsyncIterator[Target]:
+        """Each target's current state, and then every change."""
+        call = calls.watch()
+        reader, writer = await self._connect()
+        try:
+            writer.write(call.encode())
+            while True:
+                yield call.decode(await _receive(reader))
+        except _DROPPED:
+            raise connection_lost(self._paths) from None
+        finally:
+            writer.close()
+
+    async def add(self, target: str, path: str | os.PathLike[str]) -> Target:
+        """Deliver the file or folder at `path`, and wait until it serves or is refused."""
+        return await self._call(calls.add(target, path))
+
+    async def close(self) -> None:
+        """Close the connections. A later call opens another."""
+        while self._idle:
+            self._idle.pop()[1].close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def _call(self, call: calls.Call[calls.Result]) -> calls.Result:
+        message = call.encode()
+        async with self._slots:
+            try:
+                reply = await _exchange(message, await self._idle_or_new(), self._idle)
+            except _DROPPED:
+                await self.close()  # The other idle connections led to the same daemon.
+                try:
+                    reply = await _exchange(message, await self._connect(), self._idle)
+                except _DROPPED:
+                    raise connection_lost(self._paths) from None
+        return call.decode(reply)
+
+    async def _idle_or_new(self) -> _Streams:
+        return self._idle.pop() if self._idle else await self._connect()
+
+    async def _connect(self) -> _Streams:
+        async with self._connecting:  # One start of the daemon is enough.
+            connection = await asyncio.to_thread(reach_daemon, self._paths, start=self._start)
+        return await asyncio.open_unix_connection(sock=connection, limit=sys.maxsize)
+
+
+async def _exchange(message: bytes, streams: _Streams, idle: list[_Streams]) -> bytes:
+    """Send a call and read its reply. Only then is the connection fit to go back to `idle`."""
+    reader, writer = streams
+    try:
+        if writer.is_closing():
+            raise ConnectionResetError
+        writer.write(message)
+        reply = await _receive(reader)
+    except BaseException:
+        writer.transport.abort()
+        raise
+    idle.append(streams)
+    return reply
+
+
+async def _receive(reader: asyncio.StreamReader) -> bytes:
+    return (await reader.readuntil(b"\0"))[:-1]

@@ -1,0 +1,73 @@
+"""The client for ordinary programs."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Self
+
+from guide._client import calls
+from guide._client.channel import Channel
+from guide._paths import Paths
+from guide._results import BatchResult, ClassifyResult, Status, Target
+
+
+class Client:
+    """Talks to the daemon. Threads may share one, and their calls then run side by side.
+
+    `home` takes the place of GUIDE_HOME. A daemon is started when none runs, unless `start` is
+    false. If the connection drops, the call is tried once more.
+    """
+
+    def __init__(self, home: str | os.PathLike[str] | None = None, *, start: bool = True) -> None:
+        self._paths = Paths.find(home)
+        self._start = start
+        self._idle: list[Channel] = []
+
+    def classify(
+        self, target: str, text: str, top_k: int | None = None, *, timeout_ms: int | None = None
+    ) -> ClassifyResult:
+        """The `top_k` best categories for `text`: 5 by default, and all of them for 0."""
+        return self._call(calls.classify(target, text, top_k, timeout_ms))
+
+    def classify_batch(
+        self,
+        target: str,
+        texts: Iterable[str],
+        top_k: int | None = None,
+        *,
+        timeout_ms: int | None = None,
+    ) -> BatchResult:
+        """Classify many texts with one model. A bad text fails only its own outcome."""
+        return self._call(calls.classify_batch(target, texts, top_k, timeout_ms))
+
+    def get_status(self) -> Status:
+        return self._call(calls.get_status())
+
+    def watch(self) -> Iterator[Target]:
+        """Each target's current state, and then every change."""
+        return Channel(self._paths, start=self._start).stream(calls.watch())
+
+    def add(self, target: str, path: str | os.PathLike[str]) -> Target:
+        """Deliver the file or folder at `path`, and wait until it serves or is refused."""
+        return self._call(calls.add(target, path))
+
+    def close(self) -> None:
+        """Close the connections. A later call opens another."""
+        idle, self._idle = self._idle, []
+        for channel in idle:
+            channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _call(self, call: calls.Call[calls.Result]) -> calls.Result:
+        try:
+            channel = self._idle.pop()
+        except IndexError:
+            channel = Channel(self._paths, start=self._start)
+        try:
+            return channel.call(call)
+        finally:
+            self._idle.append(channel)

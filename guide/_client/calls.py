@@ -1,0 +1,142 @@
+"""Each call's message and the reading of its reply, shared by both clients. No I/O."""
+
+import json
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from typing import Any, Generic, TypeVar
+
+from guide._errors import DaemonUnavailable, EmptyOrInvalidInput, Unknown, error_named
+from guide._results import BatchResult, Category, ClassifyResult, Outcome, Status, Target
+from guide._varlink.names import CONTROL, PUBLIC, SERVICE
+
+Result = TypeVar("Result")
+Parameters = dict[str, Any]
+
+_TARGET_FIELDS = frozenset(field.name for field in fields(Target))
+_encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+
+
+@dataclass(frozen=True, slots=True)
+class Call(Generic[Result]):
+    method: str
+    parameters: Parameters
+    read: Callable[[Parameters], Result]
+    more: bool = False
+    may_repeat: bool = True
+    """Whether it is harmless to send again when the connection drops before the reply."""
+
+    def unparsed(self) -> "Call[Parameters]":
+        """The same call, with the reply's parameters as they came."""
+        return Call(self.method, self.parameters, dict, self.more, self.may_repeat)
+
+    def encode(self) -> bytes:
+        given = {name: value for name, value in self.parameters.items() if value is not None}
+        message: Parameters = {"method": self.method, "parameters": given}
+        if self.more:
+            message["more"] = True
+        # A lone surrogate becomes a JSON escape, for the daemon to refuse in its place.
+        return _encode(message).encode(errors="backslashreplace") + b"\0"
+
+    def decode(self, message: bytes) -> Result:
+        reply = json.loads(message)
+        parameters = reply.get("parameters", {})
+        if error := reply.get("error"):
+            raise _as_exception(error, parameters)
+        return self.read(parameters)
+
+
+def _as_exception(error: str, parameters: Parameters) -> Exception:
+    interface, _, name = error.rpartition(".")
+    if interface != SERVICE:
+        return error_named(name, parameters.get("message", name))
+    if name == "InvalidParameter":
+        return EmptyOrInvalidInput(
+            f"`{parameters.get('parameter')}` is missing, of the wrong type or out of range."
+        )
+    if name == "PermissionDenied":
+        return DaemonUnavailable(
+            "The daemon belongs to another user. Use a GUIDE_HOME of your own."
+        )
+    return Unknown(f"The daemon answered {name}. If it is an older release, run `guide stop`.")
+
+
+def classify(
+    target: str, text: str, top_k: int | None, timeout_ms: int | None
+) -> Call[ClassifyResult]:
+    parameters = {"target": target, "text": text, "top_k": top_k, "timeout_ms": timeout_ms}
+    return Call(f"{PUBLIC}.Classify", parameters, _read_classification)
+
+
+def classify_batch(
+    target: str, texts: Iterable[str], top_k: int | None, timeout_ms: int | None
+) -> Call[BatchResult]:
+    if isinstance(texts, str):
+        raise TypeError("texts must be a list of strings. For one text, call classify().")
+    parameters = {"target": target, "texts": list(texts), "top_k": top_k, "timeout_ms": timeout_ms}
+    return Call(f"{PUBLIC}.ClassifyBatch", parameters, _read_batch)
+
+
+def get_status() -> Call[Status]:
+    return Call(f"{PUBLIC}.GetStatus", {}, read_status)
+
+
+def watch() -> Call[Target]:
+    return Call(f"{PUBLIC}.Watch", {}, read_target, more=True)
+
+
+def add(target: str, path: str | os.PathLike[str], least_number: int | None = None) -> Call[Target]:
+    source = os.path.abspath(os.path.expanduser(path))
+    parameters = {"target": target, "source": source, "least_number": least_number}
+    return Call(f"{CONTROL}.Add", parameters, read_target)
+
+
+def control(method: str, *, may_repeat: bool = True, **parameters: object) -> Call[Parameters]:
+    """A call of the command line's private interface."""
+    return Call(f"{CONTROL}.{method}", parameters, dict, may_repeat=may_repeat)
+
+
+def _read_categories(categories: list[Parameters]) -> list[Category]:
+    return [Category(category["label"], category["score"]) for category in categories]
+
+
+def _read_classification(reply: Parameters) -> ClassifyResult:
+    return ClassifyResult(
+        version=reply["version"],
+        digest=reply["digest"],
+        categories=_read_categories(reply["categories"]),
+        truncated=reply.get("truncated", False),
+        unreliable=reply.get("unreliable", False),
+    )
+
+
+def _read_outcome(outcome: Parameters) -> Outcome:
+    if "error" in outcome:
+        return Outcome(error=outcome["error"], message=outcome["message"])
+    return Outcome(
+        categories=_read_categories(outcome["categories"]),
+        truncated=outcome.get("truncated", False),
+        unreliable=outcome.get("unreliable", False),
+    )
+
+
+def _read_batch(reply: Parameters) -> BatchResult:
+    outcomes = [_read_outcome(outcome) for outcome in reply["outcomes"]]
+    return BatchResult(version=reply["version"], digest=reply["digest"], outcomes=outcomes)
+
+
+def _as_target(target: Parameters) -> Target:
+    # A newer daemon may send fields that this release has not heard of.
+    return Target(**{name: target[name] for name in target.keys() & _TARGET_FIELDS})
+
+
+def read_target(reply: Parameters) -> Target:
+    return _as_target(reply["target"])
+
+
+def read_status(reply: Parameters) -> Status:
+    return Status(
+        targets=[_as_target(target) for target in reply["targets"]],
+        warnings=reply.get("warnings", []),
+        cache_bytes=reply.get("cache_bytes", 0),
+    )
