@@ -1,0 +1,112 @@
+"""A real daemon in a home of its own, for tests, benchmarks and the demo."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from guide import Client, DaemonUnavailable, Target
+from guide._paths import Paths
+
+Value = TypeVar("Value")
+
+GUIDE = [sys.executable, "-P", "-m", "guide"]
+
+
+def wait_for(condition: Callable[[], Value | None], seconds: float = 90) -> Value:
+    """The first true value of `condition`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"{condition} was still {value!r} after {seconds} s")
+        time.sleep(0.02)
+    return value
+
+
+class Sandbox:
+    def __init__(self, home: Path) -> None:
+        self.paths = Paths.find(home)
+        self.paths.make_folders()
+        self.models = self.paths.models
+        self.environment = os.environ | {"GUIDE_HOME": str(home)}
+        self.client = Client(home, start=False)
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def start(self, *flags: str, command: Sequence[str] = (*GUIDE, "serve")) -> "Sandbox":
+        process = subprocess.Popen(
+            [*command, *flags], env=self.environment, stderr=subprocess.DEVNULL
+        )
+        self.process = process
+        wait_for(lambda: process.poll() is not None or self.is_answering())
+        if process.poll() is not None:
+            raise RuntimeError(f"The daemon exited with status {process.returncode}")
+        return self
+
+    def stop(self) -> None:
+        """Also stops a daemon that a client started."""
+        self.client.close()
+        if self.process and self.process.poll() is None:
+            self.process.terminate()
+            self.process.wait()
+        if self.paths.socket.exists():
+            self.guide("stop")
+
+    def is_answering(self) -> bool:
+        try:
+            self.client.get_status()
+        except DaemonUnavailable:
+            return False
+        return True
+
+    def guide(self, *arguments: str | Path, **options: Any) -> subprocess.CompletedProcess[str]:
+        """Run the command line. `options` are those of `subprocess.run`."""
+        command = [*GUIDE, *map(str, arguments)]
+        options = {"env": self.environment, "capture_output": True, "text": True} | options
+        return subprocess.run(command, **options)
+
+    def configure(self, toml: str) -> None:
+        draft = self.paths.config.with_suffix(".tmp")
+        draft.write_text(toml)
+        draft.replace(self.paths.config)
+
+    def drop(self, name: str, model: bytes | Path | Mapping[str, bytes]) -> Path:
+        """Copy in a file's bytes, a file or folder, or a folder given as bytes by name."""
+        path = self.models / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(model, Mapping):
+            for member, content in model.items():
+                self.drop(f"{name}/{member}", content)
+        elif isinstance(model, bytes):
+            path.write_bytes(model)
+        elif model.is_dir():
+            for file in filter(Path.is_file, model.rglob("*")):
+                self.drop(f"{name}/{file.relative_to(model)}", file)
+        else:
+            shutil.copyfile(model, path)
+        return path
+
+    def status(self, name: str) -> Target | None:
+        return next((t for t in self.client.get_status().targets if t.name == name), None)
+
+    def wait_until(self, name: str, condition: Callable[[Target], object]) -> Target:
+        """The target's status, once it meets `condition`."""
+        try:
+            return wait_for(lambda: t if (t := self.status(name)) and condition(t) else None)
+        except TimeoutError:
+            raise TimeoutError(f"Gave up waiting at {self.status(name)}") from None
+
+
+@contextmanager
+def temporary_sandbox() -> Iterator[Sandbox]:
+    with tempfile.TemporaryDirectory(prefix="guide-") as home:
+        sandbox = Sandbox(Path(home))
+        try:
+            yield sandbox
+        finally:
+            sandbox.stop()
