@@ -10,3 +10,7 @@ class InvalidModel(Exception):
 
 class InvalidInput(Exception):
     """The caller's input does not suit the model."""
+
+
+class IncompleteModel(InvalidModel):
+    """A file that the model needs has not arrived. The message begins "waiting for"."""

@@ -9,6 +9,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from targets.tensors import Tensor
+
 
 @dataclass(frozen=True, kw_only=True)
 class LoadOptions:
@@ -53,3 +55,34 @@ class Classifier(Executor, ABC):
     @abstractmethod
     def classify(self, texts: Sequence[str]) -> list[Classification]:
         """Score each text, independently of the others. Texts are non-empty, valid Unicode."""
+
+
+class Embedder(Executor, ABC):
+    """An executor that answers Embed."""
+
+    @abstractmethod
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One row per text. Texts are non-empty, valid Unicode."""
+
+
+class Reranker(Executor, ABC):
+    """An executor that answers Rerank."""
+
+    @abstractmethod
+    def rerank(self, query: str, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One score per text. The query and the texts are non-empty, valid Unicode."""
+
+
+class TensorRunner(Executor, ABC):
+    """An executor that answers Run."""
+
+    @abstractmethod
+    def run(self, inputs: Sequence[Tensor], signature: str | None = None) -> list[Tensor]:
+        """The outputs, each with a name of its own. Raises InvalidInput, saying what was expected.
+
+        The inputs' arrays are read-only. Nothing of one call may show in the next.
+        """
+
+    def probe_inputs(self) -> list[Tensor] | None:
+        """Harmless inputs, for which a sound model's outputs are finite. None if none is known."""
+        return None
