@@ -1,7 +1,7 @@
 """Ask on-device models questions, through the per-user `guide` daemon.
 
-The names in `__all__` are the whole public API. Everything else in this distribution, the
-`targets` and `model_cache` packages included, is private and may change.
+The public API is the names in `__all__` here, in `guide.tflite` and in `guide.paddle`. Everything
+else, the `targets` and `model_cache` packages included, is private and may change.
 """
 
 from typing import TYPE_CHECKING
@@ -19,7 +19,17 @@ from guide._errors import (
     Unknown,
     UnsupportedTask,
 )
-from guide._results import BatchResult, Category, ClassifyResult, Outcome, Status, Target
+from guide._results import (
+    BatchResult,
+    Category,
+    ClassifyResult,
+    EmbedResult,
+    Outcome,
+    RerankResult,
+    RunResult,
+    Status,
+    Target,
+)
 from guide._version import __version__
 
 __all__ = [
@@ -30,6 +40,7 @@ __all__ = [
     "ClassifyResult",
     "Client",
     "DaemonUnavailable",
+    "EmbedResult",
     "EmptyOrInvalidInput",
     "GuideError",
     "LimitExceeded",
@@ -37,6 +48,8 @@ __all__ = [
     "ModelFileNotValid",
     "Outcome",
     "Overloaded",
+    "RerankResult",
+    "RunResult",
     "Status",
     "Target",
     "Unknown",

@@ -1,7 +1,10 @@
 """What clients return. Field names are those of the socket interface."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 State = Literal["ready", "idle", "loading", "unavailable", "disabled"]
 
@@ -41,6 +44,31 @@ class BatchResult:
     digest: str
     outcomes: list[Outcome]
     """One for each text, in the order given."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EmbedResult:
+    version: str
+    digest: str
+    embeddings: list[list[float]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RerankResult:
+    version: str
+    digest: str
+    scores: list[float]
+    """One for each text, in the order given. Higher is more relevant."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class RunResult:
+    version: str
+    digest: str
+    outputs: "dict[str, NDArray[Any]]"
+    """By name, in the model's order."""
+    lod: dict[str, list[list[int]]]
+    """Paddle's sequence offsets, for the outputs that have them."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -4,12 +4,23 @@ import asyncio
 import os
 import sys
 from collections.abc import AsyncIterator, Iterable
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from guide._client import calls
 from guide._client.reach import connection_lost, reach_daemon
 from guide._paths import Paths
-from guide._results import BatchResult, ClassifyResult, Status, Target
+from guide._results import (
+    BatchResult,
+    ClassifyResult,
+    EmbedResult,
+    RerankResult,
+    RunResult,
+    Status,
+    Target,
+)
+
+if TYPE_CHECKING:
+    from guide._client.tensor_calls import Inputs, Offsets
 
 # Varlink answers one call at a time on a connection. Calls beyond this many wait their turn.
 _MAX_CONNECTIONS = 16
@@ -44,6 +55,31 @@ class AsyncClient:
     ) -> BatchResult:
         """Classify many texts with one model. A bad text fails only its own outcome."""
         return await self._call(calls.classify_batch(target, texts, top_k, timeout_ms))
+
+    async def embed(
+        self, target: str, texts: Iterable[str], *, timeout_ms: int | None = None
+    ) -> EmbedResult:
+        return await self._call(calls.embed(target, texts, timeout_ms))
+
+    async def rerank(
+        self, target: str, query: str, texts: Iterable[str], *, timeout_ms: int | None = None
+    ) -> RerankResult:
+        """How relevant each text is to `query`."""
+        return await self._call(calls.rerank(target, query, texts, timeout_ms))
+
+    async def run(
+        self,
+        target: str,
+        inputs: "Inputs",
+        *,
+        signature: str | None = None,
+        lod: "Offsets | None" = None,
+        timeout_ms: int | None = None,
+    ) -> RunResult:
+        """Run a model on numpy arrays: a dict by name, a list by position, or a single array."""
+        from guide._client import tensor_calls
+
+        return await self._call(tensor_calls.run(target, inputs, signature, lod, timeout_ms))
 
     async def get_status(self) -> Status:
         return await self._call(calls.get_status())

@@ -2,12 +2,23 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from guide._client import calls
 from guide._client.channel import Channel
 from guide._paths import Paths
-from guide._results import BatchResult, ClassifyResult, Status, Target
+from guide._results import (
+    BatchResult,
+    ClassifyResult,
+    EmbedResult,
+    RerankResult,
+    RunResult,
+    Status,
+    Target,
+)
+
+if TYPE_CHECKING:
+    from guide._client.tensor_calls import Inputs, Offsets
 
 
 class Client:
@@ -38,6 +49,31 @@ class Client:
     ) -> BatchResult:
         """Classify many texts with one model. A bad text fails only its own outcome."""
         return self._call(calls.classify_batch(target, texts, top_k, timeout_ms))
+
+    def embed(
+        self, target: str, texts: Iterable[str], *, timeout_ms: int | None = None
+    ) -> EmbedResult:
+        return self._call(calls.embed(target, texts, timeout_ms))
+
+    def rerank(
+        self, target: str, query: str, texts: Iterable[str], *, timeout_ms: int | None = None
+    ) -> RerankResult:
+        """How relevant each text is to `query`."""
+        return self._call(calls.rerank(target, query, texts, timeout_ms))
+
+    def run(
+        self,
+        target: str,
+        inputs: "Inputs",
+        *,
+        signature: str | None = None,
+        lod: "Offsets | None" = None,
+        timeout_ms: int | None = None,
+    ) -> RunResult:
+        """Run a model on numpy arrays: a dict by name, a list by position, or a single array."""
+        from guide._client import tensor_calls
+
+        return self._call(tensor_calls.run(target, inputs, signature, lod, timeout_ms))
 
     def get_status(self) -> Status:
         return self._call(calls.get_status())

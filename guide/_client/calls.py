@@ -7,7 +7,16 @@ from dataclasses import dataclass, fields
 from typing import Any, Generic, TypeVar
 
 from guide._errors import DaemonUnavailable, EmptyOrInvalidInput, Unknown, error_named
-from guide._results import BatchResult, Category, ClassifyResult, Outcome, Status, Target
+from guide._results import (
+    BatchResult,
+    Category,
+    ClassifyResult,
+    EmbedResult,
+    Outcome,
+    RerankResult,
+    Status,
+    Target,
+)
 from guide._varlink.names import CONTROL, PUBLIC, SERVICE
 
 Result = TypeVar("Result")
@@ -71,10 +80,19 @@ def classify(
 def classify_batch(
     target: str, texts: Iterable[str], top_k: int | None, timeout_ms: int | None
 ) -> Call[BatchResult]:
-    if isinstance(texts, str):
-        raise TypeError("texts must be a list of strings. For one text, call classify().")
-    parameters = {"target": target, "texts": list(texts), "top_k": top_k, "timeout_ms": timeout_ms}
+    parameters = _about_texts(target, texts, timeout_ms) | {"top_k": top_k}
     return Call(f"{PUBLIC}.ClassifyBatch", parameters, _read_batch)
+
+
+def embed(target: str, texts: Iterable[str], timeout_ms: int | None) -> Call[EmbedResult]:
+    return Call(f"{PUBLIC}.Embed", _about_texts(target, texts, timeout_ms), _read_embeddings)
+
+
+def rerank(
+    target: str, query: str, texts: Iterable[str], timeout_ms: int | None
+) -> Call[RerankResult]:
+    parameters = _about_texts(target, texts, timeout_ms) | {"query": query}
+    return Call(f"{PUBLIC}.Rerank", parameters, _read_scores)
 
 
 def get_status() -> Call[Status]:
@@ -94,6 +112,12 @@ def add(target: str, path: str | os.PathLike[str], least_number: int | None = No
 def control(method: str, *, may_repeat: bool = True, **parameters: object) -> Call[Parameters]:
     """A call of the command line's private interface."""
     return Call(f"{CONTROL}.{method}", parameters, dict, may_repeat=may_repeat)
+
+
+def _about_texts(target: str, texts: Iterable[str], timeout_ms: int | None) -> Parameters:
+    if isinstance(texts, str):
+        raise TypeError("texts must be a list of strings. Put a single text in a list.")
+    return {"target": target, "texts": list(texts), "timeout_ms": timeout_ms}
 
 
 def _read_categories(categories: list[Parameters]) -> list[Category]:
@@ -123,6 +147,15 @@ def _read_outcome(outcome: Parameters) -> Outcome:
 def _read_batch(reply: Parameters) -> BatchResult:
     outcomes = [_read_outcome(outcome) for outcome in reply["outcomes"]]
     return BatchResult(version=reply["version"], digest=reply["digest"], outcomes=outcomes)
+
+
+def _read_embeddings(reply: Parameters) -> EmbedResult:
+    embeddings = reply["embeddings"]
+    return EmbedResult(version=reply["version"], digest=reply["digest"], embeddings=embeddings)
+
+
+def _read_scores(reply: Parameters) -> RerankResult:
+    return RerankResult(version=reply["version"], digest=reply["digest"], scores=reply["scores"])
 
 
 def _as_target(target: Parameters) -> Target:

@@ -39,6 +39,8 @@ class Job:
     sizes: Sequence[int]
     """Each item's length in bytes."""
     options: dict[str, Any] = field(default_factory=dict)
+    shared_size: int = 0
+    """The length of any input that is among the options."""
     refusal: GuideError | None = None
     """Why the whole input is unfit. It is raised, and traced, once the target is known good."""
 
@@ -201,7 +203,7 @@ class _Execution:
                 self._began,
                 self._pid,
                 target=name,
-                input_length=sum(self._job.sizes),
+                input_length=sum(self._job.sizes) + self._job.shared_size,
                 version=self._version,
                 status=status,
             )

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
@@ -31,9 +32,33 @@ class _Classify(_ModelCall):
     top_k: _Count | None = None
 
 
-class _ClassifyBatch(_ModelCall):
+class _Texts(_ModelCall):
     texts: Annotated[list[str], Field(fail_fast=True)]
+
+
+class _ClassifyBatch(_Texts):
     top_k: _Count | None = None
+
+
+class _Rerank(_Texts):
+    query: str
+
+
+class _Tensor(Request):
+    name: str | None = None
+    dtype: str
+    shape: Annotated[list[int], Field(fail_fast=True)]
+    data: str
+    lod: list[Annotated[list[int], Field(fail_fast=True)]] | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.data) * 3 // 4 - self.data[-2:].count("=")
+
+
+class _Run(_ModelCall):
+    inputs: Annotated[list[_Tensor], Field(fail_fast=True)]
+    signature: str | None = None
 
 
 class Service:
@@ -45,6 +70,9 @@ class Service:
         return {
             "Classify": self.classify,
             "ClassifyBatch": self.classify_batch,
+            "Embed": self.embed,
+            "Rerank": self.rerank,
+            "Run": self.run,
             "GetStatus": self.get_status,
             "Watch": self.watch,
         }
@@ -75,6 +103,26 @@ class Service:
         outcomes = (next(remaining) if isinstance(m, int) else _failed_outcome(m) for m in measures)
         return b'%b"outcomes":[%b]}' % (_answered_by(version), b",".join(outcomes))
 
+    async def embed(self, request: _Texts) -> bytes:
+        job = self._job_for_all("embed", request.texts)
+        version, rows = await self._executions.run(request.target, job, request.timeout_ms)
+        return b'%b"embeddings":[%b]}' % (_answered_by(version), b",".join(rows))
+
+    async def rerank(self, request: _Rerank) -> bytes:
+        job = replace(self._job_for_all("rerank", request.texts), options={"query": request.query})
+        if isinstance(size := self._measure(request.query), GuideError):
+            job = replace(job, refusal=type(size)(f"query: {size.message}"))
+        else:
+            job = replace(job, shared_size=size)
+        version, scores = await self._executions.run(request.target, job, request.timeout_ms)
+        return b'%b"scores":[%b]}' % (_answered_by(version), b",".join(scores))
+
+    async def run(self, request: _Run) -> bytes:
+        inputs, size = [dict(t) for t in request.inputs], sum(t.size for t in request.inputs)
+        job = Job("run", [inputs], [size], {"signature": request.signature})
+        version, (outputs,) = await self._executions.run(request.target, job, request.timeout_ms)
+        return b'%b"outputs":%b}' % (_answered_by(version), outputs)
+
     async def get_status(self, request: Request) -> dict[str, object]:
         manager = self._manager
         await manager.scanner.scan_now()  # So that a model copied in a moment ago is listed.
@@ -89,6 +137,16 @@ class Service:
         async with aclosing(self._manager.bulletin.watch()) as changes:
             async for status in changes:
                 yield {"target": status}
+
+    def _job_for_all(self, task: str, texts: list[str]) -> Job:
+        """For calls whose answer has no place for one text's failure."""
+        self._check_batch_length(len(texts))
+        sizes = []
+        for index, size in enumerate(map(self._measure, texts)):
+            if isinstance(size, GuideError):
+                return Job(task, [], sizes, refusal=type(size)(f"texts[{index}]: {size.message}"))
+            sizes.append(size)
+        return Job(task, texts, sizes)
 
     def _measure(self, text: str) -> int | GuideError:
         """A text's length in UTF-8, or why no model may see it."""

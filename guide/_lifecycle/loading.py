@@ -11,7 +11,7 @@ from guide._settings.card import read_card
 from guide._settings.toml_file import TomlError
 from guide._worker import wire
 from model_cache.delivery import stamp_at
-from model_cache.errors import Refused
+from model_cache.errors import Incomplete, Refused
 
 _UNTUNED_NOTE = "Tuning crashed the runtime, so the model runs as delivered."
 
@@ -35,7 +35,7 @@ class LoadOrder:
 
 
 async def load_worker(order: LoadOrder) -> tuple[WorkerProcess, Profile]:
-    """Raises Refused or TryAgain."""
+    """Raises Refused, Incomplete or TryAgain."""
     prepared = order.prepared_folder
     if prepared is None:
         return await _load(order)
@@ -88,6 +88,8 @@ def _diagnose(error: BaseException, order: LoadOrder) -> BaseException:
     match error:
         case wire.Failure(name=wire.TRY_AGAIN):
             return TryAgain(error.message)
+        case wire.Failure(name=wire.INCOMPLETE):
+            return Incomplete(error.message)
         case wire.Failure():
             return Refused(error.message)
         case WorkerDied(is_crash=True):

@@ -117,7 +117,7 @@ class Manager:
                 continue
             if not scan.is_complete:
                 target.absent_since = scan.began
-            elif target.serving is None and not target.record.pin and target.settings.enabled:
+            elif not target.record.history:
                 self.remove(target)  # There is no model to hold on to.
             elif (left := target.absent_since + grace - scan.began) <= 0:
                 self.remove(target)

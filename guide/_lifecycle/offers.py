@@ -99,6 +99,8 @@ def observe(
             offer = before
         elif known and (known.source, known.origin) == (source, sighting.origin):
             offer = Offer(sighting, Stage.READ, known)
+        elif sighting.origin is Origin.BUILT_IN:
+            offer = Offer(sighting, Stage.SETTLED)
         else:
             began = before.first_change if before and before.is_changing else now
             offer = Offer(sighting, Stage.SETTLING, first_change=began, last_change=now)

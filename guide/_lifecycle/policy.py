@@ -5,7 +5,8 @@ The first good one of these serves:
 1. the `model` setting;
 2. a pin;
 3. the user's deliveries, and then each system folder's: highest number first, unnumbered last;
-4. the versions that served before, latest first.
+4. the versions that served before, latest first;
+5. the built-in model.
 
 The last good version also stands in for the delivery that it came from, at that delivery's rank.
 So copying over the model in use never sends callers to an older one.
@@ -117,6 +118,7 @@ def _by_rank(situation: Situation) -> Iterator[Offer | Version]:
     yield from with_stand_in(Origin.USER, Origin.SYSTEM)
     # An experiment that is no longer in the settings is over.
     yield from (version for version in situation.history if version.origin is not Origin.SETTING)
+    yield from with_stand_in(Origin.BUILT_IN)
 
 
 def _last_good(situation: Situation) -> Version | None:
@@ -165,6 +167,8 @@ def _missing_card(version: Version, situation: Situation) -> Hindrance | None:
 
 
 def _distrust(version: Version, settings: TargetSettings) -> str | None:
+    if version.origin is Origin.BUILT_IN:
+        return None
     if not version.signers:
         unsigned = "it is not signed, and require_signature is on. Sign it with `guide model sign`."
         return unsigned if settings.require_signature else None

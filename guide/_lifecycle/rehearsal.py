@@ -12,7 +12,7 @@ from guide._lifecycle.versions import Origin, Profile, RunOptions, Version
 from guide._settings.model import Settings
 from model_cache.deliver import unpacked
 from model_cache.delivery import look_at
-from model_cache.errors import Refused
+from model_cache.errors import Incomplete, Refused
 from targets.names import canonical_name
 
 
@@ -34,7 +34,7 @@ def rehearse(path: Path, spelling: str | None, settings: Settings) -> tuple[Vers
                 timeout=settings.daemon.load_timeout_seconds,
             )
             return version, asyncio.run(_profile_of(order))
-    except Refused as error:
+    except (Refused, Incomplete) as error:
         raise ModelFileNotValid(f"{path} would be refused: {error}") from None
     except TryAgain as error:
         raise Unknown(f"{path} cannot be loaded just now ({error}). Try again.") from None

@@ -140,6 +140,8 @@ def _notes_on(target: Target, version: Version) -> Iterator[str]:
         yield f"The `model` setting overrides the drop folder with {version.source}."
     elif version == target.record.pin:
         yield f"Version {version.name} is pinned."
+    elif version.origin is Origin.BUILT_IN:
+        yield "This is the built-in model."
     elif version.source not in target.offers:
         yield f"{version.source} is gone, so its last good model serves."
     if version.expires_at is not None and version.expires_at < time.time():

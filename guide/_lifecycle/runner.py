@@ -9,9 +9,9 @@ from guide._lifecycle.context import Context
 from guide._lifecycle.loading import LoadOrder, TryAgain, load_worker
 from guide._lifecycle.versions import Profile, RunOptions, Version
 from guide._lifecycle.worker_process import WorkerDied, WorkerProcess
-from model_cache.errors import Refused, SnapshotLost
+from model_cache.errors import Incomplete, Refused, SnapshotLost
 
-LOAD_FAILURES = (Refused, SnapshotLost, TryAgain)
+LOAD_FAILURES = (Refused, Incomplete, SnapshotLost, TryAgain)
 
 
 class LoadFailed(Exception):

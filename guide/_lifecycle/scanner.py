@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from guide._lifecycle import built_in
 from guide._lifecycle.context import Context
 from guide._lifecycle.offers import Sighting
 from guide._lifecycle.versions import Origin
@@ -72,6 +73,7 @@ class Scanner:
         self._sentinels = Sentinels()
         self._last_began = 0.0
         self._due = 0.0
+        self._built_in = DropFolder(built_in.FOLDER, canonical_name).scan(max_files=1)
         roots = [(paths.models, Origin.USER), *((r, Origin.SYSTEM) for r in paths.system_models)]
         self._sources = [
             _Source(DropFolder(root, canonical_name), origin, FolderWatch(root, self._on_event))
@@ -161,5 +163,8 @@ class Scanner:
                     label = source.label(delivery)
                     sightings[name].append(Sighting(delivery, source.origin, label, rank))
                     unwatched += delivery.linked_paths
+        for name, (delivery,) in self._built_in.items():
+            last = len(self._sources) + 1
+            sightings[name].append(Sighting(delivery, Origin.BUILT_IN, "the built-in model", last))
         self._sentinels = Sentinels(unwatched)
         return Scan(began, dict(sightings), not any(source.absence for source in self._sources))

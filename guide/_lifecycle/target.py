@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
 
+from guide._lifecycle import built_in
 from guide._lifecycle.context import Context
 from guide._lifecycle.ledger import Record
 from guide._lifecycle.offers import Cause, Hindrance, Offer, Sighting, Stage, observe
@@ -13,7 +14,7 @@ from guide._lifecycle.policy import Decision, Read, Serve, Situation, Wait, deci
 from guide._lifecycle.runner import Runner
 from guide._lifecycle.setbacks import Setbacks
 from guide._lifecycle.snapshots import file_with_holes
-from guide._lifecycle.versions import RunOptions, Served, Version
+from guide._lifecycle.versions import Origin, Profile, RunOptions, Served, Version
 from guide._lifecycle.worker_process import WorkerDied
 from guide._settings.model import TargetSettings
 from model_cache.errors import SnapshotLost
@@ -81,7 +82,9 @@ class Target:
         offers = observe(self.offers, sightings, self.record.read, now=now, settle_seconds=settle)
         is_news = offers != self.offers or not (offers or self.absent_since)
         self.offers = offers
-        self.absent_since = None if offers else self.absent_since or now
+        is_delivered = any(sighting.origin is not Origin.BUILT_IN for sighting in sightings)
+        is_only_built_in = sightings and not self.record.history
+        self.absent_since = None if is_delivered or is_only_built_in else self.absent_since or now
         if is_news:
             self.reconsider()
 
@@ -163,17 +166,23 @@ class Target:
                 self._note_serving(current)
             return True
 
-        served = self.record.served(version.digest)
-        if served is None or (current and (current.worker or current.callers or not is_current)):
+        profile = self._known_profile(version)
+        if profile is None or (current and (current.worker or current.callers)):
             return False
-        # It has passed before, and no loaded model would be given up for it.
+        # It is known to be good, and no loaded model would be given up for it.
         runner = Runner(self, self._context, version, self._options)
-        runner.profile = served.profile
-        if served.options != self._options:
-            threads = self._options.num_threads
-            runner.profile = replace(served.profile, num_threads=threads, delegate=None, notes=())
+        runner.profile = profile
         self._switch_to(runner)
         return True
+
+    def _known_profile(self, version: Version) -> Profile | None:
+        served = self.record.served(version.digest)
+        if served and served.options == self._options:
+            return served.profile
+        if served is None and version.origin is not Origin.BUILT_IN:
+            return None
+        profile = served.profile if served else built_in.PROFILE
+        return replace(profile, num_threads=self._options.num_threads, delegate=None, notes=())
 
     def _switch_to(self, runner: Runner | None) -> None:
         previous, self.serving = self.serving, runner
@@ -185,13 +194,15 @@ class Target:
             previous.retire()
 
     def _note_serving(self, runner: Runner) -> None:
+        log.info("%s: version %s serves", self.name, runner.version.name)
+        if runner.version.origin is Origin.BUILT_IN:
+            return
         latest = self.record.history[0] if self.record.history else None
         since = latest.since if latest and latest.version == runner.version else time.time()
         served = Served(
             version=runner.version, profile=runner.profile, options=runner.options, since=since
         )
         self.amend(self.record.after_serving(served))
-        log.info("%s: version %s serves", self.name, runner.version.name)
 
     async def _try(self, version: Version) -> None:
         runner = Runner(self, self._context, version, self._options)

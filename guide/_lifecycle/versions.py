@@ -13,6 +13,7 @@ class Origin(StrEnum):
     SETTING = "setting"
     USER = "user"
     SYSTEM = "system"
+    BUILT_IN = "built-in"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 
 from guide._wording import did_you_mean
+from guide._worker.probes import PROBE_TEXTS, require_finite
 from targets.errors import InvalidModel
 from targets.executor import Classification, Classifier
 
-_PROBES = ("a", "The quick brown fox, 12 times.", "Ünïcödé 日本語 🙂", "one more word " * 400)
 _NOT_FINITE = (
     b'{"error":"Unknown","message":'
     b'"The model gave a score that is not a number. Report it to the model\'s publisher."}'
@@ -22,11 +22,7 @@ def answer(classifier: Classifier, texts: Sequence[str], *, top_k: int) -> list[
 
 
 def probe(classifier: Classifier) -> None:
-    if not all(np.isfinite(result.scores).all() for result in classifier.classify(_PROBES)):
-        raise InvalidModel(
-            "it gives scores that are not finite (NaN or infinity), so its weights are damaged. "
-            "Copy or export it again."
-        )
+    require_finite(result.scores for result in classifier.classify(PROBE_TEXTS))
 
 
 def run_checks(classifier: Classifier, checks: Sequence[tuple[str, str]]) -> None:

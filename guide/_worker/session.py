@@ -11,7 +11,7 @@ from guide._faults import describe_fault
 from guide._worker import classify, wire
 from guide._worker.tasks import TASKS, tasks_of
 from targets import families
-from targets.errors import InvalidInput, InvalidModel
+from targets.errors import IncompleteModel, InvalidInput, InvalidModel
 from targets.executor import Classifier, Executor, LoadOptions
 
 
@@ -73,6 +73,8 @@ def _describe(executor: Executor) -> bytes:
 
 
 def _load_failure(error: Exception) -> wire.Failure:
+    if isinstance(error, IncompleteModel):
+        return wire.Failure(wire.INCOMPLETE, str(error))
     if isinstance(error, InvalidModel):
         return wire.Failure("ModelFileNotValid", str(error))
     if isinstance(error, OSError | MemoryError | ImportError):
@@ -84,6 +86,8 @@ def _load_failure(error: Exception) -> wire.Failure:
 
 
 def _execution_failure(error: Exception) -> wire.Failure:
+    if isinstance(error, wire.Failure):
+        return error
     if isinstance(error, InvalidInput):
         return wire.Failure("EmptyOrInvalidInput", str(error))
     fault = describe_fault(error).partition(" < ")[0]

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from guide._worker import classify
-from targets.executor import Classifier, Executor
+from guide._worker import classify, embed, run
+from targets.executor import Classifier, Embedder, Executor, Reranker, TensorRunner
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,9 @@ class Task:
 
 TASKS = {
     "classify": Task(Classifier, classify.answer, classify.probe),
+    "embed": Task(Embedder, embed.answer_embed, embed.probe_embed),
+    "rerank": Task(Reranker, embed.answer_rerank, embed.probe_rerank),
+    "run": Task(TensorRunner, run.answer, run.probe),
 }
 
 

@@ -14,7 +14,8 @@ LENGTH = struct.Struct("<Q")
 
 LOAD = "load"
 TRY_AGAIN = "TryAgain"
-"""A failure that is the machine's fault. The others are errors of the socket interface."""
+INCOMPLETE = "Incomplete"
+"""These two failures are a load's own. The others are errors of the socket interface."""
 
 _ANSWERS, _FAILURE = b"+", b"-"
 

@@ -1,0 +1,41 @@
+"""Run: turns the socket's tensors into arrays, and back."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from guide._tensors import decode_array, encode_array
+from guide._worker.probes import require_finite
+from targets.errors import InvalidInput
+from targets.executor import TensorRunner
+from targets.tensors import Tensor
+
+Encoded = dict[str, Any]
+
+
+def answer(
+    runner: TensorRunner, calls: Sequence[list[Encoded]], *, signature: str | None
+) -> list[bytes]:
+    """Each item is the inputs of one call."""
+    results = (runner.run(_decode(inputs), signature) for inputs in calls)
+    return [json.dumps([_encode(output) for output in outputs]).encode() for outputs in results]
+
+
+def probe(runner: TensorRunner) -> None:
+    if (inputs := runner.probe_inputs()) is not None:
+        require_finite(output.array for output in runner.run(inputs))
+
+
+def _decode(inputs: list[Encoded]) -> list[Tensor]:
+    tensors = []
+    for position, given in enumerate(inputs):
+        try:
+            tensors.append(Tensor(decode_array(given), given["name"], given["lod"]))
+        except ValueError as error:
+            raise InvalidInput(f"Input {(given['name'] or str(position))[:100]} {error}") from None
+    return tensors
+
+
+def _encode(tensor: Tensor) -> Encoded:
+    lod = {"lod": [list(map(int, level)) for level in tensor.lod]} if tensor.lod else {}
+    return {"name": tensor.name} | encode_array(tensor.array) | lod
