@@ -1,0 +1,64 @@
+"""Serves any ONNX graph through Run."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from targets.errors import InvalidInput, InvalidModel
+from targets.executor import LoadOptions, TensorRunner
+from targets.onnx.probe import probe_for
+from targets.onnx.session import Session, holds_numbers
+from targets.tensors import Tensor, match_inputs
+
+# scikit-learn's converter gives a classifier's probabilities as one such map for each row.
+_SCORE_MAPS = ("seq(map(int64,tensor(float)))", "seq(map(string,tensor(float)))")
+
+
+class OnnxModelExecutor(TensorRunner):
+    name = "OnnxModelExecutor"
+
+    def __init__(self, path: Path, options: LoadOptions) -> None:
+        self._session = Session(path, options)
+        self.num_threads = self._session.num_threads
+        types = self._session.output_types
+        self._outputs = [name for name in types if _can_be_sent(types[name])]
+        if not self._outputs:
+            raise InvalidModel(
+                "none of its outputs is a tensor of numbers. Export it without its last steps."
+            )
+        self.notes = [
+            f"The output {name} is left out, since Run cannot carry a {types[name]}."
+            for name in types
+            if name not in self._outputs
+        ]
+
+    def run(self, inputs: Sequence[Tensor], signature: str | None = None) -> list[Tensor]:
+        if signature:
+            raise InvalidInput("An ONNX model has no signatures. Leave the signature out.")
+        specs = self._session.inputs
+        matched = zip(specs, match_inputs(inputs, specs), strict=True)
+        values = self._session.run({spec.name: t.array for spec, t in matched}, self._outputs)
+        return [
+            tensor
+            for name, value in zip(self._outputs, values, strict=True)
+            for tensor in self._tensors(name, value)
+        ]
+
+    def probe_inputs(self) -> list[Tensor] | None:
+        return probe_for(self, self._session.inputs)
+
+    def _tensors(self, name: str, value: Any) -> Iterator[Tensor]:
+        if self._session.output_types[name] in _SCORE_MAPS:
+            rows = [[row[label] for label in sorted(row)] for row in value]
+            yield Tensor(np.array(rows, np.float32), name)
+        elif isinstance(value, list):
+            yield from (Tensor(item, f"{name}.{index}") for index, item in enumerate(value))
+        else:
+            yield Tensor(value, name)
+
+
+def _can_be_sent(onnx_type: str) -> bool:
+    item_type = onnx_type[4:-1] if onnx_type.startswith("seq(") else onnx_type
+    return holds_numbers(item_type) or onnx_type in _SCORE_MAPS

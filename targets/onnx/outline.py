@@ -1,0 +1,122 @@
+"""What an ONNX file holds and which other files it names, read without a runtime."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from google.protobuf.message import DecodeError
+
+from targets.errors import IncompleteModel, InvalidModel
+from targets.onnx.protos.outline_pb2 import Attribute, Graph, Model, Node, Tensor, Value
+
+# By ONNX's number for each.
+_ELEMENT_TYPES = (
+    *("undefined", "float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "string"),
+    *("bool", "float16", "float64", "uint32", "uint64", "complex64", "complex128", "bfloat16"),
+)
+_LOCATION = b"location"
+
+
+def describe_file(path: Path) -> dict[str, object]:
+    model = _parse(path.read_bytes())
+    weights = {weight.name for weight in model.graph.weights}
+    operators = Counter(_text(part.operator) for part in _parts(model) if isinstance(part, Node))
+    return {
+        "kind": "ONNX",
+        "inputs": [_describe(value) for value in model.graph.inputs if value.name not in weights],
+        "outputs": [_describe(value) for value in model.graph.outputs],
+        "operators": dict(operators.most_common()),
+        "operator_sets": {_text(s.domain) or "ai.onnx": s.version for s in model.operator_sets},
+        "external_data": sorted(_external_files(model)),
+    }
+
+
+def check_external_data(path: Path) -> None:
+    """Weights kept in other files must be whole, and in the model's folder or below it.
+
+    Otherwise a model could hand any of the user's files to its caller, or change after its trial.
+    """
+    content = path.read_bytes()
+    if _LOCATION not in content:
+        return
+    folder = path.parent.resolve()
+    for location, needed in _external_files(_parse(content)).items():
+        is_plain = "\0" not in location and not os.path.isabs(location)
+        if not is_plain or not (folder / location).resolve().is_relative_to(folder):
+            raise InvalidModel(
+                f"its weights are in {location!r}, outside the model's folder. "
+                "Export it again with the weights beside the model."
+            )
+        if not (folder / location).is_file():
+            raise IncompleteModel(
+                f"waiting for {location!r}, which holds the weights of {path.name}. "
+                "Deliver both in one folder."
+            )
+        if (size := (folder / location).stat().st_size) < needed:
+            raise InvalidModel(
+                f"{location!r} is cut short: it has {size} of {needed} bytes. Copy it again."
+            )
+
+
+def _parse(content: bytes) -> Model:
+    try:
+        return Model.FromString(content)
+    except DecodeError:
+        raise InvalidModel("it is cut short or damaged. Copy or export it again.") from None
+
+
+def _external_files(model: Model) -> dict[str, int]:
+    """The size that each must have at least."""
+    sizes: dict[str, int] = {}
+    for tensor in (part for part in _parts(model) if isinstance(part, Tensor)):
+        entries = [(entry.key, entry.value) for entry in tensor.external_data]
+        end = sum(int(n) for key, n in entries if key in (b"offset", b"length") and n.isdigit())
+        for location in (os.fsdecode(value) for key, value in entries if key == _LOCATION):
+            sizes[location] = max(end, sizes.get(location, 0))
+    return sizes
+
+
+def _parts(model: Model) -> Iterator[Node | Tensor]:
+    """Every node and tensor, however deep in branches, loops and functions."""
+    yield from _in_graph(model.graph)
+    for function in model.functions:
+        yield from _in_nodes(function.nodes)
+        yield from _in_attributes(function.defaults)
+
+
+def _in_graph(graph: Graph) -> Iterator[Node | Tensor]:
+    yield from graph.weights
+    for sparse in graph.sparse_weights:
+        yield from (sparse.values, sparse.indices)
+    yield from _in_nodes(graph.nodes)
+
+
+def _in_nodes(nodes: Iterable[Node]) -> Iterator[Node | Tensor]:
+    for node in nodes:
+        yield node
+        yield from _in_attributes(node.attributes)
+
+
+def _in_attributes(attributes: Iterable[Attribute]) -> Iterator[Node | Tensor]:
+    for attribute in attributes:
+        yield from (*attribute.tensor, *attribute.tensors)
+        for sparse in (*attribute.sparse_tensor, *attribute.sparse_tensors):
+            yield from (sparse.values, sparse.indices)
+        for graph in (*attribute.graph, *attribute.graphs):
+            yield from _in_graph(graph)
+
+
+def _describe(value: Value) -> dict[str, object]:
+    tensor = value.type.tensor
+    is_known = 0 < tensor.element < len(_ELEMENT_TYPES)
+    shape = [size.size if size.HasField("size") else -1 for size in tensor.shape.dimensions]
+    return {
+        "name": _text(value.name),
+        "dtype": _ELEMENT_TYPES[tensor.element] if is_known else "other",
+        "shape": shape if tensor.HasField("shape") else None,
+    }
+
+
+def _text(field: bytes) -> str:
+    return field.decode(errors="replace")
