@@ -1,0 +1,116 @@
+"""CSV and TSV, as spreadsheets save them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence, Set
+from itertools import chain
+
+from guide._tables.errors import UnreadableFile
+from guide._tables.layout import commonest, filled, find_dialect, find_header
+from guide._tables.lines import LineReader
+from guide._tables.records import Dialect, split_records
+from guide._tables.table import CODE_FENCE, Row, Table, Value
+from guide._wording import printable
+
+_SEPARATOR_HINT = re.compile(r'"?sep=([^"\r\n])"?\s*')  # Excel's own
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
+
+
+class DelimitedTable(Table):
+    def __init__(
+        self,
+        reader: LineReader,
+        start: list[str],
+        rest: Iterator[str],
+        *,
+        usual_separator: str,
+        names: Set[str],
+        has_header: bool | None,
+    ) -> None:
+        """`start` and `rest` are the reader's lines. `names` are those the user asked for."""
+        super().__init__(reader)
+        self._is_fenced = bool(start) and start[0].startswith(CODE_FENCE)
+        hint = _SEPARATOR_HINT.fullmatch(start[0]) if start else None
+        skipped = 1 if hint or self._is_fenced else 0
+        start = start[skipped:]
+        dialect = Dialect(hint[1]) if hint else find_dialect(start, usual_separator, names)
+        self._separator = dialect.separator
+        self._records = split_records(chain(start, rest), dialect, skipped + 1)
+
+        sample = list(filter(filled, self._unfenced(split_records(start, dialect, skipped + 1))))
+        header = find_header(sample, names, has_header)
+        self._header_line = 0
+        if header.index is None:
+            self.names = [""] * commonest(len(row.cells) for row in sample)
+        else:
+            sample = sample[header.index :]
+            self._header_line, self.names = sample[0].line, list(sample[0].cells)
+            if problem := sample[0].problem or reader.encoding_problem("".join(self.names)):
+                raise UnreadableFile(f"{reader.name}, line {self._header_line}: {problem}")
+        self.in_use = [
+            index
+            for index in range(len(self.names))
+            if any(index < len(row.cells) and row.cells[index].strip() for row in sample)
+        ]
+        if header.is_guess:
+            taken = "a header" if self._header_line else "data"
+            option = "--no-header" if self._header_line else "--header"
+            self.notes.append(f"Line {sample[0].line} is read as {taken}. If wrong, add {option}.")
+
+    def rows(self) -> Iterator[Row]:
+        previous_blanks = 0
+        for row in self._unfenced(self._records):
+            if row.line <= self._header_line:
+                continue
+            if not filled(row):
+                previous_blanks += 1
+                continue
+            if len(self.names) == 1:  # With one column, a blank line is a row with an empty cell.
+                yield from (Row(line, [""]) for line in range(row.line - previous_blanks, row.line))
+            previous_blanks = 0
+            yield self._fitted(row)
+
+    def format_header(self, added: Sequence[str]) -> str:
+        return self._format([*self.names, *added]) if self._header_line else ""
+
+    def format_row(self, row: Row, added: dict[str, Value]) -> str:
+        # Surplus cells go last, so that what is added stays under its heading.
+        own, surplus = row.cells[: len(self.names)], row.cells[len(self.names) :]
+        return self._format([*own, *map(_inert, added.values()), *surplus])
+
+    def _unfenced(self, rows: Iterable[Row]) -> Iterator[Row]:
+        return (row for row in rows if not (self._is_fenced and row.source.strip() == CODE_FENCE))
+
+    def _fitted(self, row: Row) -> Row:
+        """The row with one cell for each column, if it can have that."""
+        width, cells = len(self.names), row.cells
+        if len(cells) == width and not row.problem:
+            return row
+        if width == 1 and row.source and any(cells[1:] if not row.problem else cells):
+            return Row(row.line, [row.source.rstrip("\r\n")])
+        if any(cell.strip() for cell in cells[width:]):
+            problem = row.problem or (
+                f"It has {len(cells)} cells, but the table has {width} columns. "
+                f"Put quotes around a text that holds {self._separator!r}."
+            )
+            return Row(row.line, cells, problem)
+        return Row(row.line, [*cells[:width], *[""] * (width - len(cells))], row.problem)
+
+    def _format(self, cells: Iterable[str]) -> str:
+        return self._separator.join(map(self._quoted, cells)) + "\n"
+
+    def _quoted(self, cell: str) -> str:
+        # Before Python 3.13, csv.writer leaves a CR unquoted unless it ends lines with one.
+        if self._separator in cell or '"' in cell or "\n" in cell or "\r" in cell:
+            return '"' + cell.replace('"', '""') + '"'
+        return cell
+
+
+def _inert(value: Value) -> str:
+    """A cell that no spreadsheet takes for a formula. Labels come from a stranger's model."""
+    if not isinstance(value, str):
+        return "" if value is None else f"{value:.6f}"
+    cell = printable(value)
+    first = unicodedata.normalize("NFKC", cell.lstrip()[:1])
+    is_formula = first in ("=", "+", "-", "@") and not _NEGATIVE_NUMBER.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell

@@ -1,0 +1,143 @@
+"""Works out a table's separator and header from its first lines. No I/O."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import dataclass
+from statistics import median
+
+from guide._tables.names import TEXT_NAMES, USUAL_NAMES, name_key
+from guide._tables.records import Dialect, split_records
+from guide._tables.table import Row
+
+_SEPARATORS = "\t;,|"  # Among equals, the one that is rarer in prose and numbers comes first.
+_NUMBER_OR_DATE = re.compile(r"[-+(]?[$€£]?\d[-+\d.,:/%TZeE) ]*")
+_ONE_COLUMN_FITNESS = 0.6  # Another separator must split more of the rows alike than this.
+_MAX_NAME_WORDS = 3
+_MAX_NAME_LENGTH = 30
+
+
+@dataclass(frozen=True)
+class Header:
+    index: int | None
+    """Among the rows of the sample. None if the table has no header."""
+    is_guess: bool = False
+
+
+def find_dialect(lines: Sequence[str], usual_separator: str, names: Set[str]) -> Dialect:
+    """`names` are the keys of the columns that the user asked for."""
+    known = USUAL_NAMES | names
+
+    def fitness(dialect: Dialect) -> tuple[bool, float, bool]:
+        rows = [row for row in split_records(lines, dialect) if filled(row) and not is_comment(row)]
+        width = commonest(len(row.cells) for row in rows)
+        is_usual = dialect.separator == usual_separator
+        if width < 2:
+            return False, _ONE_COLUMN_FITNESS if is_usual else 0, is_usual
+        sound = [row for row in rows if not row.problem and len(row.cells) > 1]
+        is_named = any(name_key(cell) in known for row in sound[:5] for cell in row.cells)
+        share = sum(len(row.cells) == width for row in sound) / len(rows)
+        return is_named, share, False
+
+    dialects = [_dialect_for(lines, separator) for separator in _SEPARATORS]
+    best = max(dialects, key=fitness)
+    # Commas in the texts of a TSV file with one column do not make more columns.
+    return Dialect("\t") if usual_separator == "\t" and not fitness(best)[0] else best
+
+
+def _dialect_for(lines: Sequence[str], separator: str) -> Dialect:
+    first = next((line for line in lines if separator in line and not line.startswith("#")), "")
+    is_padded = 0 < first.count(separator) == first.count(f"{separator} ")
+    return Dialect(separator, is_padded and separator != "\t")
+
+
+def find_header(rows: Sequence[Row], names: Set[str], has_header: bool | None) -> Header:
+    """`rows` are not blank. Whatever stands above a header is a title."""
+    if has_header is False or not rows:
+        return Header(None)
+    keys = [set(map(name_key, row.cells)) for row in rows]
+    if _is_list(rows, names):
+        return Header(0)
+
+    usual = commonest(filled(row) for row in rows if not is_comment(row))
+    full = (i for i, row in enumerate(rows) if filled(row) >= usual and not is_comment(row))
+    first_full = next(full, 0)
+    wide = [index for index, row in enumerate(rows) if filled(row) >= min(usual, 2)]
+    if asked := [index for index in wide if names and names <= keys[index]]:
+        return Header(asked[0])
+    # A header may have empty cells, and a row of group names or export details may be full.
+    near = [index for index in wide if index <= first_full + 2 and _may_be_names(rows, index)]
+    best = max(near, key=lambda index: len(keys[index] & USUAL_NAMES), default=None)
+    if best is not None and keys[best] & USUAL_NAMES and (usual > 1 or best == 0):
+        return Header(best)
+
+    # A header has a name for every column that is in use, bar perhaps a column of row numbers.
+    top = next((i for i in wide if i < first_full and _span(rows[i]) >= usual), first_full)
+    if has_header:
+        return Header(top)
+    if not _may_be_names(rows, top):
+        return Header(None)
+    return _judge(rows, top)
+
+
+def _is_list(rows: Sequence[Row], names: Set[str]) -> bool:
+    """Whether this is one named column of texts, in which commas may stand unquoted."""
+    first = rows[0].cells
+    if len(first) > 1 or name_key(first[0]) not in (names or TEXT_NAMES):
+        return False
+    below = (name_key(cell) for row in rows[1:4] if len(row.cells) > 1 for cell in row.cells)
+    return (USUAL_NAMES | names).isdisjoint(below)  # Otherwise it is a title.
+
+
+def _may_be_names(rows: Sequence[Row], index: int) -> bool:
+    """A name is no number, and does not come again in its column."""
+    return not any(
+        _NUMBER_OR_DATE.fullmatch(cell) or cell in below for cell, below in _columns(rows, index)
+    )
+
+
+def _judge(rows: Sequence[Row], top: int) -> Header:
+    """For a first row of unfamiliar words: is it unlike the rows below?"""
+    columns = [(cell, below) for cell, below in _columns(rows, top) if below]
+    if any(all(map(_NUMBER_OR_DATE.fullmatch, below)) for _, below in columns):
+        return Header(top)
+    if not columns or not all(_is_short(cell) for cell, _ in columns):
+        return Header(None, is_guess=len(columns) > 1)
+    is_unlike = any(
+        len(set(below)) <= len(below) / 2
+        or (len(columns) > 1 and median(map(len, below)) > 2 * len(cell))
+        for cell, below in columns
+    )
+    return Header(top if is_unlike else None, is_guess=True)
+
+
+def _columns(rows: Sequence[Row], top: int) -> list[tuple[str, list[str]]]:
+    """Each filled cell of a row, with the filled cells below it."""
+    columns = []
+    for index, cell in enumerate(rows[top].cells):
+        if cell.strip():
+            below = (row.cells[index].strip() for row in rows[top + 1 :] if index < len(row.cells))
+            columns.append((cell.strip(), list(filter(None, below))))
+    return columns
+
+
+def _is_short(cell: str) -> bool:
+    return len(cell.split()) <= _MAX_NAME_WORDS and len(cell) <= _MAX_NAME_LENGTH
+
+
+def _span(row: Row) -> int:
+    return max((index + 1 for index, cell in enumerate(row.cells) if cell.strip()), default=0)
+
+
+def filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row.cells)
+
+
+def is_comment(row: Row) -> bool:
+    return row.cells[0].startswith("# ")
+
+
+def commonest(counts: Iterable[int]) -> int:
+    """The largest among equals."""
+    tally = Counter(counts)
+    return max(tally, key=lambda count: (tally[count], count), default=0)

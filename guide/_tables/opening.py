@@ -1,0 +1,73 @@
+"""Opens a file, or standard input, and tells which kind of table it holds."""
+
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import cast
+
+from guide._tables.delimited import DelimitedTable
+from guide._tables.json_lines import JsonLinesTable
+from guide._tables.lines import LineReader
+from guide._tables.names import name_key
+from guide._tables.table import SAMPLE_LINES, Table, is_number
+
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_TAB_SUFFIXES = (".tsv", ".tab")
+_SAMPLE_CHARACTERS = 1 << 20
+_LEAST_SAMPLE_LINES = 10
+
+
+def has_table_suffix(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() in (".csv", *_TAB_SUFFIXES, *_JSON_SUFFIXES)
+
+
+def is_standard_input(path: Path | None) -> bool:
+    return path is None or str(path) == "-"
+
+
+@contextmanager
+def open_lines(path: Path | None, encoding: str | None) -> Iterator[LineReader]:
+    if path is None or is_standard_input(path):
+        yield LineReader(cast(io.BufferedIOBase, sys.stdin.buffer), "The input", encoding)
+    else:
+        with path.open("rb") as stream:
+            yield LineReader(stream, str(path), encoding)
+
+
+def read_table(
+    reader: LineReader, columns: Iterable[str | None] = (), has_header: bool | None = None
+) -> Table:
+    """`columns` are those that will be asked for. Their names show where the header is."""
+    lines = iter(reader)
+    start = _sample(lines)
+    suffix = Path(reader.name).suffix.lower()
+    if suffix in _JSON_SUFFIXES or _looks_like_json(start):
+        return JsonLinesTable(reader, start, lines)
+    return DelimitedTable(
+        reader,
+        start,
+        lines,
+        usual_separator="\t" if suffix in _TAB_SUFFIXES else ",",
+        names={name_key(column) for column in columns if column and not is_number(column)},
+        has_header=has_header,
+    )
+
+
+def _sample(lines: Iterator[str]) -> list[str]:
+    start, length, filled = [], 0, 0
+    for line in lines:
+        start.append(line)
+        length += len(line)
+        filled += not line.isspace()
+        if filled >= SAMPLE_LINES or (
+            length > _SAMPLE_CHARACTERS and len(start) >= _LEAST_SAMPLE_LINES
+        ):
+            break
+    return start
+
+
+def _looks_like_json(start: list[str]) -> bool:
+    lines = [line.strip() for line in start if not line.isspace()]
+    return sum(line.startswith("{") and line.endswith("}") for line in lines) > len(lines) / 2

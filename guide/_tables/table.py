@@ -1,0 +1,99 @@
+"""What every kind of table provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from guide._tables.errors import WhichColumn
+from guide._tables.lines import LineReader
+from guide._tables.names import name_key
+
+SAMPLE_LINES = 200
+"""A table's layout is worked out from its start, so that the rest can stream."""
+CODE_FENCE = "```"
+
+_MAX_NAME_SHOWN = 40
+_MAX_COLUMNS_LISTED = 50
+
+Value = str | float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    line: int
+    """Where it starts in the file, from 1."""
+    cells: Sequence[str]
+    """In a table, at least one for each column."""
+    problem: str | None = None
+    """Why its cells cannot be trusted."""
+    source: str = ""
+    """As it was written, where the cells alone do not say."""
+
+
+class Table(ABC):
+    """Its rows can be read once."""
+
+    def __init__(self, reader: LineReader) -> None:
+        self.reader = reader
+        self.names: list[str] = []
+        """One for each column, and empty where a column has none."""
+        self.in_use: list[int] = []
+        """The columns that have a name or hold anything."""
+        self.notes: list[str] = []
+        """Guesses that the user should hear of."""
+
+    @abstractmethod
+    def rows(self) -> Iterator[Row]: ...
+
+    @abstractmethod
+    def format_header(self, added: Sequence[str]) -> str:
+        """The start of this table with more columns. Empty if it had no header."""
+
+    @abstractmethod
+    def format_row(self, row: Row, added: dict[str, Value]) -> str:
+        """A row as it was read, with more cells."""
+
+    def problem_in(self, row: Row, column: int) -> str | None:
+        """Why a cell cannot be used as a text."""
+        return row.problem or self.reader.encoding_problem(row.cells[column])
+
+    def find(self, column: str, option: str) -> int:
+        """The index of a column given by name, or by number from 1."""
+        if is_number(column) and 1 <= int(column) <= len(self.names):
+            return int(column) - 1
+        found = [index for index, name in enumerate(self.names) if name == column]
+        found = found or self.named(column)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise self.which_column(f"has {len(found)} columns named {column!r}", option)
+        raise self.which_column(f"has no column {column!r}", option)
+
+    def named(self, name: str) -> list[int]:
+        return [index for index in self.in_use if name_key(self.names[index]) == name_key(name)]
+
+    def which_column(self, fault: str, option: str) -> WhichColumn:
+        listed = [
+            f"{index + 1} ({name[:_MAX_NAME_SHOWN]})" if name else str(index + 1)
+            for index in self.in_use[:_MAX_COLUMNS_LISTED]
+            for name in [self.names[index].strip()]
+        ]
+        more = ", ..." if len(self.in_use) > len(listed) else ""
+        return WhichColumn(
+            f"{self.reader.name} {fault}. Choose with {option}, by name or number: "
+            f"{', '.join(listed)}{more}."
+        )
+
+    def unused_names(self, wanted: Sequence[str]) -> list[str]:
+        """Names for added columns that hide none of the table's own."""
+        taken = set(map(name_key, self.names))
+        names = []
+        for name in wanted:
+            while name_key(name) in taken:
+                name = f"guide_{name}"
+            names.append(name)
+        return names
+
+
+def is_number(column: str) -> bool:
+    return column.isdecimal() and len(column) < 10
