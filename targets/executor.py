@@ -22,6 +22,11 @@ class LoadOptions:
     """None leaves the choice to the family."""
     usable_cpus: int = 1
     delegate: str = "auto"
+    """One name, or several to try in turn, between commas."""
+    delegate_library: str | None = None
+    delegate_options: Sequence[tuple[str, str]] = ()
+    weight_cache: bool | None = None
+    """None gives large models one."""
     precision: str = "exact"
     labels: Sequence[str] | None = None
     """From guide.toml. They replace the model's own."""

@@ -1,5 +1,6 @@
 """Classifies text with a metadata-packed TFLite BERT."""
 
+import random
 from bisect import bisect_left
 from collections.abc import Sequence
 
@@ -15,6 +16,7 @@ from targets.tflite.scores import choose_labels, numbered_labels
 
 MOST_DYNAMIC_TOKENS = 512
 """The original never truncates for a dynamic graph, but attention's cost is quadratic."""
+_PROBE_PIECES = (1, 2, 2, 3, 3, 4, 5, 6, 8, 10, 12, 14)
 
 
 class BertModelExecutor(Classifier):
@@ -23,7 +25,10 @@ class BertModelExecutor(Classifier):
     def __init__(self, model: ModelFile, options: LoadOptions) -> None:
         self._tokenizer = tokenizer = _tokenizer(model)
         (delivered, classes), kernels, notes = start(
-            lambda kernels: _try_out(model, tokenizer, kernels), model.size, options
+            lambda kernels: _try_out(model, tokenizer, kernels),
+            model.size,
+            options,
+            probe=lambda tried: _probe(tried[0], tokenizer),
         )
         _check_vocabulary_fits(delivered, tokenizer)
         self._labels = choose_labels(model, delivered.output_position, classes, options)
@@ -83,6 +88,14 @@ def _try_out(model: ModelFile, tokenizer: BertTokenizer, kernels: Kernels) -> tu
     if scorer.length is None:
         scorer.score(tokenizer.wrap([0]))  # XNNPACK accepts some graphs that it cannot resize.
     return scorer, len(scorer.score(tokenizer.wrap([])))
+
+
+def _probe(scorer: Scorer, tokenizer: BertTokenizer) -> None:
+    """Score random pieces of the vocabulary, for the guard to compare."""
+    choose = random.Random(0).choices
+    for count in _PROBE_PIECES:
+        pieces = choose(range(tokenizer.size), k=count)
+        scorer.score(tokenizer.wrap(pieces[: scorer.length - 2] if scorer.length else pieces))
 
 
 def _check_vocabulary_fits(scorer: Scorer, tokenizer: BertTokenizer) -> None:

@@ -1,7 +1,7 @@
 """The tuned path: shorter versions of a fixed-length graph, so that padding is not computed."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from targets.bert.scorer import Scorer
@@ -51,6 +51,7 @@ def load_short_graphs(
     lengths = choose_lengths(delivered.length or 0, model.size)
     if not lengths:
         return {}, []
+    kernels = replace(kernels, weight_cache=None)  # Only the delivered graph's has been checked.
 
     def build(folder: Path) -> None:
         from targets.bert.tuning import tune  # Slow to import, and seldom needed.

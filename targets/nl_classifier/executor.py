@@ -19,13 +19,18 @@ from targets.tflite.scores import (
     read_scores,
 )
 
+_PROBE_WORDS = (1, 2, 4, 8, 16, 32, 64, 128)
+
 
 class NLClassifierExecutor(Classifier):
     name = "NLClassifierExecutor"
 
     def __init__(self, model: ModelFile, options: LoadOptions) -> None:
         self._labels, kernels, self.notes = start(
-            lambda kernels: self._try_out(model, kernels, options), model.size, options
+            lambda kernels: self._try_out(model, kernels, options),
+            model.size,
+            options,
+            probe=lambda _: self._probe(),
         )
         self.delegate, self.num_threads = kernels.delegate, kernels.num_threads
 
@@ -48,6 +53,17 @@ class NLClassifierExecutor(Classifier):
         row[..., : len(ids)] = ids
         self._session.run([row])
         return truncated
+
+    def _probe(self) -> None:
+        """Run on random words of the vocabulary, for the guard to compare."""
+        if self._tokenizer is None:
+            return
+        random = np.random.default_rng(0)
+        for count in _PROBE_WORDS:
+            row = np.full(self._input.shape, self._tokenizer.padding, self._input.dtype)
+            words = row[..., :count]
+            words[...] = random.integers(0, self._tokenizer.highest_id + 1, words.shape)
+            self._session.run([row])
 
     def _try_out(self, model: ModelFile, kernels: Kernels, options: LoadOptions) -> Sequence[str]:
         """Load the graph and run it. Returns the labels."""

@@ -7,7 +7,7 @@ from ai_edge_litert import schema_py_generated as schema
 from targets.errors import InvalidModel
 from targets.executor import LoadOptions
 from targets.families import load
-from targets.tflite import runtime
+from targets.tflite import runtime, session
 from targets.tflite.metadata import TokenizerKind
 from tools import tiny_models as tiny
 from tools.graph_builder import GraphBuilder, options
@@ -137,7 +137,7 @@ def test_settings_in_use_are_reported(serve):
     assert (plain.delegate, plain.num_threads) == ("none", 2)
     wishful = serve(WORD_VECTORS, delegate="gpu", precision="fp16")
     assert wishful.delegate == "xnnpack"
-    assert ["not available" in note for note in wishful.notes] == [True, True]
+    assert ["not available" in note for note in wishful.notes] == [True, True, True]
 
 
 @pytest.mark.parametrize(("cpus", "threads"), [(2, 2), (16, 4)])
@@ -147,14 +147,14 @@ def test_large_models_get_a_thread_pool(cpus, threads):
 
 
 def test_model_that_xnnpack_rejects_runs_on_built_in_kernels(serve, monkeypatch):
-    class Rejecting(runtime.Interpreter):
+    class Rejecting(session.Interpreter):
         def __init__(self, **settings):
-            if settings["experimental_op_resolver_type"] == runtime.OpResolverType.AUTO:
+            if settings["experimental_op_resolver_type"] == session.OpResolverType.AUTO:
                 raise RuntimeError("failed to prepare")
             super().__init__(**settings)
 
     expected = scores(serve(BERT))
-    monkeypatch.setattr(runtime, "Interpreter", Rejecting)
+    monkeypatch.setattr(session, "Interpreter", Rejecting)
     executor = serve(BERT, tuned=True)
     assert executor.delegate == "none"
     assert "XNNPACK rejected the model (failed to prepare)" in executor.notes[0]

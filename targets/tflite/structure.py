@@ -1,0 +1,65 @@
+"""What the runtime does not tell about a graph. Numbers are slots and values in TFLite's schema."""
+
+import mmap
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from targets.tflite.flatbuffer import Table
+
+_QUANTISED_TYPES = {3, 7, 9, 17}  # UINT8, INT16, INT8, INT4.
+_STATEFUL_OPERATORS = {
+    129,  # CALL_ONCE
+    136,  # HASHTABLE
+    142,  # VAR_HANDLE
+    143,  # READ_VARIABLE
+    144,  # ASSIGN_VARIABLE
+    146,  # RANDOM_STANDARD_NORMAL
+    148,  # RANDOM_UNIFORM
+    149,  # MULTINOMIAL
+}
+_WEIGHTED_OPERATORS = {3, 4, 9, 126}  # CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED, BATCH_MATMUL.
+
+
+@dataclass(frozen=True)
+class Signature:
+    key: str
+    subgraph: int
+    inputs: dict[str, int]
+    """Tensors' indices, by the signature's names for them."""
+
+
+class Structure:
+    """Anything here may raise DamagedFlatbuffer."""
+
+    def __init__(self, model: Path | bytes) -> None:
+        if isinstance(model, Path):
+            with model.open("rb") as file:  # Mapped, so that the weights are never read.
+                model = cast(bytes, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        self._root = Table.root(model)
+        self._codes = [max(c.number(0, "b"), c.number(3, "i")) for c in self._root.tables(1)]
+
+    def signatures(self) -> list[Signature]:
+        return [
+            Signature(
+                key=entry.text(2),
+                subgraph=entry.number(4, "I"),
+                inputs={each.text(0): each.number(1, "I") for each in entry.tables(0)},
+            )
+            for entry in self._root.tables(7)
+        ]
+
+    def is_stateful(self) -> bool:
+        """Whether one run can leave something behind for the next."""
+        return not _STATEFUL_OPERATORS.isdisjoint(self._codes) or any(
+            tensor.number(5, "B") for tensor in self._tensors()
+        )
+
+    def is_quantised(self) -> bool:
+        """Whether it has layers that may run on integers, and so round their activations."""
+        return not _WEIGHTED_OPERATORS.isdisjoint(self._codes) and any(
+            tensor.number(1, "b") in _QUANTISED_TYPES for tensor in self._tensors()
+        )
+
+    def _tensors(self) -> list[Table]:
+        return [tensor for subgraph in self._root.tables(2) for tensor in subgraph.tables(0)]
