@@ -22,6 +22,9 @@ ABSENT = -1
 _OPERATOR_NAMES: dict[int, str] = {
     code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()
 }
+_TYPE_NAMES: dict[int, str] = {
+    code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()
+}
 _DTYPES = {
     code: np.dtype(name.lower())
     for name, code in vars(schema.TensorType).items()
@@ -119,6 +122,18 @@ class Graph:
         shape = self.tensors[tensor].shape
         return () if shape is None else tuple(map(int, shape))
 
+    def signature(self, tensor: int) -> Shape:
+        """The shape, with -1 where it can be resized."""
+        signature = _indices(self.tensors[tensor].shapeSignature)
+        return tuple(signature) or self.shape(tensor)
+
+    def name(self, tensor: int) -> str:
+        return as_text(self.tensors[tensor].name)
+
+    def dtype_name(self, tensor: int) -> str:
+        """As numpy spells it, though numpy lacks some, such as `int4` and `resource`."""
+        return _TYPE_NAMES.get(self.tensors[tensor].type, "unknown")
+
     def is_constant(self, tensor: int) -> bool:
         data = self.model.buffers[self.tensors[tensor].buffer].data
         return data is not None and len(data) > 0
@@ -179,6 +194,9 @@ class Graph:
         entry.name, entry.buffer = name, self._add_buffer(data)
         self.model.metadata.append(entry)
 
+    def remove_metadata(self, name: str) -> None:
+        self.model.metadata = [each for each in self.model.metadata if as_text(each.name) != name]
+
     def prune(self) -> None:
         """Drop the operators and constant data that no output needs. Indices stay as they are."""
         needed, kept = set(self.subgraph.outputs), []
@@ -212,6 +230,11 @@ class Graph:
         code.version = 2 if builtin == schema.BuiltinOperator.BROADCAST_TO else 1
         self.model.operatorCodes.append(code)
         return len(self.model.operatorCodes) - 1
+
+
+def as_text(field: bytes | str | None) -> str:
+    """A string field: bytes if it was parsed, str if it was set, and None if it is absent."""
+    return field.decode(errors="replace") if isinstance(field, bytes) else field or ""
 
 
 def _with_lists(model: Any) -> Any:
