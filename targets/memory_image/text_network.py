@@ -1,0 +1,55 @@
+"""From texts to logits, a whole batch at a time."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from targets.memory_image.features import Extractor, Features
+from targets.memory_image.network import Floats, Network
+from targets.memory_image.task import Task
+from targets.memory_image.tokens import TOKENISERS, Batch, lay_out
+
+# Small enough for a window's arrays to stay in the CPU's cache, however long the text is.
+_WINDOW_BLOCKS = 256
+_GROUP_CHARACTERS = 1 << 16
+_GROUP_TEXTS = 512
+
+
+class TextNetwork:
+    def __init__(self, network: Network, task: Task) -> None:
+        self.network = network
+        self.task = task
+        self.extract = Extractor(task.functions)
+        self._widths = np.array([table.width for table in network.slots])
+
+    def lay_out(self, texts: Sequence[str]) -> Batch:
+        return lay_out(texts, TOKENISERS[self.task.tokeniser])
+
+    def logits(self, batch: Batch) -> Floats:
+        windows = map(self.extract, batch.characters.windows(_WINDOW_BLOCKS))
+        sums, counts = map(np.concatenate, zip(*map(self.sum_blocks, windows), strict=True))
+        means, _ = self.average(batch, sums, counts)
+        return self.network.logits(means)
+
+    def sum_blocks(self, features: Features) -> tuple[Floats, Floats]:
+        """For each block: every slot's sum of rows, side by side, and how many rows each has."""
+        weights = features.is_present.astype(np.float32)
+        slots = zip(self.network.slots, features.ids, weights, strict=True)
+        sums = np.concatenate([table.weighted_sums(*slot) for table, *slot in slots], axis=1)
+        return sums, (weights @ np.ones(weights.shape[-1], np.float32)).T
+
+    def average(self, batch: Batch, sums: Floats, counts: Floats) -> tuple[Floats, Floats]:
+        """For each text: the first layer's inputs, and what each slot's sum was divided by."""
+        first_blocks = np.array(batch.first_blocks)
+        divisors = np.maximum(np.add.reduceat(counts, first_blocks), 1)
+        return np.add.reduceat(sums, first_blocks) / divisors.repeat(self._widths, axis=1), divisors
+
+
+def in_groups(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Runs of texts that are worth laying out together, which bounds a long batch's memory."""
+    start = characters = 0
+    for stop, text in enumerate(texts, 1):
+        characters += len(text)
+        if characters >= _GROUP_CHARACTERS or stop - start == _GROUP_TEXTS or stop == len(texts):
+            yield texts[start:stop]
+            start, characters = stop, 0

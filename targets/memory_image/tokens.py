@@ -1,0 +1,129 @@
+"""Splits texts into tokens, and lays a batch of them out as one run of characters."""
+
+import re
+import string
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Tokeniser = Callable[[str], list[bytes]]
+
+START, END, PADDING = b"^$ "
+BLOCK = 16
+"""Texts are padded to whole blocks of characters, so that one matrix product sums every block."""
+LONGEST_NGRAM = 16
+
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+_NOT_LETTERS = bytes(byte for byte in range(0x80) if not chr(byte).isalpha())
+_ONLY_LETTERS = bytes.maketrans(_NOT_LETTERS, b" " * len(_NOT_LETTERS))
+_CONTROLS = bytes([*range(0x20), 0x7F])
+# A text's own ^ and $ must not pass for the ends of a token.
+_ALL_VISIBLE = bytes.maketrans(b"^$" + _CONTROLS, b"\1\2" + b" " * len(_CONTROLS))
+
+# Fixed ranges, because Unicode's categories change between Python releases, and a model doesn't.
+_WIDE_SYMBOLS = (
+    "\x80-\xbf\xd7\xf7"  # Latin-1
+    "\u055a-\u055f\u0589\u060c\u061b\u061f\u0660-\u066d\u06d4\u06f0-\u06f9"  # Armenian, Arabic
+    "\u0964-\u096f\u104a\u104b\u1360-\u1368\u17d4-\u17d6"  # Indic, Myanmar, Ethiopic, Khmer
+    "\u2000-\u2bff\u3000-\u3004\u3008-\u3020\u30fb"  # Punctuation, currency, arrows, CJK
+    "\ue000-\uf8ff\ufe00-\ufe0f\ufeff\ufffc\ufffd\U0001f000-\U0001faff"  # Private use, emoji
+)
+_WIDE_SYMBOL = re.compile(f"[{_WIDE_SYMBOLS}]")
+_ANY_SYMBOL = re.compile(f"([{re.escape(string.punctuation)}{_WIDE_SYMBOLS}])")
+_UNCHECKED_CHARACTER = re.compile(
+    rb"[\x01-\xbf]|[\xc0-\xdf].|[\xe0-\xef]..|[\xf0-\xff]...|(?P<stop>.+)", re.DOTALL
+)
+
+
+def android_tokens(text: str) -> list[bytes]:
+    """Runs of ASCII letters and of anything outside ASCII, up to the first NUL."""
+    return text.encode().partition(b"\0")[0].translate(_ONLY_LETTERS).split()
+
+
+def folded_letters(text: str) -> list[bytes]:
+    """Runs of letters, whatever their case or normal form."""
+    folded = _fold(text)
+    if not folded.isascii():
+        folded = _WIDE_SYMBOL.sub(" ", folded)
+    return folded.encode().translate(_ONLY_LETTERS).split()
+
+
+def folded_words(text: str) -> list[bytes]:
+    """Runs of letters and digits, whatever their case or normal form, and each symbol alone."""
+    return " ".join(_ANY_SYMBOL.split(_fold(text))).encode().translate(_ALL_VISIBLE).split()
+
+
+def _fold(text: str) -> str:
+    # Turkish İ folds to an i and a combining dot, which no lower-case text has.
+    return unicodedata.normalize("NFKC", text).replace("İ", "i").casefold().replace("\xad", "")
+
+
+TOKENISERS: dict[str, Tokeniser] = {
+    "android": android_tokens,
+    "folded-letters": folded_letters,
+    "folded-words": folded_words,
+}
+
+
+@dataclass(frozen=True)
+class Characters:
+    """Whole blocks of characters, and then `LONGEST_NGRAM` more for n-grams to run into."""
+
+    data: NDArray[np.uint8]
+    offsets: NDArray[np.intp]
+    """Where each character starts in `data`."""
+
+    def __len__(self) -> int:
+        return len(self.offsets) - LONGEST_NGRAM
+
+    def windows(self, blocks: int) -> Iterator["Characters"]:
+        size = blocks * BLOCK
+        for start in range(0, len(self), size):
+            offsets = self.offsets[start : start + size + LONGEST_NGRAM]
+            yield Characters(self.data[offsets[0] : offsets[-1] + 1], offsets - offsets[0])
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Each text as `^its$^tokens$`, padded to at least one block."""
+
+    characters: Characters
+    first_blocks: list[int]
+    token_bytes: list[int]
+    """For each text, without the wrappers."""
+
+
+def lay_out(texts: Sequence[str], tokenise: Tokeniser) -> Batch:
+    pieces, first_blocks, token_bytes = [], [], []
+    blocks = 0
+    for text in texts:
+        tokens = tokenise(text)
+        wrapped = b"^%b$" % b"$^".join(tokens) if tokens else b""
+        characters = len(wrapped.translate(None, _CONTINUATION_BYTES))
+        padding = -characters % BLOCK if tokens else BLOCK
+        pieces.append(wrapped + b" " * padding)
+        first_blocks.append(blocks)
+        token_bytes.append(len(wrapped) - 2 * len(tokens))
+        blocks += (characters + padding) // BLOCK
+    data = np.frombuffer(b"".join([*pieces, b" " * LONGEST_NGRAM]), np.uint8)
+    (offsets,) = (data & 0xC0 != 0x80).nonzero()
+    return Batch(Characters(data, offsets), first_blocks, token_bytes)
+
+
+def lay_out_unchecked(text: bytes) -> Batch:
+    """Bytes that may not be UTF-8, as Android reads them: by trusting each character's first."""
+    found = [match[0] for match in _UNCHECKED_CHARACTER.finditer(text) if not match["stop"]]
+    kept = [item if len(item) > 1 or item.isalpha() else b" " for item in found]
+    characters: list[bytes] = []
+    for previous, current in zip([b" ", *kept], [*kept, b" "], strict=True):
+        if current != b" ":
+            characters += [b"^", current] if previous == b" " else [current]
+        elif previous != b" ":
+            characters.append(b"$")
+    characters += [b" "] * (BLOCK - len(characters) % BLOCK + LONGEST_NGRAM)
+    offsets = np.cumsum([0, *map(len, characters[:-1])])
+    data = np.frombuffer(b"".join(characters), np.uint8)
+    return Batch(Characters(data, offsets), [0], [sum(len(item) for item in kept if item != b" ")])
