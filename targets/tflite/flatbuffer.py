@@ -41,6 +41,15 @@ class Table:
     def text(self, slot: int) -> str:
         return self.blob(slot).decode(errors="replace")
 
+    def children(self) -> dict[int, int]:
+        """Where each field leads, by slot, for a table that holds no plain numbers."""
+        vtable = self.position - _read(self.data, self.position, "i")
+        fields = {slot: self._field(slot) for slot in range(_read(self.data, vtable, "H") // 2 - 2)}
+        children = {slot: _follow(self.data, field) for slot, field in fields.items() if field}
+        if any(child >= len(self.data) for child in children.values()):
+            raise DamagedFlatbuffer
+        return children
+
     def _field(self, slot: int) -> int | None:
         vtable = self.position - _read(self.data, self.position, "i")
         entry = 4 + 2 * slot

@@ -5,6 +5,8 @@ from enum import IntEnum
 
 from targets.tflite.flatbuffer import DamagedFlatbuffer, Table
 
+ABOUT_SLOTS = {"name": 0, "description": 1, "version": 2, "author": 4, "license": 5}
+
 _TENSOR_AXIS_LABELS = 2
 
 
@@ -48,6 +50,14 @@ def read_metadata(model: bytes) -> Metadata:
         outputs=tuple(map(_tensor, subgraphs[0].tables(3))),
         tokenizer=_tokenizer(subgraphs[0].tables(5)),
     )
+
+
+def read_about(model: bytes) -> dict[str, str]:
+    """Those of ABOUT_SLOTS that the metadata gives. Raises DamagedFlatbuffer."""
+    data = _metadata_buffer(model)
+    if not data:
+        return {}
+    return {key: text for key, slot in ABOUT_SLOTS.items() if (text := Table.root(data).text(slot))}
 
 
 def _metadata_buffer(model: bytes) -> bytes | None:

@@ -1,13 +1,18 @@
 """Writes TFLITE_METADATA, the flatbuffer that `metadata` reads. Numbers are slots in its schema."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import flatbuffers
 
-from targets.tflite.metadata import TokenizerKind
+from targets.tflite.flatbuffer import Table
+from targets.tflite.metadata import ABOUT_SLOTS, TokenizerKind
 
 Fields: TypeAlias = dict[int, Any]
 """A flatbuffer table by slot. Values are one-byte numbers, strings, tables or lists of tables."""
+Ends: TypeAlias = Sequence[tuple[int | None, str]]
+"""A cut's inputs or outputs: each one's position before the cut, if it had one, and its name."""
 
 METADATA_NAME = "TFLITE_METADATA"
 VOCABULARY_FILE = "vocab.txt"
@@ -16,8 +21,16 @@ LABEL_FILE = "labels.txt"
 _VOCABULARY: Fields = {0: VOCABULARY_FILE, 2: 5}
 _LABELS: Fields = {0: LABEL_FILE, 2: 2}
 _FEATURES: Fields = {0: 1, 1: {}}
-_ABOUT_SLOTS = {"name": 0, "description": 1, "version": 2, "author": 4, "license": 5}
 _FIRST_PARSER_WITH_ALL_TOKENIZERS = "1.2.1"
+_TENSOR_SLOTS = ((2, (5, 7)), (3, (6, 8)))
+"""For inputs, then outputs: the slot of their list, and those of what is said of them together."""
+
+
+@dataclass(frozen=True)
+class _Written:
+    """Something that is in the builder already."""
+
+    offset: int
 
 
 def bert_inputs(names: list[str], tokenizer: TokenizerKind = TokenizerKind.BERT) -> Fields:
@@ -33,9 +46,41 @@ def word_vector_input(pattern: str) -> Fields:
 def classifier_metadata(inputs: Fields, *, has_labels: bool, **about: str) -> bytes:
     """`about` may give the model's name, description, version, author and license."""
     output = {0: "probability", 3: _FEATURES, 6: [_LABELS] if has_labels else []}
-    model: Fields = {_ABOUT_SLOTS[key]: text for key, text in about.items() if text}
+    model: Fields = {ABOUT_SLOTS[key]: text for key, text in about.items() if text}
     model |= {3: [inputs | {3: [output]}], 7: _FIRST_PARSER_WITH_ALL_TOKENIZERS}
     return _finish(flatbuffers.Builder(), model)
+
+
+def rearranged(metadata: bytes, subgraphs: Mapping[int, tuple[Ends, Ends]]) -> bytes:
+    """The metadata for these subgraphs, in this order, with these inputs and outputs.
+
+    The new tables point into a copy of the old bytes, which keeps fields that we know nothing of.
+    """
+    builder = flatbuffers.Builder()
+    builder.Prep(16, len(metadata))
+    start = builder.CreateByteVector(metadata) - 4  # Offsets count back from the end.
+
+    def fields(table: Table) -> Fields:
+        return {slot: _Written(start - position) for slot, position in table.children().items()}
+
+    def subgraph(old: Table | None, both_ends: tuple[Ends, Ends]) -> Fields:
+        new = fields(old) if old else {}
+        for ends, (slot, joint_slots) in zip(both_ends, _TENSOR_SLOTS, strict=True):
+            tensors = old.tables(slot) if old else []
+            described = {at: _Written(start - each.position) for at, each in enumerate(tensors)}
+            new[slot] = [
+                described[at] if at is not None and at in described else {0: name}
+                for at, name in ends
+            ]
+            if described and {at for at, _ in ends} != described.keys():
+                new = {key: value for key, value in new.items() if key not in joint_slots}
+        return new
+
+    root = Table.root(metadata)
+    old = dict(enumerate(root.tables(3)))
+    new = [subgraph(old.get(index), ends) for index, ends in subgraphs.items()]
+    # MediaPipe refuses metadata for more than one subgraph, so describe no more than before.
+    return _finish(builder, fields(root) | {3: new[: len(old)]})
 
 
 def _finish(builder: Any, model: Fields) -> bytes:
@@ -43,7 +88,9 @@ def _finish(builder: Any, model: Fields) -> bytes:
     return bytes(builder.Output())
 
 
-def _write(builder: Any, value: Fields | list[Fields] | str) -> Any:
+def _write(builder: Any, value: Fields | list[Fields] | str | _Written) -> Any:
+    if isinstance(value, _Written):
+        return value.offset
     if isinstance(value, str):
         return builder.CreateString(value)
     if isinstance(value, list):

@@ -60,6 +60,11 @@ class ModelFile:
         return lines
 
 
+def all_packed_files(data: bytes, metadata: Metadata) -> dict[str, bytes]:
+    """The zip's members, even if nothing that we read in the metadata names them."""
+    return _unpack(data) if _names_files(metadata) or zipfile.is_zipfile(io.BytesIO(data)) else {}
+
+
 def _names_files(metadata: Metadata) -> bool:
     tensors = metadata.inputs + metadata.outputs
     return bool(metadata.tokenizer or any(each.tokenizer or each.label_file for each in tensors))

@@ -1,0 +1,36 @@
+"""What `guide.tflite` and the commands on model files share."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from guide._errors import EmptyOrInvalidInput, ModelFileNotValid
+from model_cache.durable import replacing
+from targets.errors import InvalidInput, InvalidModel
+
+
+@contextmanager
+def as_guide_errors(model: object) -> Iterator[None]:
+    """Raise the public errors in place of the private ones. `model` names the file."""
+    try:
+        yield
+    except InvalidModel as error:
+        raise ModelFileNotValid(f"{model}: {error}") from None
+    except InvalidInput as error:
+        raise EmptyOrInvalidInput(str(error)) from None
+
+
+def write_model(path: Path, data: bytes) -> None:
+    """Replace a file, or what a link points to, once the new one is whole."""
+    try:
+        exists = path.exists()
+        if exists and not path.is_file():
+            raise OSError(errno.EINVAL, "Not a regular file")
+        mode = path.stat().st_mode & 0o777 if exists else 0o666
+        with replacing(Path(os.path.realpath(path)), mode) as file:
+            file.write(data)
+    except OSError as error:
+        # Otherwise it would name the hidden draft.
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None

@@ -1,0 +1,1 @@
+"""Writes a TFLite model again: whole, cut, or as some of its subgraphs."""
