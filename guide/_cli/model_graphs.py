@@ -1,0 +1,208 @@
+"""Commands that look inside a model, or make a new file from it: inspect, extract and pack."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from guide._cli.file_input import Encoding
+from guide._cli.model_files import ModelPath
+from guide._cli.model_summary import print_summary, print_tensors, spell_size
+from guide._cli.output import print_json, say
+from guide._errors import EmptyOrInvalidInput, ModelFileNotValid, UnsupportedTask
+
+if TYPE_CHECKING:
+    from guide.tflite import ModelWriter
+    from targets.families import Family
+
+_REPORTED = ("kind", "inputs", "outputs", "labels")
+
+Output = Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="The new file.")]
+
+
+def inspect(
+    path: ModelPath,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    tensors: Annotated[
+        bool, typer.Option("--tensors", help="List a TFLite graph's tensors, to choose a cut.")
+    ] = False,
+    subgraph: Annotated[int, typer.Option(min=0, help="Whose tensors to list.")] = 0,
+) -> None:
+    """Describe a model of any format, without running it."""
+    if tensors:
+        print_tensors(_writer(path), subgraph, as_json=as_json)
+    elif as_json:
+        print_json(_describe(path))
+    else:
+        print_summary(_describe(path))
+
+
+def extract(
+    path: ModelPath,
+    outputs: Annotated[list[str], typer.Option(help="Tensors by name or index, as in A,B.")],
+    output: Output,
+    inputs: Annotated[
+        list[str] | None, typer.Option(help="The default is those of the model that are needed.")
+    ] = None,
+    subgraph: Annotated[
+        int | None, typer.Option(min=0, help="Cut this one, and keep only it and what it calls.")
+    ] = None,
+    shape_signatures: Annotated[
+        bool, typer.Option(help="Keep the marks on dimensions that can be resized.")
+    ] = True,
+) -> None:
+    """Cut a TFLite graph, keeping only what the chosen outputs need."""
+    _refuse_to_replace(output, path)
+    writer = _writer(path)
+    names = {tensor.name for tensor in writer.tensors(subgraph or 0)}
+    writer.cut(
+        inputs=_split(inputs, names) if inputs else None,
+        outputs=_split(outputs, names),
+        subgraph=subgraph or 0,
+    )
+    subgraphs = None if subgraph is None else writer.subgraphs_for(subgraph)
+    writer.write(output, subgraphs=subgraphs, shape_signatures=shape_signatures)
+    _report(output)
+
+
+def pack(
+    path: ModelPath,
+    vocabulary: Annotated[
+        Path,
+        typer.Option(
+            "--vocabulary", "--vocab", exists=True, dir_okay=False, help="A WordPiece vocab.txt."
+        ),
+    ],
+    labels: Annotated[
+        Path, typer.Option(exists=True, dir_okay=False, help="One per line, in the scores' order.")
+    ],
+    output: Output,
+    input_order: Annotated[
+        str | None,
+        typer.Option(help="Such as ids,mask,segment_ids, if the inputs' names do not tell it."),
+    ] = None,
+    name: Annotated[str, typer.Option(help="For the metadata.")] = "",
+    description: Annotated[str, typer.Option(help="For the metadata.")] = "",
+    version: Annotated[str, typer.Option(help="For the metadata.")] = "",
+    author: Annotated[str, typer.Option(help="For the metadata.")] = "",
+    license: Annotated[str, typer.Option("--license", help="For the metadata.")] = "",
+    encoding: Encoding = None,
+) -> None:
+    """Make a bare BERT graph a text classifier, by adding a vocabulary, labels and metadata."""
+    from guide._model_io import write_model
+    from targets.tflite.packing import pack_bert_classifier
+    from targets.tflite.writer.source import Source
+
+    _refuse_to_replace(output, path, vocabulary, labels)
+    pieces = _read_list(vocabulary, encoding)
+    if "" in pieces:
+        raise EmptyOrInvalidInput(
+            f"{vocabulary}, line {pieces.index('') + 1} is empty, so the ids after it are in "
+            "doubt. Delete the line, or if it stands for an id, write [unused] on it."
+        )
+    with _tflite_file(path) as file:
+        graph = file.read_bytes()
+        Source.parse(graph)  # Packing trusts its graph to be whole.
+        packed = pack_bert_classifier(
+            graph,
+            vocabulary=pieces,
+            labels=list(filter(None, map(str.strip, _read_list(labels, encoding)))),
+            input_names=_split([input_order], set()) if input_order else None,
+            name=name,
+            description=description,
+            version=version,
+            author=author,
+            license=license,
+        )
+    write_model(output, packed)
+    _report(output)
+
+
+@contextmanager
+def _identified(path: Path) -> Iterator[tuple[Path, Path, "Family"]]:
+    """A private copy of a model: its folder, its main file and its family."""
+    from guide._model_io import as_guide_errors
+    from model_cache.deliver import unpacked
+    from model_cache.delivery import look_at
+    from model_cache.errors import Refused
+    from model_cache.limits import DeliveryLimits
+    from targets.errors import IncompleteModel
+    from targets.families import identify
+
+    limits = DeliveryLimits()
+    with as_guide_errors(path):
+        try:
+            with unpacked(look_at(path, max_files=limits.max_files), limits) as (folder, _):
+                yield folder, *identify(folder)
+        except Refused as error:
+            raise ModelFileNotValid(f"{path}: {error}") from None
+        except IncompleteModel as error:
+            advice = "" if path.is_dir() else " If that lies beside this file, give their folder."
+            raise ModelFileNotValid(f"{path}: {str(error).rstrip('.')}.{advice}") from None
+
+
+@contextmanager
+def _tflite_file(path: Path) -> Iterator[Path]:
+    with _identified(path) as (_, file, family):
+        if family.name != "TFLite":
+            raise UnsupportedTask(f"This works on TFLite graphs, but {path} is {family.name}.")
+        yield file
+
+
+def _writer(path: Path) -> "ModelWriter":
+    from guide.tflite import ModelWriter
+
+    with _tflite_file(path) as file:
+        return ModelWriter(file.read_bytes())
+
+
+def _describe(path: Path) -> dict[str, object]:
+    from guide._settings.card import read_card
+    from guide._settings.toml_file import TomlError
+
+    with _identified(path) as (folder, file, family):
+        described = {"format": family.name, "file": str(file.relative_to(folder))}
+        size = sum(each.stat().st_size for each in folder.rglob("*") if each.is_file())
+        try:
+            labels = read_card(folder).labels
+        except TomlError as error:
+            raise ModelFileNotValid(f"{path}: {error}") from None
+        overrides = {} if labels is None else {"labels": labels}
+        return {**described, "size": size, **family.describe(file), **overrides}
+
+
+def _split(arguments: list[str], names: set[str]) -> list[str]:
+    """Split on commas, except in an argument that is a whole name."""
+    lists = [[each] if each in names else map(str.strip, each.split(",")) for each in arguments]
+    return [item for items in lists for item in items if item]
+
+
+def _read_list(path: Path, encoding: str | None) -> list[str]:
+    """A file's lines, without the empty ones at its end."""
+    from guide._tables.opening import open_lines
+
+    with open_lines(path, encoding) as reader:
+        # Other white space is a word piece in some vocabularies.
+        lines = [line.strip(" \t\r\n") for line in reader]
+    for number, line in enumerate(lines, 1):
+        if problem := reader.encoding_problem(line):
+            raise EmptyOrInvalidInput(f"{path}, line {number}: {problem}")
+    while lines and not lines[-1]:
+        lines.pop()
+    return lines
+
+
+def _refuse_to_replace(output: Path, *sources: Path) -> None:
+    place = output.resolve()
+    if place.exists() and any(place.is_relative_to(source.resolve()) for source in sources):
+        raise typer.BadParameter(f"{output} is also read from. Give the output another name.")
+
+
+def _report(output: Path) -> None:
+    """Describe what was really written, since a tensor's name can look like another's index."""
+    from targets.tflite.description import describe_file
+
+    say(f"Wrote {output} ({spell_size(output.stat().st_size)}).")
+    print_summary({key: each for key, each in describe_file(output).items() if key in _REPORTED})

@@ -1,0 +1,69 @@
+"""How `guide model inspect` shows what a family says about a model."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from guide._cli.output import in_megabytes, print_json, print_table
+
+if TYPE_CHECKING:
+    from guide.tflite import ModelWriter
+
+_MOST_LISTED = 12
+
+
+def print_summary(description: Mapping[str, Any]) -> None:
+    """Keys that mean nothing here are shown too, so that a family can add its own."""
+    rows = []
+    for key, value in description.items():
+        if key in ("inputs", "outputs"):
+            rows += [(key.removesuffix("s"), _spell_tensor(tensor)) for tensor in value]
+        elif key == "signatures":
+            rows += [("signature", _spell_signature(signature)) for signature in value]
+        elif text := spell_size(value) if key == "size" else _spell(value):
+            rows.append((key.replace("_", " "), text))
+    print_table(["", ""], rows)
+
+
+def print_tensors(writer: "ModelWriter", subgraph: int, *, as_json: bool) -> None:
+    tensors, operators = writer.tensors(subgraph), writer.operators(subgraph)
+    if as_json:
+        keys = ("index", "kind", "inputs", "outputs")
+        steps = [{key: getattr(operator, key) for key in keys} for operator in operators]
+        print_json({"tensors": list(map(asdict, tensors)), "operators": steps})
+        return
+    origins = {tensor.index: "constant" for tensor in tensors if tensor.is_constant}
+    for operator in operators:
+        call = f"{operator.kind}({', '.join(map(str, operator.inputs))})"
+        origins |= dict.fromkeys(operator.outputs, call)
+    print_table(
+        ["index", "name", "dtype", "shape", "from"],
+        [(t.index, t.name, t.dtype, list(t.shape), origins.get(t.index)) for t in tensors],
+    )
+
+
+def spell_size(size: int) -> str:
+    return in_megabytes(size) if size >= 1e6 else f"{size:,} bytes"
+
+
+def _spell_tensor(tensor: Mapping[str, Any]) -> str:
+    rest = dict(tensor)
+    name, dtype, shape = (rest.pop(key, None) for key in ("name", "dtype", "shape"))
+    form = f"{name or 'unnamed'}: {dtype} {'of any shape' if shape is None else shape}"
+    return f"{form} ({extra})" if (extra := _spell(rest)) else form
+
+
+def _spell_signature(signature: Mapping[str, Any]) -> str:
+    inputs, outputs = (
+        ", ".join(tensor["name"] for tensor in signature[key]) for key in ("inputs", "outputs")
+    )
+    return f"{signature['name']}({inputs}) -> {outputs}"
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} {text}" for key, each in value.items() if (text := _spell(each)))
+    if isinstance(value, list | tuple):
+        listed = ", ".join(map(_spell, value[:_MOST_LISTED]))
+        return f"{listed}, ... ({len(value):,} in all)" if len(value) > _MOST_LISTED else listed
+    return "" if value is None else str(value)

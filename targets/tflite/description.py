@@ -1,0 +1,113 @@
+"""Describes a TFLite file from its bytes alone, since LiteRT aborts on some valid ones."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from targets.errors import InvalidModel
+from targets.tflite.flatbuffer import DamagedFlatbuffer
+from targets.tflite.graph import Graph, as_text
+from targets.tflite.metadata import TokenizerKind, read_about
+from targets.tflite.writer.source import Source, operator_kind
+
+_TEXT_MODELS = {
+    TokenizerKind.BERT: "BERT",
+    TokenizerKind.SENTENCEPIECE: "SentencePiece BERT",
+    TokenizerKind.REGEX: "word-vector",
+}
+
+
+def describe_file(path: Path) -> dict[str, object]:
+    """Inputs and outputs are the main subgraph's. Operators are counted over all of them."""
+    data = path.read_bytes()
+    source = Source.parse(data)
+    try:
+        about = read_about(data)
+    except DamagedFlatbuffer:
+        raise InvalidModel("its metadata is damaged. Copy the file again.") from None
+    graphs = source.graphs
+    main = graphs[0]
+    operators = Counter(operator_kind(graph, each) for graph in graphs for each in graph.operators)
+    return {
+        "kind": _kind(source),
+        "inputs": [_tensor(main, each) for each in main.subgraph.inputs],
+        "outputs": [_tensor(main, each) for each in main.subgraph.outputs],
+        "operators": dict(operators.most_common()),
+        "labels": _labels(source),
+        "quantisation": _quantisation(graphs),
+        "subgraphs": len(graphs),
+        "signatures": [_signature(source, each) for each in source.model.signatureDefs or ()],
+        "about": about,
+        "metadata": [as_text(entry.name) for entry in source.model.metadata],
+        "packed_files": list(source.packed_files),
+    }
+
+
+def _kind(source: Source) -> str:
+    tokenizers = [source.metadata.tokenizer, *(each.tokenizer for each in source.metadata.inputs)]
+    if (tokenizer := next(filter(None, tokenizers), None)) is None:
+        return "tensor graph"
+    scores = any(each.label_file or each.name == "probability" for each in source.metadata.outputs)
+    return f"{_TEXT_MODELS[tokenizer.kind]} text {'classifier' if scores else 'model'}"
+
+
+def _tensor(graph: Graph, index: int) -> dict[str, object]:
+    described: dict[str, object] = {
+        "name": graph.name(index),
+        "dtype": graph.dtype_name(index),
+        "shape": list(graph.signature(index)),
+    }
+    if _scale_count(graph, index) == 1:
+        quantisation = graph.tensors[index].quantization
+        zero_points = () if quantisation.zeroPoint is None else quantisation.zeroPoint
+        described["scale"] = float(str(quantisation.scale[0]))  # A float32's shortest spelling.
+        described["zero_point"] = int(next(iter(zero_points), 0))
+    return described
+
+
+def _signature(source: Source, signature: Any) -> dict[str, object]:
+    graph = source.graph(signature.subgraphIndex)
+
+    def tensors(entries: list[Any] | None) -> list[dict[str, object]]:
+        return [
+            _tensor(graph, each.tensorIndex) | {"name": as_text(each.name)}
+            for each in entries or ()
+        ]
+
+    return {
+        "name": as_text(signature.signatureKey),
+        "subgraph": signature.subgraphIndex,
+        "inputs": tensors(signature.inputs),
+        "outputs": tensors(signature.outputs),
+    }
+
+
+def _labels(source: Source) -> list[str]:
+    for output in source.metadata.outputs:
+        if content := source.packed_files.get(output.label_file or ""):
+            return [line.decode(errors="replace") for line in content.split(b"\n") if line]
+    return []
+
+
+def _quantisation(graphs: list[Graph]) -> str:
+    """Such as "int8 weights per channel, int8 activations"."""
+    weights, activations = set(), set()
+    for graph in graphs:
+        for index, tensor in enumerate(graph.tensors):
+            dtype, scales = graph.dtype_name(index), _scale_count(graph, index)
+            if dtype in ("int32", "int64"):
+                continue  # A quantised layer's bias.
+            if getattr(tensor.quantization, "details", None):
+                weights.add(f"{dtype} weights per block")
+            elif graph.is_constant(index) and scales:
+                weights.add(f"{dtype} weights per {'channel' if scales > 1 else 'tensor'}")
+            elif graph.is_constant(index) and dtype in ("float16", "bfloat16"):
+                weights.add(f"{dtype} weights")
+            elif scales and "int" in dtype:
+                activations.add(f"{dtype} activations")
+    return ", ".join([*sorted(weights), *sorted(activations)]) or "none"
+
+
+def _scale_count(graph: Graph, index: int) -> int:
+    scales = getattr(graph.tensors[index].quantization, "scale", None)
+    return 0 if scales is None else len(scales)

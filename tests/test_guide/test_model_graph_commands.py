@@ -1,0 +1,173 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from guide import EmptyOrInvalidInput, ModelFileNotValid
+from guide._cli.app import app
+from guide.tflite import ModelWriter
+from targets.executor import LoadOptions
+from targets.families import load
+from targets.tflite.metadata import read_metadata
+from tests.test_guide.writer_support import bits, run
+from tools.tiny_models import BERT_VOCABULARY, bert_classifier, bert_graph, word_vector_graph
+
+VOCABULARY = "".join(f"{piece}\n" for piece in BERT_VOCABULARY)
+
+
+def model(*arguments, status=0):
+    result = CliRunner().invoke(app, ["model", *map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.stdout
+
+
+def inspected(path):
+    return json.loads(model("inspect", path, "--json"))
+
+
+@pytest.fixture
+def classifier(tmp_path):
+    path = tmp_path / "spam" / "model.tflite"
+    path.parent.mkdir()
+    path.write_bytes(bert_classifier(["ham", "\x1b[2Jspam"]))
+    return path
+
+
+@pytest.fixture
+def pack(tmp_path):
+    def pack(*flags, graph=None, vocabulary=VOCABULARY, labels="ham\nspäm\n", saved_as="utf-8"):
+        (tmp_path / "bare").write_bytes((graph or bert_graph()).serialise())
+        (tmp_path / "vocab").write_bytes(vocabulary.encode(saved_as))
+        (tmp_path / "labels").write_bytes(labels.encode(saved_as))
+        output = tmp_path / "packed" / "model.tflite"
+        output.parent.mkdir(exist_ok=True)
+        lists = ["--vocabulary", tmp_path / "vocab", "--labels", tmp_path / "labels"]
+        model("pack", tmp_path / "bare", *lists, "-o", output, *flags)
+        return output
+
+    return pack
+
+
+def test_inspect_reads_a_file_a_folder_and_an_archive_alike(classifier, tmp_path):
+    archive = shutil.make_archive(tmp_path / "spam", "zip", classifier.parent)
+    described = inspected(classifier)
+    assert described == inspected(classifier.parent) == inspected(archive)
+    assert (described["kind"], described["size"]) == (
+        "BERT text classifier",
+        classifier.stat().st_size,
+    )
+    assert described["inputs"][0] == {"name": "ids", "dtype": "int32", "shape": [1, 32]}
+    assert described["operators"]["SOFTMAX"] == 2
+
+
+def test_inspect_shows_the_labels_that_would_serve_as_plain_text(classifier):
+    assert "labels\tham, \\x1b[2Jspam\n" in model("inspect", classifier)
+    (classifier.parent / "guide.toml").write_text('labels = ["no", "yes"]')
+    assert inspected(classifier.parent)["labels"] == ["no", "yes"]
+
+
+def test_inspect_describes_every_real_graph(reference_data):
+    described = {}
+    for path in (reference_data / "tflite/graphs").iterdir():
+        assert "format\tTFLite" in model("inspect", path)
+        assert model("inspect", path, "--tensors").startswith("0\t")
+        described[path.stem] = inspected(path)
+    assert described["blockwise_quantized"]["quantisation"].startswith("int8 weights per block")
+    assert described["pc_conv"]["quantisation"] == "int8 weights per channel, int8 activations"
+    assert described["add"]["quantisation"] == "none"
+    assert described["multi_add_flex"]["operators"] == {"FlexAddV2": 3}
+    assert [each["name"] for each in described["multi_signatures"]["signatures"]] == ["add", "sub"]
+
+
+def test_inspect_names_what_is_wrong_with_a_file(classifier):
+    for content, cause in (
+        (classifier.read_bytes()[:2000], "truncated"),
+        (b"<!DOCTYPE html>", "web page"),
+    ):
+        classifier.write_bytes(content)
+        with pytest.raises(ModelFileNotValid, match=cause):
+            model("inspect", classifier)
+
+
+def test_extract_takes_names_and_indices(classifier, tmp_path):
+    listing = json.loads(model("inspect", classifier, "--tensors", "--json"))
+    (pooled,) = next(each["outputs"] for each in listing["operators"] if each["kind"] == "TANH")
+    name, scores = listing["tensors"][pooled]["name"], listing["operators"][-1]["outputs"][0]
+    model("extract", classifier, "--outputs", f"{name}, {scores}", "-o", tmp_path / "both")
+    model("extract", classifier, "--inputs", pooled, "--outputs", scores, "-o", tmp_path / "head")
+    middle, end = run((tmp_path / "both").read_bytes(), *[np.ones((1, 32))] * 3)
+    assert bits(run((tmp_path / "head").read_bytes(), middle)) == bits([end])
+
+
+def test_extract_keeps_other_signatures_unless_a_subgraph_is_chosen(reference_data, tmp_path):
+    source, cut = reference_data / "tflite/graphs/multi_signatures.bin", tmp_path / "cut"
+    for flags, names in (([], ["add", "sub"]), (["--subgraph", 1], ["sub"])):
+        model("extract", source, "--outputs", "output_0", "-o", cut, *flags)
+        assert [each["name"] for each in inspected(cut)["signatures"]] == names
+
+
+def test_a_refused_extract_writes_nothing(classifier, tmp_path):
+    before = classifier.read_bytes()
+    for source in (classifier, classifier.parent):
+        model("extract", source, "--outputs", "ids", "-o", classifier, status=2)
+    last = len(ModelWriter(before).tensors()) - 1
+    with pytest.raises(EmptyOrInvalidInput, match=r"\(GATHER\) reads tensor 1 \(segment_ids\)"):
+        model("extract", classifier, "--inputs", "ids", "--outputs", last, "-o", tmp_path / "cut")
+    assert classifier.read_bytes() == before
+    assert not (tmp_path / "cut").exists()
+
+
+def test_a_packed_graph_classifies(pack, classifier):
+    packed = pack("--name", "Spam", "--license", "MIT")
+    ours, expected = (
+        load(path.parent, LoadOptions()).classify(["hello world"])[0]
+        for path in (packed, classifier)
+    )
+    assert list(ours.labels) == ["ham", "späm"]
+    assert bits([ours.scores]) == bits([expected.scores])
+    assert inspected(packed)["about"] == {"name": "Spam", "license": "MIT"}
+
+
+@pytest.mark.parametrize("saved_as", ["utf-8-sig", "utf-16", "cp1252"])
+def test_lists_saved_on_windows_pack_the_same(pack, saved_as):
+    expected = pack().read_bytes()
+    flags = ["--encoding", saved_as] if saved_as == "cp1252" else []
+    saved = {"vocabulary": VOCABULARY.replace("\n", "\r\n") + "\r\n", "labels": "ham \r\n\r\nspäm"}
+    assert pack(*flags, saved_as=saved_as, **saved).read_bytes() == expected
+
+
+def named(*names):
+    graph = bert_graph()
+    for tensor, name in zip(graph.tensors, names, strict=False):
+        tensor.name = name
+    return graph
+
+
+def test_the_inputs_order_comes_from_their_names_or_the_user(pack):
+    def order(path):
+        return [each.name for each in read_metadata(path.read_bytes()).inputs]
+
+    graph = named("attention_mask", "token_type_ids", "input_ids")
+    assert order(pack(graph=graph)) == ["mask", "segment_ids", "ids"]
+    given = pack("--input-order", "ids,mask,segment_ids", graph=named(*"abc"))
+    assert order(given) == ["ids", "mask", "segment_ids"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"labels": "one\n"}, "gives 2 scores, but there are 1 labels"),
+        ({"vocabulary": "a\nb\n"}, r"lacks \[CLS\], \[SEP\], \[UNK\]"),
+        ({"vocabulary": VOCABULARY + "more\n"}, "vocabulary that it was trained with"),
+        ({"vocabulary": "\n" + VOCABULARY}, "line 1 is empty"),
+        ({"saved_as": "cp1252"}, "line 2: It is not valid UTF-8"),
+        ({"graph": named(*"abc")}, "do not say which is which"),
+        ({"graph": word_vector_graph()}, r"this graph takes int32 \[1, 16\]"),
+    ],
+)
+def test_parts_that_do_not_suit_each_other_are_refused(pack, tmp_path, fault, message):
+    with pytest.raises((EmptyOrInvalidInput, ModelFileNotValid), match=message):
+        pack(**fault)
+    assert not list((tmp_path / "packed").iterdir())
