@@ -1,160 +1,121 @@
 """`guide classify`."""
 
-import codecs
-import io
-import json
-import os
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
-from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 import typer
 
+from guide._cli.classify_output import Answer, Outcome, printer_for
+from guide._cli.file_input import Column, Encoding, HasHeader, TextFile, texts_from
 from guide._cli.options import TargetName
-from guide._cli.output import plain_row, print_table, progress_bar, say
-from guide._cli.text_lines import LineReader
+from guide._cli.output import progress_bar, say
 from guide._client import calls
 from guide._client.channel import Channel
 from guide._errors import LimitExceeded
 from guide._paths import Paths
+from guide._tables.table import Row
+from guide._tables.texts import Entry, Texts
 
-Outcome = dict[str, Any]
-
-_BATCH_TEXTS = 500
-# Far past any text limit that fits a message, so that cutting a line never hides a refusal.
-_MAX_LINE_LENGTH = 64 << 20
+_USUAL_TOP_K = 5
 _MAX_FAILURES_SHOWN = 5
-_MAX_TEXT_SHOWN = 60
 
 
 def classify(
     target: TargetName,
     texts: Annotated[
         list[str] | None,
-        typer.Argument(help="Without any, one per line from --file or standard input."),
+        typer.Argument(help="Without any, they come from --file or standard input."),
     ] = None,
-    file: Annotated[
-        Path | None,
-        typer.Option(
-            "--file", "-f", exists=True, dir_okay=False, allow_dash=True, help="One text per line."
-        ),
+    file: TextFile = None,
+    column: Column = None,
+    has_header: HasHeader = None,
+    encoding: Encoding = None,
+    top_k: Annotated[
+        int | None,
+        typer.Option(min=0, help="Categories per text: 5, or 1 in a table. 0 is all."),
     ] = None,
-    top_k: Annotated[int, typer.Option(min=0, help="Categories per text. 0 is all.")] = 5,
     as_json: Annotated[bool, typer.Option("--json", help="Print one outcome per line.")] = False,
-    encoding: Annotated[
-        str | None, typer.Option(help="The file's, such as cp1252. UTF-8, -16 and -32 need none.")
-    ] = None,
 ) -> None:
-    """Classify texts with a target's model."""
-    if texts and file:
-        raise typer.BadParameter("give texts or --file, not both.")
-    _check_encoding(encoding)
+    """Classify texts. A table comes back with label, score, version and error added."""
+    if texts and (file or column):
+        raise typer.BadParameter(f"give texts or {'--file' if file else '--column'}, not both.")
     with ExitStack() as stack:
+        batches: Iterable[list[Entry]]
+        if texts:
+            table = None
+            batches = [[Entry(text, Row(number, [text])) for number, text in enumerate(texts, 1)]]
+        else:
+            source = stack.enter_context(texts_from(file, column, encoding, has_header))
+            table = None if as_json else source.table
+            batches = stack.enter_context(closing(_with_progress(source)))
+        if table and top_k == 0:
+            raise typer.BadParameter("a table needs a --top-k of 1 or more. For all, add --json.")
+        if top_k is None:
+            top_k = 1 if table else _USUAL_TOP_K
+
         channel = stack.enter_context(closing(Channel(Paths.find())))
-        report = _Report(as_json, is_from_file=not texts)
-        is_asked = False
-        for batch in _in_batches([texts] if texts else _lines_of(file, encoding, stack)):
-            report.add(batch, _outcomes(channel, target, batch, top_k))
-            is_asked = True
-        if not is_asked:  # A wrong target is still worth an error.
-            _outcomes(channel, target, [], top_k)
-    raise typer.Exit(report.finish())
+        _ask(channel, target, [], top_k)  # A wrong target fails before any input is waited for.
+        show = printer_for(table, top_k, as_json=as_json)
+        tally = _Tally(is_from_file=not texts)
+        for batch in batches:
+            answers = _ask(channel, target, batch, top_k)
+            show(answers)
+            tally.add(answers)
+    raise typer.Exit(tally.finish())
 
 
-def _check_encoding(encoding: str | None) -> None:
-    try:
-        b"\0".decode(codecs.lookup(encoding or "utf-8").name, "replace")
-    except LookupError:
-        raise typer.BadParameter(f"{encoding} is not a known encoding. Try cp1252.") from None
-
-
-def _lines_of(file: Path | None, encoding: str | None, stack: ExitStack) -> Iterator[list[str]]:
-    is_stdin = file is None or str(file) == "-"
-    stream = sys.stdin.buffer if file is None or is_stdin else stack.enter_context(file.open("rb"))
-    if stream.isatty():
+def _with_progress(source: Texts) -> Generator[list[Entry], None, None]:
+    if source.reader.is_typed:
         say("Type one text per line. Ctrl-D ends.")
-    size = os.fstat(stream.fileno()).st_size
-    show_progress = stack.enter_context(progress_bar("Classifying", size))
-    reader = LineReader(cast(io.BufferedIOBase, stream), encoding, _MAX_LINE_LENGTH)
-    for lines in reader:
-        yield lines
-        show_progress(reader.bytes_read)
+    with progress_bar("Classifying", source.reader.size) as show_progress:
+        for batch in source.batches():
+            yield batch
+            show_progress(source.reader.bytes_read)
 
 
-def _in_batches(groups: Iterable[list[str]]) -> Iterator[list[str]]:
-    for group in groups:
-        for start in range(0, len(group), _BATCH_TEXTS):
-            yield group[start : start + _BATCH_TEXTS]
-
-
-def _outcomes(channel: Channel, target: str, texts: list[str], top_k: int) -> list[Outcome]:
+def _ask(channel: Channel, target: str, batch: Sequence[Entry], top_k: int) -> list[Answer]:
     """A batch that is past one of the daemon's limits goes in halves."""
+    texts = [entry.text for entry in batch]
     try:
         reply = channel.call(calls.classify_batch(target, texts, top_k, None).unparsed())
-        return list(reply["outcomes"])
     except LimitExceeded as error:
-        if len(texts) == 1:
-            return [{"error": "LimitExceeded", "message": error.message}]
-    halves = texts[: len(texts) // 2], texts[len(texts) // 2 :]
-    return [outcome for half in halves for outcome in _outcomes(channel, target, half, top_k)]
+        if len(batch) <= 1:
+            failure = {"error": "LimitExceeded", "message": error.message}
+            return [Answer(entry, failure, None) for entry in batch]
+        halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+        return [answer for half in halves for answer in _ask(channel, target, half, top_k)]
+    return [
+        Answer(entry, _unreadable(entry.problem) if entry.problem else outcome, reply["version"])
+        for entry, outcome in zip(batch, reply["outcomes"], strict=True)
+    ]
 
 
-class _Report:
-    """Prints one result per text, in order, and counts the failures."""
+def _unreadable(problem: str) -> Outcome:
+    return {"error": "EmptyOrInvalidInput", "message": problem}
 
-    def __init__(self, as_json: bool, *, is_from_file: bool) -> None:
-        self._as_json = as_json
+
+class _Tally:
+    """Tells of the first few failures, and counts the rest."""
+
+    def __init__(self, *, is_from_file: bool) -> None:
         self._is_from_file = is_from_file
         self._texts = 0
         self._failures = 0
 
-    def add(self, texts: Sequence[str], outcomes: Sequence[Outcome]) -> None:
-        if self._as_json:
-            sys.stdout.writelines(f"{json.dumps(outcome)}\n" for outcome in outcomes)
-        elif sys.stdout.isatty():
-            rows = [row for pair in zip(texts, outcomes, strict=True) for row in _table_rows(*pair)]
-            print_table(["Text", "Label", "Score", ""], rows)
-        else:
-            sys.stdout.writelines(f"{_plain_line(outcome)}\n" for outcome in outcomes)
-        sys.stdout.flush()
-        for text, outcome in zip(texts, outcomes, strict=True):
-            self._texts += 1
-            # A blank line keeps its place in the output, but is nobody's mistake.
-            if "error" in outcome and (text or not self._is_from_file):
-                self._note_failure(text, outcome)
+    def add(self, answers: Sequence[Answer]) -> None:
+        self._texts += len(answers)
+        for entry, outcome, _ in answers:
+            # A blank line or cell keeps its place in the output, but is nobody's mistake.
+            is_blank = self._is_from_file and not entry.problem and not entry.text.strip()
+            if "error" in outcome and not is_blank:
+                self._failures += 1
+                if self._failures <= _MAX_FAILURES_SHOWN:
+                    place = f"{'Line' if self._is_from_file else 'Text'} {entry.row.line}"
+                    say(f"{place}: {outcome['error']}: {outcome['message']}")
 
     def finish(self) -> int:
         """The exit status."""
         if self._failures > _MAX_FAILURES_SHOWN:
             say(f"{self._failures:,} of {self._texts:,} texts failed.")
         return 1 if self._failures else 0
-
-    def _note_failure(self, text: str, outcome: Outcome) -> None:
-        self._failures += 1
-        if self._failures <= _MAX_FAILURES_SHOWN:
-            place = f"{'Line' if self._is_from_file else 'Text'} {self._texts}"
-            advice = " Name the file's encoding, as in --encoding cp1252." * (
-                self._is_from_file and "\udcff" in text
-            )
-            say(f"{place}: {outcome['error']}: {outcome['message']}{advice}")
-
-
-def _plain_line(outcome: Outcome) -> str:
-    """Label and score, best first. A failed text has neither, and then its error's name."""
-    if "error" in outcome:
-        return plain_row(["", "", outcome["error"]])
-    pairs = ((category["label"], f"{category['score']:.6f}") for category in outcome["categories"])
-    return plain_row([cell for pair in pairs for cell in pair])
-
-
-def _table_rows(text: str, outcome: Outcome) -> Iterator[list[str]]:
-    shown = text if len(text) <= _MAX_TEXT_SHOWN else f"{text[: _MAX_TEXT_SHOWN - 1]}…"
-    if "error" in outcome:
-        yield [shown, "", "", outcome["error"]]
-        return
-    remarks = ", ".join(flag for flag in ("truncated", "unreliable") if outcome.get(flag))
-    for category in outcome["categories"]:
-        yield [shown, category["label"], f"{category['score']:.4f}", remarks]
-        shown = remarks = ""

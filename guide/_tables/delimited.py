@@ -17,6 +17,8 @@ _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
 
 class DelimitedTable(Table):
+    is_for_spreadsheets = True
+
     def __init__(
         self,
         reader: LineReader,
@@ -44,6 +46,8 @@ class DelimitedTable(Table):
             self.names = [""] * commonest(len(row.cells) for row in sample)
         else:
             sample = sample[header.index :]
+            if header.index:
+                self.notes.append(f"What is above the header on line {sample[0].line} is left out.")
             self._header_line, self.names = sample[0].line, list(sample[0].cells)
             if problem := sample[0].problem or reader.encoding_problem("".join(self.names)):
                 raise UnreadableFile(f"{reader.name}, line {self._header_line}: {problem}")

@@ -1,6 +1,7 @@
 """JSON Lines: one object a line, whose keys are the columns."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
@@ -12,6 +13,7 @@ from guide._tables.table import CODE_FENCE, Row, Table, Value
 # Numbers stay as they were written, since every cell is used as text.
 _decode = json.JSONDecoder(parse_int=str, parse_float=str, strict=False).decode
 _BARE_STRING_KEY = "text"
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _Nested(str):
@@ -53,7 +55,10 @@ class JsonLinesTable(Table):
         if isinstance(row.cells[column], _Nested):
             return f"Its {self.names[column]} is a list or an object. Make it a string."
         # An undecodable byte shows in the source, where an escaped surrogate does not.
-        return row.problem or self.reader.encoding_problem(row.source)
+        problem = row.problem or self.reader.encoding_problem(row.source)
+        if not problem and _SURROGATE.search(row.cells[column]):
+            return "It holds half of a surrogate pair, as when an emoji is cut. Remove that."
+        return problem
 
     def format_header(self, added: Sequence[str]) -> str:
         return ""

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
-from statistics import median
 
 from guide._tables.names import TEXT_NAMES, USUAL_NAMES, name_key
 from guide._tables.records import Dialect, split_records
@@ -67,9 +66,10 @@ def find_header(rows: Sequence[Row], names: Set[str], has_header: bool | None) -
         return Header(asked[0])
     # A header may have empty cells, and a row of group names or export details may be full.
     near = [index for index in wide if index <= first_full + 2 and _may_be_names(rows, index)]
-    best = max(near, key=lambda index: len(keys[index] & USUAL_NAMES), default=None)
-    if best is not None and keys[best] & USUAL_NAMES and (usual > 1 or best == 0):
-        return Header(best)
+    familiar = {index: len(keys[index] & USUAL_NAMES) for index in near}
+    # Below a full row, one familiar word is more likely somebody's text.
+    if named := [index for index in near if familiar[index] > (index > first_full)]:
+        return Header(max(named, key=familiar.__getitem__))
 
     # A header has a name for every column that is in use, bar perhaps a column of row numbers.
     top = next((i for i in wide if i < first_full and _span(rows[i]) >= usual), first_full)
@@ -105,7 +105,7 @@ def _judge(rows: Sequence[Row], top: int) -> Header:
         return Header(None, is_guess=len(columns) > 1)
     is_unlike = any(
         len(set(below)) <= len(below) / 2
-        or (len(columns) > 1 and median(map(len, below)) > 2 * len(cell))
+        or (len(columns) > 1 and sum(map(len, below)) / len(below) > 2 * len(cell))
         for cell, below in columns
     )
     return Header(top if is_unlike else None, is_guess=True)

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import re
 from collections.abc import Iterator
 
@@ -59,6 +60,15 @@ class LineReader:
         """Known once reading has begun."""
         self.bytes_read = 0
         self._stream = stream
+
+    @property
+    def size(self) -> int:
+        """In bytes. 0 for a pipe."""
+        return os.fstat(self._stream.fileno()).st_size
+
+    @property
+    def is_typed(self) -> bool:
+        return self._stream.isatty()
 
     def __iter__(self) -> Iterator[str]:
         return (line for lines in self.as_they_arrive() for line in lines)

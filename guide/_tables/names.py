@@ -6,7 +6,7 @@ import unicodedata
 # In each, the first is the usual name, and wins over the others.
 TEXT_NAMES = (
     *("text", "texts", "sentence", "message", "review", "comment", "content", "body", "tweet"),
-    *("input", "query", "utterance", "description", "title", "subject", "host", "url"),
+    *("input", "query", "utterance", "description", "title", "subject", "feedback", "host", "url"),
 )
 LABEL_NAMES = ("label", "labels", "class", "category", "target", "sentiment", "intent", "tag")
 FILE_NAMES = ("file", "filename", "file name", "path", "name", "input")

@@ -24,6 +24,7 @@ def split_records(lines: Iterable[str], dialect: Dialect, first_line: int = 1) -
     feed = _Feed(lines)
     separator, number = dialect.separator, first_line
     reader = csv.reader(feed, delimiter=separator, skipinitialspace=dialect.is_padded, strict=True)
+    width = 0  # Of the row before.
     while True:
         feed.taken.clear()
         try:
@@ -32,9 +33,9 @@ def split_records(lines: Iterable[str], dialect: Dialect, first_line: int = 1) -
             return
         except csv.Error:
             cells = None
-        if cells is not None and not (separator == "\t" and _are_whole_rows(feed.taken)):
+        if cells is not None and not (separator == "\t" and _are_whole_rows(feed.taken, width)):
             yield Row(number, cells, source=feed.taken[0] if len(feed.taken) == 1 else "")
-            number += len(feed.taken)
+            number, width = number + len(feed.taken), len(cells) or width
             continue
         line, *rest = feed.taken
         feed.again.extendleft(reversed(rest))
@@ -44,10 +45,9 @@ def split_records(lines: Iterable[str], dialect: Dialect, first_line: int = 1) -
         number += 1
 
 
-def _are_whole_rows(lines: list[str]) -> bool:
+def _are_whole_rows(lines: list[str], width: int) -> bool:
     """Whether these are rows of their own, which two stray quotes happen to enclose."""
-    tabs = lines[0].count("\t")
-    return len(lines) > 1 and tabs > 0 and all(line.count("\t") == tabs for line in lines)
+    return len(lines) > 1 and width > 1 and all(line.count("\t") == width - 1 for line in lines)
 
 
 class _Feed:

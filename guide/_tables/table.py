@@ -33,6 +33,8 @@ class Row:
 class Table(ABC):
     """Its rows can be read once."""
 
+    is_for_spreadsheets = False
+
     def __init__(self, reader: LineReader) -> None:
         self.reader = reader
         self.names: list[str] = []
