@@ -1,0 +1,1 @@
+"""Measures models on labelled examples, in workers of its own."""

@@ -1,0 +1,135 @@
+"""Labelled examples, from a table or from a folder of inputs with a file of labels."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from guide._tables.errors import UnreadableFile
+from guide._tables.labelled import Notify, read_pairs
+from guide._tables.names import FILE_NAMES, TEXT_NAMES, name_key
+from guide._tables.opening import has_table_suffix, open_lines
+
+_TEXT_SUFFIXES = (".txt", ".text", ".md", ".eml")
+_TENSOR_SUFFIXES = (".npy", ".npz")
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    content: str | Path
+    """A text, or a file of tensors."""
+    label: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How the user asked for files to be read."""
+
+    text_column: str | None = None
+    label_column: str | None = None
+    encoding: str | None = None
+    has_header: bool | None = None
+    notify: Notify = lambda note: None
+
+    def pairs(self, path: Path, usual_names: Sequence[str]) -> list[tuple[str, str]]:
+        columns = self.text_column, self.label_column
+        return read_pairs(path, *columns, self.encoding, self.has_header, self.notify, usual_names)
+
+    def text(self, path: Path) -> str:
+        """A whole file, with plain line endings and none at its end."""
+        with open_lines(path, self.encoding) as reader:
+            text = "\n".join(line.rstrip("\r\n") for line in reader).rstrip()
+        if problem := reader.encoding_problem(text):
+            raise UnreadableFile(f"{path}: {problem}")
+        return text
+
+    def labels(self, path: Path) -> list[str]:
+        """One a line. Their order is all that ties them to anything, so none may be blank."""
+        text = unicodedata.normalize("NFC", self.text(path))
+        labels = [line.strip() for line in text.split("\n")]
+        if "" in labels:
+            raise UnreadableFile(
+                f"{path}, line {labels.index('') + 1}: It is blank. Add its label."
+            )
+        return labels
+
+
+def read_table(path: Path, reading: Reading) -> list[Example]:
+    return [Example(text, label) for text, label in reading.pairs(path, TEXT_NAMES)]
+
+
+def read_folder(
+    folder: Path, labels: Path | None, reading: Reading, *, ignored: Path | None = None
+) -> list[Example]:
+    """`labels` has one label a line in the order of the files' names, or is a table of both."""
+    files = sorted(path for path in folder.iterdir() if path.is_file() and path.name[0] != ".")
+    labels = labels or _file_of_labels(folder, files)
+    others = {path.resolve() for path in (labels, ignored) if path}
+    inputs = _inputs_among(folder, [path for path in files if path.resolve() not in others])
+    label_inputs = _by_name if has_table_suffix(labels) or reading.label_column else _by_order
+    return [
+        Example(path if path.suffix.lower() in _TENSOR_SUFFIXES else reading.text(path), label)
+        for path, label in label_inputs(inputs, labels, reading)
+    ]
+
+
+def _file_of_labels(folder: Path, files: Sequence[Path]) -> Path:
+    found = [path for path in files if _is_named_labels(path)]
+    if len(found) != 1:
+        count = "several files" if found else "no file"
+        raise UnreadableFile(f"{folder} has {count} of labels. Name one with --labels.")
+    return found[0]
+
+
+def _is_named_labels(path: Path) -> bool:
+    return path.stem.lower() == "labels" and path.suffix.lower() not in _TENSOR_SUFFIXES
+
+
+def _inputs_among(folder: Path, files: Sequence[Path]) -> list[Path]:
+    for suffixes in (_TENSOR_SUFFIXES, _TEXT_SUFFIXES):  # Text beside tensors is a README.
+        inputs = [path for path in files if path.suffix.lower() in suffixes]
+        if inputs := [path for path in inputs if not _is_named_labels(path)]:
+            return inputs
+    kinds = ", ".join(_TEXT_SUFFIXES + _TENSOR_SUFFIXES)
+    raise UnreadableFile(f"{folder} holds no inputs. Each must be a file of its own: {kinds}.")
+
+
+def _by_order(inputs: Sequence[Path], path: Path, reading: Reading) -> list[tuple[Path, str]]:
+    labels = reading.labels(path)
+    if len(labels) != len(inputs):
+        raise UnreadableFile(
+            f"{path} has {len(labels):,} labels for {len(inputs):,} inputs. "
+            "Give one a line, in the order of the files' names."
+        )
+    as_people_sort = sorted(inputs, key=_natural_order)
+    for ours, theirs in zip(inputs, as_people_sort, strict=True):
+        if ours != theirs:
+            reading.notify(
+                f"Sorted by name, {ours.name} comes before {theirs.name}. If the labels are in "
+                "another order, give them as a CSV file with the columns file and label."
+            )
+            break
+    return list(zip(inputs, labels, strict=True))
+
+
+def _natural_order(path: Path) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold())
+
+
+def _by_name(inputs: Sequence[Path], path: Path, reading: Reading) -> list[tuple[Path, str]]:
+    known = {name_key(name): file for file in inputs for name in (file.stem, file.name)}
+    known |= {file.name: file for file in inputs}
+    labels: dict[Path, str] = {}
+    for number, (cell, label) in enumerate(reading.pairs(path, FILE_NAMES), 1):
+        name = re.split(r"[/\\]", cell.strip())[-1]
+        file = known.get(name) or known.get(name_key(name))
+        if file is None:
+            raise UnreadableFile(
+                f"{path}: row {number} names no input in {inputs[0].parent}. Correct or remove it."
+            )
+        if labels.setdefault(file, label) != label:
+            raise UnreadableFile(f"{path} gives {file.name} two labels. Keep one.")
+    if unlabelled := len(inputs) - len(labels):
+        reading.notify(f"Left out {unlabelled:,} of {len(inputs):,} inputs for lack of a label.")
+    return sorted(labels.items())

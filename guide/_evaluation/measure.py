@@ -1,0 +1,95 @@
+"""Runs models over examples, and scores them."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from guide._errors import EmptyOrInvalidInput
+from guide._evaluation.examples import Example
+from guide._evaluation.metrics import Prediction, Scores, score
+from guide._evaluation.model import Model
+from guide._evaluation.predictors import Predictor
+from guide._tables.labelled import Notify
+from guide._tables.names import label_key
+
+# Models take turns, so that a busy moment slows both, but not so often that caches stay cold.
+_TURN_EXAMPLES = 32
+_WARM_UP_EXAMPLES = 8
+_MOST_LABELS_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Result:
+    model: Model
+    scores: Scores
+    is_right: list[bool]
+
+
+def measure(
+    predictors: Sequence[Predictor],
+    examples: Sequence[Example],
+    top_k: int,
+    *,
+    notify: Notify,
+    show_progress: Callable[[int], None],
+) -> list[Result]:
+    truths = [_truths_for(predictor, examples, notify) for predictor in predictors]
+    for predictor in predictors:
+        for example in examples[:_WARM_UP_EXAMPLES]:
+            predictor.predict(example.content, top_k)
+
+    predictions: list[list[Prediction]] = [[] for _ in predictors]
+    for start in range(0, len(examples), _TURN_EXAMPLES):
+        turn = examples[start : start + _TURN_EXAMPLES]
+        for predictor, made in zip(predictors, predictions, strict=True):
+            made += (predictor.predict(example.content, top_k) for example in turn)
+        show_progress(start + len(turn))
+
+    return [
+        _result(predictor.model, expected, made, top_k, notify)
+        for predictor, expected, made in zip(predictors, truths, predictions, strict=True)
+    ]
+
+
+def _truths_for(predictor: Predictor, examples: Sequence[Example], notify: Notify) -> list[str]:
+    """The examples' labels, as this model spells them."""
+    name, known = predictor.model.name, _labels_of(predictor, examples)
+    by_key = {label_key(label): label for label in known}
+    counts = Counter(example.label for example in examples)
+    spelling = {
+        label: label if label in known else by_key.get(label_key(label), label) for label in counts
+    }
+    strangers = sum(count for label, count in counts.items() if spelling[label] not in known)
+    if strangers == len(examples):
+        more = ", ..." if len(known) > _MOST_LABELS_LISTED else ""
+        raise EmptyOrInvalidInput(
+            f"No example has a label that {name} knows. It answers "
+            f"{', '.join(sorted(known)[:_MOST_LABELS_LISTED])}{more}. Check --label-column, "
+            "translate with --rename OLD=NEW, or name a tensor model's classes with --classes."
+        )
+    if strangers:
+        notify(f"{name} does not know the label of {strangers:,} examples. They count as wrong.")
+    return [spelling[example.label] for example in examples]
+
+
+def _labels_of(predictor: Predictor, examples: Sequence[Example]) -> set[str]:
+    first_failure = None
+    for example in examples:
+        prediction = predictor.predict(example.content, top_k=0)
+        if prediction.labels:
+            return set(prediction.labels)
+        first_failure = first_failure or prediction.failure
+    raise EmptyOrInvalidInput(f"{predictor.model.name} failed on every example. {first_failure}")
+
+
+def _result(
+    model: Model, truths: list[str], predictions: list[Prediction], top_k: int, notify: Notify
+) -> Result:
+    failures = [(n, made.failure) for n, made in enumerate(predictions, 1) if made.failure]
+    if failures:
+        number, reason = failures[0]
+        notify(
+            f"{model.name} failed on {len(failures):,} examples, first on number {number}. {reason}"
+        )
+    is_right = [truth == made.best for truth, made in zip(truths, predictions, strict=True)]
+    return Result(model, score(truths, predictions, top_k), is_right)

@@ -1,0 +1,124 @@
+import json
+
+import numpy as np
+import pytest
+
+from tests.support.terminal import shown_on_terminal
+from tools.graph_builder import GraphBuilder
+from tools.tiny_models import keyword_classifier
+
+OLD = keyword_classifier({"pos": ["good"], "neg": ["bad"]})
+NEW = keyword_classifier({"pos": ["good"], "neg": ["bad", "awful"]})
+
+
+@pytest.fixture(scope="module")
+def sandbox(shared_daemon):
+    shared_daemon.drop("mood", {"1/model.tflite": OLD, "2/model.tflite": NEW})
+    shared_daemon.wait_until("mood", lambda target: target.version == "2")
+    return shared_daemon
+
+
+@pytest.fixture
+def data(tmp_path):
+    """The old model takes `awful` for pos, and both get the last row wrong."""
+    path = tmp_path / "data.csv"
+    path.write_text("text,label\n" + "good,POS\nbad,neg\nawful,neg\n" * 6 + "good,neg\nbad,POS\n")
+    return path
+
+
+@pytest.fixture
+def new_file(tmp_path):
+    (path := tmp_path / "new.tflite").write_bytes(NEW)
+    return path
+
+
+def report(sandbox, *arguments):
+    result = sandbox.guide("eval", *arguments, "--json")
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def test_a_version_that_never_served_is_compared_and_nothing_changes(sandbox, data):
+    def state():
+        files = [*sandbox.models.rglob("*"), *sandbox.paths.cache.glob("*/snapshots/*")]
+        return sandbox.status("mood"), sorted(files)
+
+    before = state()
+    found = report(sandbox, "mood", data, "--against", "@1")
+    assert (found["version"], found["digest"]) == ("2", before[0].digest)
+    assert (found["accuracy"], found["top_k"]) == (0.9, {"1": 0.9, "2": 1.0})
+    assert found["labels"]["pos"]["recall"] == 6 / 7
+    assert 0 < found["latency_ms"]["p50"] <= found["latency_ms"]["p99"]
+    assert (found["against"]["version"], found["against"]["accuracy"]) == ("1", 0.6)
+    assert found["against"]["confusions"][0] == {"label": "neg", "predicted": "pos", "count": 7}
+    assert found["comparison"]["p_value"] == 2 / 64
+    assert state() == before
+
+
+def test_a_replaced_version_comes_from_its_snapshot(sandbox, data):
+    sandbox.drop("tone.tflite", OLD)
+    old = sandbox.wait_until("tone", lambda target: target.version).version
+    sandbox.drop("tone.tflite", NEW)
+    sandbox.wait_until("tone", lambda target: target.version != old)
+    assert report(sandbox, f"tone@{old}", data)["accuracy"] == 0.6
+
+
+def test_a_path_needs_no_daemon_and_delegates_go_side_by_side(home, data, new_file):
+    found = report(home, f"{new_file},delegate=xnnpack", data, "--against", "delegate=none")
+    assert (found["delegate"], found["against"]["delegate"]) == ("xnnpack", "none")
+    assert found["accuracy"] == found["against"]["accuracy"] == 0.9
+    assert not home.paths.socket.exists()
+
+
+def test_the_report_says_which_is_better(sandbox, data, new_file):
+    lines = sandbox.guide("eval", "mood@1", data, "--against", new_file).stdout.splitlines()
+    assert "Accuracy\t60.00%\t90.00%" in lines
+    assert "neg\t13\t85.71%\t92.31%\t46.15%\t92.31%" in lines
+    assert lines[-1].startswith(f"B ({new_file}) is better. Only A gets 0 right, and only B 6")
+
+
+def test_a_terminal_gets_progress_and_tables(sandbox, data):
+    shown = shown_on_terminal(sandbox, "eval", "mood", data)
+    assert all(part in shown for part in ("Evaluating", "90.00%", "Recall", "Mistaken for"))
+
+
+def test_labels_of_another_kind_are_refused_until_renamed(sandbox, data):
+    data.write_text("text,label\ngood,1\nbad,0\n")
+    result = sandbox.guide("eval", "mood", data)
+    assert (result.stdout, result.returncode) == ("", 1)
+    assert "It answers neg, pos" in result.stderr
+    assert report(sandbox, "mood", data, "--rename", "1=pos", "--rename", "0=neg")["accuracy"] == 1
+
+
+def test_a_folder_of_tensors_counts_a_misfit_as_wrong(home, tmp_path):
+    build = GraphBuilder()
+    graph = build.finish(build.softmax(build.input("x", (1, 3), dtype="f4")))
+    (model := tmp_path / "model.tflite").write_bytes(graph.serialise())
+    (folder := tmp_path / "inputs").mkdir()
+    arrays = {"a.npy": [[9, 1, 0]], "b.NPY": [[0, 1, 9]], "c.npy": [[1, 9, 0]], "d.npy": [[1, 2]]}
+    for name, values in arrays.items():
+        with (folder / name).open("wb") as file:
+            np.save(file, np.float32(values))
+    (folder / "labels.txt").write_text("cat\nfox\ncat\ndog\n")
+    (classes := folder / "classes.txt").write_text("cat\ndog\nfox\n")
+
+    result = home.guide("eval", model, folder, "--classes", classes, "--json")
+    found = json.loads(result.stdout)
+    assert (found["top_k"], found["failed"]) == ({"1": 0.5, "2": 0.75, "3": 0.75}, 1)
+    assert "[1, 3]" in result.stderr
+    assert result.returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "status", "cause"),
+    [
+        ("moood", 1, "Did you mean mood"),
+        ("mood@9", 1, "Choose from: 1, 2"),
+        ("{data}", 1, "cannot be loaded"),
+        ("mood,precision=low", 2, "precision"),
+    ],
+)
+def test_a_wrong_model_gets_its_cause(sandbox, data, model, status, cause):
+    result = sandbox.guide("eval", model.format(data=data), data)
+    assert (result.stdout, result.returncode) == ("", status)
+    assert cause in result.stderr
