@@ -10,7 +10,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Iterator, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from model_cache.checksums import sums_in
@@ -66,10 +66,13 @@ class SnapshotStore:
                 _link(self.open(digest), self._kept / digest)
 
     def collect_garbage(self, *, needed: Set[str], useful: Set[str], max_bytes: int) -> None:
-        """Delete all but the `needed` snapshots, and those `useful` ones that fit the cap."""
+        """Keep the `needed` snapshots, and the `useful` ones that fit the cap. Delete the rest."""
         with self._lock:
             for digest in _names_in(self._kept) - needed:
                 _discard(self._kept / digest)
+            for digest in needed - _names_in(self._kept):
+                with suppress(SnapshotLost, OSError):  # Its next load will say so.
+                    self.keep(digest)
             spare = (_names_in(self._cached) | _names_in(self._prepared)) - needed
             for digest in spare - useful:
                 self._evict(digest)

@@ -141,7 +141,7 @@ class Service:
     def _job_for_all(self, task: str, texts: list[str]) -> Job:
         """For calls whose answer has no place for one text's failure."""
         self._check_batch_length(len(texts))
-        sizes = []
+        sizes: list[int] = []
         for index, size in enumerate(map(self._measure, texts)):
             if isinstance(size, GuideError):
                 return Job(task, [], sizes, refusal=type(size)(f"texts[{index}]: {size.message}"))

@@ -56,7 +56,7 @@ def problems_of(target: Target) -> list[str]:
     if not target.settings.enabled:
         return []
     passed_over = target.decision.passed_over
-    problems = [f"{_label(target, source)}: {why.reason}" for source, why in passed_over.items()]
+    problems = [_about(target, source, why.reason) for source, why in passed_over.items()]
     if target.reload_failure:
         problems.append(f"The new settings are not applied: {target.reload_failure.reason}")
     if isinstance(step := target.decision.step, Serve):
@@ -72,7 +72,7 @@ def why_not_serving(target: Target, source: str) -> GuideError:
     """For a delivery that the policy has finished with, and did not choose."""
     if hindrance := target.decision.passed_over.get(source):
         error = ModelFileNotValid if hindrance.cause is Cause.INVALID else ModelFileNotAvailable
-        return error(f"{_label(target, source)}: {hindrance.reason}")
+        return error(_about(target, source, hindrance.reason))
     if target.serving is None:
         return error_for(target)
     reason = _precedence(target, target.serving.version)
@@ -91,6 +91,11 @@ def _state_of(target: Target) -> State:
 
 def _label(target: Target, source: str) -> str:
     return target.offers[source].sighting.label if source in target.offers else source
+
+
+def _about(target: Target, source: str, reason: str) -> str:
+    label = _label(target, source)
+    return reason if reason.startswith((f"{label}:", f"{label} ")) else f"{label}: {reason}"
 
 
 def _listed(sentences: list[str]) -> str:

@@ -9,6 +9,14 @@ from pydantic import ValidationError
 
 _HEADER = re.compile(r"\s*\[\[?([^\[\]=]+)\]\]?\s*(?:#.*)?")
 _KEY = re.compile(r"\s*([^=#\[\]]+)=.*")
+# By what the faulty line holds. Most of it comes from pasting.
+_ADVICE = {
+    "[“”‘’]": 'Use straight quotes ("), not curly ones.',
+    "[\u00a0\u200b\u202f]": "Retype its spaces: one is a non-breaking or invisible character.",
+    "^```": "Remove the ``` lines.",
+    r"\\": "Put text that has backslashes in single quotes.",
+    "": 'Write each setting once, as key = value, with text in "quotes".',
+}
 
 
 class TomlError(Exception):
@@ -51,8 +59,10 @@ class TomlFile:
         detail = error.errors()[0]
         place = [*keys, *detail["loc"]]
         key = next(key for key in reversed(place) if isinstance(key, str))
-        fault = re.sub(r"^(Input |Value error, )", "", detail["msg"])
+        fault = re.sub(r"^(Input |String |Value error, )", "", detail["msg"])
         fault = "is missing" if detail["type"] == "missing" else fault
+        if detail["type"] in ("int_type", "float_type", "bool_type"):
+            fault += ", without quotes" * isinstance(detail["input"], str)
         return TomlError(f"{self.place_of(place)}: {key} {fault}.")
 
     def _syntax_error(self, error: tomllib.TOMLDecodeError) -> TomlError:
@@ -60,13 +70,9 @@ class TomlFile:
         lines = self._text.rstrip("\n").split("\n")
         position = re.match(r"line (\d+)", where)
         number = min(int(position[1]), len(lines)) if position else len(lines)
-        line = lines[number - 1]
-        if re.search("[“”‘’]", line):
-            advice = 'Use straight quotes ("), not curly ones.'
-        elif "\\" in line:
-            advice = "Put text that has backslashes in single quotes."
-        else:
-            advice = 'Write each setting once, as key = value, with text in "quotes".'
+        advice = next(
+            words for sign, words in _ADVICE.items() if re.search(sign, lines[number - 1])
+        )
         return TomlError(f"{self.name}, line {number}: {fault}. {advice}")
 
 
