@@ -1,0 +1,85 @@
+import stat
+import tempfile
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from model_cache.archive import unpack_zip
+from model_cache.errors import Refused
+from model_cache.limits import DeliveryLimits
+from tests.support.models import zipped
+
+LIMITS = DeliveryLimits(max_bytes=1000, max_files=4)
+
+
+def unpack(content):
+    """The unpacked files, having checked that nothing was written anywhere else."""
+    with tempfile.TemporaryDirectory() as scratch:
+        archive, inside = Path(scratch, "in.zip"), Path(scratch, "deep", "deeper", "out")
+        archive.write_bytes(content)
+        try:
+            unpack_zip(archive, inside, LIMITS)
+        finally:
+            written = [p for p in Path(scratch).rglob("*") if not p.is_dir() and p != archive]
+            assert all(inside in path.parents and not path.is_symlink() for path in written)
+            assert sum(path.stat().st_size for path in written) <= LIMITS.max_bytes
+        return {path.relative_to(inside).as_posix(): path.read_bytes() for path in written}
+
+
+def link():
+    member = zipfile.ZipInfo("model")
+    member.external_attr = (stat.S_IFLNK | 0o777) << 16
+    return member
+
+
+def test_wrapper_folders_and_leftovers_are_dropped():
+    members = {"a\\b\\model": b"1", "a/b/sub/words": b"2", "__MACOSX/a/x": b"", "a/._b": b""}
+
+    assert unpack(zipped(members)) == {"model": b"1", "sub/words": b"2"}
+
+
+@pytest.mark.parametrize(
+    ("members", "words"),
+    [
+        ({"../model": b""}, "outside"),
+        ({"/model": b""}, "outside"),
+        ({"C:\\model": b""}, "outside"),
+        ({link(): b"elsewhere"}, "is a link"),
+        ({"a": b"", "./a": b""}, "twice"),
+        ({"a": b"", "a/b": b""}, "clashes"),
+        ({"x" * 300: b""}, "too long"),
+        ({"bomb": bytes(1001)}, "max_delivery_bytes"),
+        (dict.fromkeys("abcde", b""), "max_delivery_files"),
+        ({}, "empty"),
+    ],
+)
+def test_refusals(members, words):
+    with pytest.raises(Refused, match=words):
+        unpack(zipped(members))
+
+
+names = st.lists(st.sampled_from(["..", ".", "/", "\\", "a", "b"]), min_size=1, max_size=6)
+
+
+@given(st.dictionaries(names.map("".join), st.binary(max_size=600), max_size=5))
+def test_no_member_escapes_or_exceeds_the_limits(members):
+    with suppress(Refused):
+        assert set(unpack(zipped(members)).values()) <= set(members.values())
+
+
+WHOLE = zipped({"model": b"weights" * 30, "words": b"vocabulary"})
+
+
+@given(st.integers(0, len(WHOLE) - 1), st.integers(1, 255))
+def test_damage_is_refused_or_harmless(position, flip):
+    damaged = bytearray(WHOLE)
+    damaged[position] ^= flip
+
+    with suppress(Refused):
+        assert set(unpack(damaged).values()) <= {b"weights" * 30, b"vocabulary"}
+    with pytest.raises(Refused):
+        unpack(WHOLE[:position])
