@@ -57,6 +57,17 @@ class Sandbox:
         if self.paths.socket.exists():
             self.guide("stop")
 
+    @property
+    def pid(self) -> int:
+        if self.process is None:
+            raise RuntimeError("The daemon has not been started")
+        return self.process.pid
+
+    def kill(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
     def is_answering(self) -> bool:
         try:
             self.client.get_status()
