@@ -1,0 +1,22 @@
+"""Paddle and Paddle-Lite programs, lowered to ONNX once and then run by ONNX Runtime."""
+
+from pathlib import Path
+
+from targets.executor import Executor, LoadOptions
+from targets.paddle.formats.detection import detect
+
+
+def recognise(path: Path, head: bytes) -> bool:
+    return detect(path, head) is not None
+
+
+def load(path: Path, options: LoadOptions) -> Executor:
+    from targets.paddle.executor import PaddleModelExecutor
+
+    return PaddleModelExecutor(path, options)
+
+
+def describe(path: Path) -> dict[str, object]:
+    from targets.paddle.description import describe_file
+
+    return describe_file(path)

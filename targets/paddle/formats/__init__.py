@@ -1,0 +1,1 @@
+"""Readers for each way in which Paddle and Paddle-Lite store a program."""

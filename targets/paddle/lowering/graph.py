@@ -1,0 +1,154 @@
+"""Builds an ONNX graph, and keeps track of each value's type and rank."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+from onnx import GraphProto, NodeProto, ValueInfoProto, helper, numpy_helper
+
+FLOAT, INT64 = np.dtype(np.float32), np.dtype(np.int64)
+
+_OPERATOR_SET, _IR_VERSION = 17, 8
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Value:
+    """Sizes are not tracked, so that one graph serves inputs of any size."""
+
+    name: str
+    dtype: np.dtype[Any]
+    rank: int
+    constant: NDArray[Any] | None = None
+
+
+Operand = Value | NDArray[Any] | float | list[int] | None
+"""A bare number takes the type of the operator's first value, and a list is of int64."""
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.label = "value"
+        """Begins the names of new nodes, so that a failure at run time can be traced back."""
+        self._numbers = itertools.count()
+        self._nodes: list[NodeProto] = []
+        self._inputs: list[ValueInfoProto] = []
+        self._constants: dict[str, NDArray[Any]] = {}
+
+    def input(self, name: str, dtype: DTypeLike, shape: Sequence[int]) -> Value:
+        value = Value(name, np.dtype(dtype), len(shape))
+        sizes = [size if size >= 0 else f"{name}_{axis}" for axis, size in enumerate(shape)]
+        self._inputs.append(helper.make_tensor_value_info(name, element_type(dtype), sizes))
+        return value
+
+    def constant(self, content: ArrayLike, dtype: DTypeLike | None = None) -> Value:
+        """It enters the graph only if something uses it."""
+        array = np.asarray(content, dtype)
+        return Value(self._new_name(), array.dtype, array.ndim, array)
+
+    def emit(
+        self,
+        operator: str,
+        /,
+        *operands: Operand,
+        rank: int | None = None,
+        dtype: DTypeLike | None = None,
+        **attributes: Any,
+    ) -> Value:
+        """One ONNX operator. Unless told otherwise, the result is like its first value."""
+        first = next(operand for operand in operands if isinstance(operand, Value))
+        dtype = first.dtype if dtype is None else np.dtype(dtype)
+        result = self.new_value(dtype, first.rank if rank is None else rank)
+        self.emit_into([result], operator, *operands, **attributes)
+        return result
+
+    def emit_into(
+        self, results: Sequence[Value], operator: str, /, *operands: Operand, **attributes: Any
+    ) -> None:
+        first = next(operand for operand in operands if isinstance(operand, Value))
+        inputs = [self._name_of(operand, first.dtype) for operand in operands]
+        outputs = [result.name for result in results]
+        self._nodes.append(helper.make_node(operator, inputs, outputs, outputs[0], **attributes))
+
+    def new_value(self, dtype: DTypeLike, rank: int) -> Value:
+        return Value(self._new_name(), np.dtype(dtype), rank)
+
+    def body(self, like: Sequence[Value], build: Callable[..., Sequence[Value]]) -> GraphProto:
+        """The inside of a loop. `build` gets a parameter like each value, and returns results."""
+        parameters = [self.new_value(value.dtype, value.rank) for value in like]
+        outer, self._nodes = self._nodes, []
+        try:
+            results = [self.emit("Identity", result) for result in build(*parameters)]
+            return helper.make_graph(
+                self._nodes, self._new_name(), _declare(parameters), _declare(results)
+            )
+        finally:
+            self._nodes = outer
+
+    def serialise(self, outputs: Sequence[Value]) -> bytes:
+        results = _declare([self.emit("Identity", output) for output in outputs])
+        weights = [numpy_helper.from_array(array, name) for name, array in self._constants.items()]
+        model = helper.make_model(
+            helper.make_graph(self._nodes, "paddle", self._inputs, results, weights),
+            opset_imports=[helper.make_opsetid("", _OPERATOR_SET)],
+            ir_version=_IR_VERSION,
+        )
+        return bytes(model.SerializeToString())
+
+    def cast(self, value: Value, dtype: DTypeLike) -> Value:
+        if value.dtype == dtype:
+            return value
+        return self.emit("Cast", value, to=element_type(dtype), dtype=dtype)
+
+    def reshape(self, value: Value, shape: Sequence[int]) -> Value:
+        """As in Paddle, 0 keeps a size and -1 takes what is left."""
+        return self.emit("Reshape", value, list(shape), rank=len(shape))
+
+    def squeeze(self, value: Value, axes: Sequence[int]) -> Value:
+        rank = value.rank - len(axes)
+        return self.emit("Squeeze", value, list(axes), rank=rank) if axes else value
+
+    def unsqueeze(self, value: Value, axes: Sequence[int]) -> Value:
+        rank = value.rank + len(axes)
+        return self.emit("Unsqueeze", value, list(axes), rank=rank) if axes else value
+
+    def sizes(self, value: Value, start: int = 0, end: int | None = None) -> Value:
+        """Part of a value's shape."""
+        return self.emit("Shape", value, start=start, end=end, rank=1, dtype=INT64)
+
+    def join(self, *parts: Value | int) -> Value:
+        """A vector of int64, such as a shape, from numbers, scalars and vectors."""
+        vectors = [
+            self.reshape(self.cast(part, INT64), [-1])
+            if isinstance(part, Value)
+            else self.constant([part], INT64)
+            for part in parts
+        ]
+        return self.emit("Concat", *vectors, axis=0)
+
+    def _name_of(self, operand: Operand, dtype: np.dtype[Any]) -> str:
+        if operand is None:
+            return ""
+        if isinstance(operand, list):
+            operand = self.constant(operand, INT64)
+        elif not isinstance(operand, Value):
+            operand = self.constant(operand, None if isinstance(operand, np.ndarray) else dtype)
+        if operand.constant is not None:
+            self._constants[operand.name] = operand.constant
+        return operand.name
+
+    def _new_name(self) -> str:
+        return f"{self.label}:{next(self._numbers)}"
+
+
+def element_type(dtype: DTypeLike) -> int:
+    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+
+def _declare(values: Sequence[Value]) -> list[ValueInfoProto]:
+    return [
+        helper.make_tensor_value_info(value.name, element_type(value.dtype), [None] * value.rank)
+        for value in values
+    ]

@@ -1,0 +1,100 @@
+"""Element-wise arithmetic and reductions."""
+
+from targets.paddle.lowering.graph import INT64, Value
+from targets.paddle.lowering.node import Node
+from targets.paddle.lowering.operators.activations import fused_activation
+from targets.paddle.lowering.operators.shapes import scalar_as_declared
+from targets.paddle.lowering.registry import lowers
+
+_BINARY = ("add", "sub", "mul", "div", "max", "min", "pow")
+_REDUCTIONS = {"reduce_mean": "ReduceMean", "reduce_max": "ReduceMax", "reduce_min": "ReduceMin"}
+
+
+@lowers(*(f"elementwise_{name}" for name in _BINARY))
+def elementwise(node: Node) -> Value:
+    return _binary(node, node.type.removeprefix("elementwise_"))
+
+
+@lowers(*(f"fusion_elementwise_{name}_activation" for name in _BINARY))
+def elementwise_with_activation(node: Node) -> Value:
+    return fused_activation(node, _binary(node, node.type.split("_")[2]), "act_type")
+
+
+def _binary(node: Node, name: str) -> Value:
+    x, y = node.input("X"), node.input("Y")
+    rank, axis = max(x.rank, y.rank), node.get("axis", -1)
+
+    def aligned(value: Value) -> Value:
+        """The one with fewer axes starts at `axis` of the other."""
+        if axis == -1 or value.rank in (0, rank):
+            return value
+        if not 0 <= axis < rank:
+            node.refuse("axis")
+            return value
+        if (missing := rank - axis - value.rank) < 0:  # Then its last sizes must be 1.
+            return node.graph.squeeze(value, range(missing, 0))
+        return node.graph.unsqueeze(value, range(-missing, 0))
+
+    return node.emit(name.title(), aligned(x), node.graph.cast(aligned(y), x.dtype), rank=rank)
+
+
+@lowers("sum")
+def add_all(node: Node) -> Value:
+    return node.emit("Sum", *node.inputs("X"))
+
+
+@lowers("scale")
+def scale(node: Node) -> Value:
+    x, factor, bias = node.input(), node.get("scale", 1.0), node.get("bias", 0.0)
+    if not node.get("bias_after_scale", True):
+        bias *= factor
+    node.ignore("fuse_relu")  # It repeats activation_type.
+    result = fused_activation(node, _affine(node, x, factor, bias), "activation_type")
+    if node.get("fuse_scaleact", False):
+        return _affine(node, result, node.get("scale1", 1.0), node.get("bias1", 0.0))
+    return result
+
+
+def _affine(node: Node, x: Value, factor: float, bias: float) -> Value:
+    if x.dtype.kind != "f" and not (factor.is_integer() and bias.is_integer()):
+        node.problems.append(f"{node.type} of integers by a fraction")
+    x = x if factor == 1 else node.emit("Mul", x, factor)
+    return node.emit("Add", x, bias) if bias else x
+
+
+@lowers("pow")
+def power(node: Node) -> Value:
+    return node.emit("Pow", node.input(), node.get("factor", 1.0))
+
+
+@lowers("square")
+def square(node: Node) -> Value:
+    return node.emit("Mul", node.input(), node.input())
+
+
+@lowers("clip")
+def clip(node: Node) -> Value:
+    return node.emit("Clip", node.input(), node.get("min", 0.0), node.get("max", 0.0))
+
+
+@lowers("reduce_sum", *_REDUCTIONS)
+def reduce(node: Node) -> Value:
+    x, axes, keep = node.input(), node.integers("dim", 0), node.get("keep_dim", False)
+    node.choice("in_dtype", -1)
+    node.choice("out_dtype", -1)
+    if node.get("reduce_all", False) or not axes:
+        axes = list(range(x.rank))
+    rank = x.rank if keep else x.rank - len(axes)
+    if node.type == "reduce_sum":
+        return scalar_as_declared(node, node.emit("ReduceSum", x, axes, keepdims=keep, rank=rank))
+    result = node.emit(_REDUCTIONS[node.type], x, axes=axes, keepdims=keep, rank=rank)
+    return scalar_as_declared(node, result)
+
+
+@lowers("arg_max")
+def arg_max(node: Node) -> Value:
+    x, axis, keep = node.input(), node.get("axis", -1), node.get("keepdims", False)
+    rank = x.rank if keep else x.rank - 1
+    indices = node.emit("ArgMax", x, axis=axis, keepdims=keep, rank=rank, dtype=INT64)
+    is_narrow = node.choice("dtype", -1, 2, 3) == 2
+    return scalar_as_declared(node, node.graph.cast(indices, "int32" if is_narrow else INT64))

@@ -1,0 +1,94 @@
+"""Convolutions, with whatever the optimiser fused into them."""
+
+from typing import Any
+
+from targets.paddle.lowering.graph import FLOAT, Operand, Value
+from targets.paddle.lowering.node import Node
+from targets.paddle.lowering.operators.activations import fused_activation
+from targets.paddle.lowering.registry import lowers
+from targets.paddle.program import Unsupported
+
+_ADD, _ADD_THEN_RELU = "elementwise_add", "fusion_elementwise_add_activation"
+
+
+@lowers("conv2d", "depthwise_conv2d")
+def conv2d(node: Node) -> Value:
+    return finish(node, convolve(node, node.input("Input"), _filter(node), _bias(node)))
+
+
+@lowers("conv2d_transpose", "depthwise_conv2d_transpose")
+def conv2d_transpose(node: Node) -> Value:
+    geometry, size = _geometry(node), node.integers("output_size")
+    if "auto_pad" in geometry:
+        node.refuse("padding_algorithm")
+    extra = node.integers("output_padding") or [0, 0]
+    if size:  # It picks among the sizes that a stride leaves open: make the largest, and crop.
+        extra = [stride - 1 for stride in geometry["strides"]]
+    operands = node.input("Input"), _filter(node), _bias(node)
+    result = node.emit("ConvTranspose", *operands, output_padding=extra, **geometry)
+    return finish(node, node.emit("Slice", result, [0, 0], size, [2, 3]) if size else result)
+
+
+def convolve(node: Node, x: Value, kernel: Operand, bias: Operand = None) -> Value:
+    return node.emit("Conv", x, kernel, bias, rank=4, **_geometry(node))
+
+
+def finish(node: Node, x: Value) -> Value:
+    """The fused activation, and then a fused residual connection."""
+    # Older programs have only fuse_relu. In newer ones it repeats act_type, if that is relu.
+    if node.get("fuse_relu", False) and not node.has("with_act"):
+        x = node.emit("Relu", x)
+    elif node.get("with_act", False):
+        x = fused_activation(
+            node, x, "act_type", ceiling="fuse_brelu_threshold", leak="leaky_relu_alpha"
+        )
+    node.ignore("act_type", "fuse_brelu_threshold", "leaky_relu_alpha", "slope", "offset")
+    node.ignore("hard_swish_threshold", "hard_swish_scale", "hard_swish_offset")
+
+    if residual := node.choice("fuse_elementwise_op_type", "", _ADD, _ADD_THEN_RELU):
+        x = node.emit("Add", x, node.input("SecondInput"))
+    return node.emit("Relu", x) if residual == _ADD_THEN_RELU else x
+
+
+def padding(node: Node) -> dict[str, Any]:
+    """ONNX's attributes for the padding of a convolution or a pool."""
+    sizes = node.integers("paddings", 0, 0)
+    algorithm = node.choice("padding_algorithm", "EXPLICIT", "", "SAME", "VALID")
+    if algorithm == "SAME":
+        return {"auto_pad": "SAME_UPPER"}
+    if len(sizes) not in (2, 4) or min(sizes) < 0:
+        node.refuse("paddings")
+    elif algorithm != "VALID":
+        # Paddle's four are top, bottom, left, right. ONNX has both starts and then both ends.
+        return {"pads": sizes * 2 if len(sizes) == 2 else sizes[::2] + sizes[1::2]}
+    return {"pads": [0, 0, 0, 0]}
+
+
+def pair(node: Node, attribute: str) -> list[int]:
+    """A positive height and width."""
+    sizes = node.integers(attribute, 1, 1)
+    if len(sizes) == 2 and min(sizes) > 0:
+        return sizes
+    node.refuse(attribute)
+    return [1, 1]
+
+
+def _geometry(node: Node) -> dict[str, Any]:
+    pads, dilations, groups = padding(node), pair(node, "dilations"), node.get("groups", 1)
+    if groups < 1:
+        node.refuse("groups")
+    if "auto_pad" in pads:  # Paddle drops the dilation.
+        dilations = [1, 1]
+    return {"strides": pair(node, "strides"), "dilations": dilations, "group": groups} | pads
+
+
+def _filter(node: Node) -> Value:
+    kernel = node.input("Filter")
+    if kernel.dtype != FLOAT:
+        raise Unsupported(f"{node.type} with a filter in {kernel.dtype.name} and no int8 kernel")
+    return kernel
+
+
+def _bias(node: Node) -> Value | None:
+    bias = node.optional("Bias")
+    return node.graph.reshape(bias, [-1]) if bias and bias.rank != 1 else bias

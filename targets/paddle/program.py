@@ -1,0 +1,118 @@
+"""A Paddle program, whichever kind of file it came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from targets.errors import InvalidModel
+
+KERNEL_ATTRIBUTE = "__@kernel_type_attr@__"
+
+DTYPES: Mapping[int, np.dtype[Any]] = {
+    number: np.dtype(code)
+    for number, code in {
+        0: "?", 1: "<i2", 2: "<i4", 3: "<i8", 4: "<f2", 5: "<f4", 6: "<f8", 20: "u1", 21: "i1",
+    }.items()
+}  # fmt: skip
+
+_TARGETS = (
+    *("unknown", "host", "x86", "cuda", "arm", "opencl", "any", "fpga", "npu", "xpu", "bm", "mlu"),
+    *("rknpu", "apu", "ascend", "imagination", "intel_fpga", "metal", "nnadapter"),
+)
+_PRECISIONS = (
+    *("unknown", "float32", "int8", "int32", "any", "float16"),
+    *("bool", "int64", "int16", "uint8", "float64"),
+)
+_LAYOUTS = (
+    *("unknown", "NCHW", "any", "NHWC", "image", "image_folder", "image_nw"),
+    *("texture_array", "texture"),
+)
+
+
+class Unsupported(Exception):
+    """Something in a program that we cannot compute faithfully. The message names it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    """The implementation that Paddle-Lite's optimiser chose for an operator."""
+
+    operator: str
+    alias: str
+    target: str
+    precision: str
+    layout: str
+
+    @classmethod
+    def parse(cls, attribute: object) -> "Kernel":
+        parts = str(attribute).split("/")
+        if len(parts) != 5 or not all(n.isdecimal() and len(n) < 9 for n in parts[2:]):
+            raise Unsupported(f"the kernel attribute {str(attribute)[:100]!r}")
+        place = (
+            names[int(number)] if int(number) < len(names) else number
+            for number, names in zip(parts[2:], (_TARGETS, _PRECISIONS, _LAYOUTS), strict=True)
+        )
+        return cls(*parts[:2], *place)
+
+    def __str__(self) -> str:
+        return "/".join((self.operator, self.alias, self.target, self.precision, self.layout))
+
+
+@dataclass(frozen=True, slots=True)
+class Operator:
+    type: str
+    inputs: Mapping[str, list[str]]
+    """Variables' names by slot."""
+    outputs: Mapping[str, list[str]]
+    attributes: Mapping[str, Any]
+    """With None for a value that is of an unknown type, or that a variable holds."""
+
+    @property
+    def kernel(self) -> Kernel | None:
+        """None in a program that has not been optimised."""
+        attribute = self.attributes.get(KERNEL_ATTRIBUTE)
+        return Kernel.parse(attribute) if attribute else None
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """A declaration. Only those of inputs and weights can be trusted, and the oldest have none."""
+
+    dtype: np.dtype[Any] | None = None
+    shape: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """The main block. Others serve only control flow, whose operators are refused."""
+
+    format: str
+    operators: list[Operator]
+    variables: Mapping[str, Variable]
+    weights: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+    @property
+    def input_names(self) -> list[str]:
+        return self._by_offset("feed")
+
+    @property
+    def output_names(self) -> list[str]:
+        return self._by_offset("fetch")
+
+    def _by_offset(self, kind: str) -> list[str]:
+        ends = [operator for operator in self.operators if operator.type == kind]
+        names = {
+            end.attributes["col"]: variables[0]
+            for end in ends
+            if isinstance(end.attributes.get("col"), int)
+            and (variables := end.outputs.get("Out") if kind == "feed" else end.inputs.get("X"))
+        }
+        if not ends or set(names) != set(range(len(ends))):
+            raise InvalidModel(
+                f"its {kind} operators are missing or misnumbered. "
+                "Export it for inference, with paddle.jit.save or save_inference_model."
+            )
+        return [names[offset] for offset in range(len(ends))]
