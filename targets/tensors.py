@@ -30,7 +30,8 @@ class InputSpec:
         return f"{self.name} ({self.dtype.name} {shape})"
 
     def accepts(self, array: NDArray[Any]) -> bool:
-        if array.dtype != self.dtype:
+        are_strings = array.dtype.kind == self.dtype.kind == "S"  # Of any width.
+        if array.dtype != self.dtype and not are_strings:
             return False
         return self.shape is None or (
             len(self.shape) == array.ndim
@@ -60,3 +61,22 @@ def match_inputs(given: Sequence[Tensor], specs: Sequence[InputSpec]) -> list[Te
             raise mismatch(f"The input {names[index]} is {array.dtype.name} {list(array.shape)}")
         matched[index] = tensor
     return [matched[index] for index in range(len(specs))]
+
+
+def made_up(specs: Sequence[InputSpec], *, seed: int = 0, free_size: int = 1) -> list[Tensor]:
+    """Varied inputs that few models choke on: floats between 0 and 1, and integers 0 or 1.
+
+    Eight-bit integers are taken for quantised values, and span their range.
+    """
+    random = np.random.default_rng(seed)
+
+    def values(spec: InputSpec) -> NDArray[Any]:
+        shape = [free_size if size < 0 else size for size in spec.shape or ()]
+        if spec.dtype.kind == "S":
+            return np.full(shape, b"text")
+        if spec.dtype.kind in "fc":
+            return random.uniform(0.1, 0.9, shape).astype(spec.dtype)
+        is_quantised = spec.dtype.kind in "iu" and spec.dtype.itemsize == 1
+        return random.integers(0, 256 if is_quantised else 2, shape).astype(spec.dtype)
+
+    return [Tensor(values(spec)) for spec in specs]

@@ -11,6 +11,7 @@ from targets.errors import InvalidModel
 from targets.executor import Classification, Classifier, LoadOptions
 from targets.tflite.metadata import TokenizerKind
 from targets.tflite.model_file import ModelFile
+from targets.tflite.raw import AlsoRunsTensors
 from targets.tflite.runtime import RUNTIME_ERRORS, Kernels, reason, start
 from targets.tflite.scores import choose_labels, numbered_labels
 
@@ -19,10 +20,11 @@ MOST_DYNAMIC_TOKENS = 512
 _PROBE_PIECES = (1, 2, 2, 3, 3, 4, 5, 6, 8, 10, 12, 14)
 
 
-class BertModelExecutor(Classifier):
+class BertModelExecutor(Classifier, AlsoRunsTensors):
     name = "BertModelExecutor"
 
     def __init__(self, model: ModelFile, options: LoadOptions) -> None:
+        self._graph_path = model.path
         self._tokenizer = tokenizer = _tokenizer(model)
         (delivered, classes), kernels, notes = start(
             lambda kernels: _try_out(model, tokenizer, kernels),

@@ -7,8 +7,9 @@ import numpy as np
 from targets.errors import InvalidModel
 from targets.executor import Classification, Classifier, LoadOptions
 from targets.nl_classifier.tokenizer import RegexTokenizer
-from targets.tflite.metadata import Metadata, TokenizerKind
+from targets.tflite.metadata import TokenizerKind
 from targets.tflite.model_file import ModelFile
+from targets.tflite.raw import AlsoRunsTensors
 from targets.tflite.runtime import Kernels, Session, TensorSpec, start
 from targets.tflite.scores import (
     check_scores,
@@ -22,10 +23,11 @@ from targets.tflite.scores import (
 _PROBE_WORDS = (1, 2, 4, 8, 16, 32, 64, 128)
 
 
-class NLClassifierExecutor(Classifier):
+class NLClassifierExecutor(Classifier, AlsoRunsTensors):
     name = "NLClassifierExecutor"
 
     def __init__(self, model: ModelFile, options: LoadOptions) -> None:
+        self._graph_path = model.path
         self._labels, kernels, self.notes = start(
             lambda kernels: self._try_out(model, kernels, options),
             model.size,
@@ -93,16 +95,10 @@ def _tokenizer(model: ModelFile, inputs: Sequence[TensorSpec]) -> RegexTokenizer
     """None for a graph that takes the text itself."""
     if len(inputs) == 1 and inputs[0].dtype.kind == "S":
         return None
-    if model.metadata == Metadata():
-        raise InvalidModel(
-            "it has no metadata, so its tokenizer and labels are unknown. "
-            "Pack them into it with TFLite's metadata writer."
-        )
     described = model.metadata.inputs[0].tokenizer if model.metadata.inputs else None
     if described is None or described.kind is not TokenizerKind.REGEX:
         raise InvalidModel(
-            "its metadata names no tokenizer, and only text classifiers are served. "
-            "If it is one, pack it again with its vocabulary."
+            "its metadata names no tokenizer for its input. Pack it again with its vocabulary."
         )
     if len(inputs) != 1 or not _is_row_of_ids(inputs[0]):
         raise InvalidModel(

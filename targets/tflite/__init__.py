@@ -10,18 +10,13 @@ def recognise(path: Path, head: bytes) -> bool:
 
 
 def load(path: Path, options: LoadOptions) -> Executor:
-    """Choose the executor from the model's metadata."""
-    from targets.tflite.metadata import TokenizerKind
+    from targets.tflite.choice import executor_for
     from targets.tflite.model_file import ModelFile
 
-    model = ModelFile.read(path)
-    tokenizer = model.metadata.tokenizer
-    is_bert = tokenizer is not None and tokenizer.kind is not TokenizerKind.REGEX
-    if is_bert or len(model.metadata.inputs) == 3:
-        from targets.bert.executor import BertModelExecutor
+    return executor_for(ModelFile.read(path), options)
 
-        return BertModelExecutor(model, options)
 
-    from targets.nl_classifier.executor import NLClassifierExecutor
+def describe(path: Path) -> dict[str, object]:
+    from targets.tflite.description import describe_file
 
-    return NLClassifierExecutor(model, options)
+    return describe_file(path)

@@ -55,7 +55,9 @@ def start(
             if kernels.is_plain or options.prepared_folder is None:
                 return try_out(kernels), kernels, notes
             result, note = _try_guarded(try_out, probe, kernels, options.prepared_folder)
-        except RUNTIME_ERRORS if kernels.is_plain else _CANDIDATE_ERRORS as error:
+        except _CANDIDATE_ERRORS as error:
+            if kernels.is_plain and not isinstance(error, RUNTIME_ERRORS):
+                raise
             failure = error
             verdict = "rejected the model" if kernels.is_plain else "does not serve"
             notes.append(f"{kernels} {verdict} ({reason(error)}).")

@@ -38,7 +38,7 @@ REFUSALS = {
     "CRC": BERT.replace(b"hello\n", b"jello\n"),
     "has 3 labels, but the model gives 2": pack_bert(tiny.bert_graph(), VOCABULARY, "abc"),
     "has 1 labels": pack_word_vectors(tiny.word_vector_graph(), tiny.WORD_VOCABULARY, "a"),
-    "no metadata": tiny.bert_graph().serialise(),
+    "metadata is lost or damaged": BERT.replace(b"TFLITE_METADATA", b"TFLITE_METADAT?"),
     "SentencePiece": pack_bert(
         tiny.bert_graph(), VOCABULARY, "ab", tokenizer=TokenizerKind.SENTENCEPIECE
     ),

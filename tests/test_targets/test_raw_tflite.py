@@ -1,0 +1,138 @@
+"""Any TFLite file, through Run."""
+
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
+
+from targets.errors import InvalidInput, InvalidModel
+from targets.executor import Classifier
+from targets.tensors import Tensor
+from tools import tiny_models as tiny
+from tools.graph_builder import GraphBuilder
+
+UNKNOWN_OPERATORS = {
+    "custom_sinh.bin",
+    "multi_add_flex.bin",
+    "sparse_tensor.bin",
+    "test_custom_node_with_init_data.bin",
+    "with_metadata.bin",
+}
+ABORTS_THE_PROCESS = "blockwise_quantized.tflite"
+ROW = np.ones((1, 8), np.float32)
+
+
+@pytest.fixture
+def graph(serve, reference_data):
+    def graph(name, **options):
+        return serve((reference_data / "tflite/graphs" / name).read_bytes(), **options)
+
+    return graph
+
+
+def values(outputs):
+    return {each.name: each.array.tolist() for each in outputs}
+
+
+def test_every_real_graph_gives_litert_s_own_answer_on_every_call(graph, reference_data):
+    paths = sorted((reference_data / "tflite/graphs").iterdir())
+    runnable = [p for p in paths if p.name not in {*UNKNOWN_OPERATORS, ABORTS_THE_PROCESS}]
+    assert len(runnable) == 23
+    for path in runnable:
+        executor = graph(path.name)
+        inputs = executor.probe_inputs()
+        fresh = Interpreter(str(path))
+        fresh.allocate_tensors()
+        for details, tensor in zip(fresh.get_input_details(), inputs, strict=True):
+            fresh.set_tensor(details["index"], tensor.array)
+        fresh.invoke()
+        expected = [fresh.get_tensor(d["index"]).tolist() for d in fresh.get_output_details()]
+        for _ in range(2):  # The LSTMs would answer otherwise if they kept their state.
+            assert list(values(executor.run(inputs)).values()) == expected, path.name
+
+
+@pytest.mark.parametrize("name", sorted(UNKNOWN_OPERATORS))
+def test_unknown_operator_is_refused(graph, name):
+    with pytest.raises(InvalidModel, match="built-in operators only"):
+        graph(name)
+
+
+def test_resource_variable_starts_afresh(serve):
+    build = GraphBuilder()
+    x, handle = build.input("x", (1,), np.float32), build.graph.add_tensor((), np.int32)
+    build.graph.tensors[handle].type = schema.TensorType.RESOURCE
+    build.graph.add_operator("VAR_HANDLE", [], [handle], schema.VarHandleOptionsT("", "kept"))
+    build.graph.add_operator("ASSIGN_VARIABLE", [handle, x], [])
+    executor = serve(build.finish(build.op("READ_VARIABLE", [handle], (1,))).serialise())
+    assert "every call starts it afresh" in executor.notes[-1]
+    assert executor.run([Tensor(np.float32([7]))])[0].array == [7]
+
+
+@pytest.mark.parametrize("weight_cache", [False, True])
+def test_signatures_and_resizing(graph, weight_cache):
+    executor = graph("multi_signatures.bin", tuned=True, weight_cache=weight_cache)
+    for size in (3, 1, 2):
+        x = np.arange(size, dtype=np.float32)
+        assert values(executor.run([Tensor(x, "x")], "add")) == {"output_0": list(x + 2)}
+        assert values(executor.run([Tensor(x)], "sub")) == {"output_0": list(x - 3)}
+    with pytest.raises(InvalidInput, match=r"no signature 'mul'\. The model has add, sub"):
+        executor.run([Tensor(x)], "mul")
+    with pytest.raises(InvalidInput, match="is empty"):
+        executor.run([Tensor(x[:0])])
+
+
+def test_inputs_answer_to_both_of_their_names(graph):
+    executor = graph("reverse_signature_model.bin")
+    by_signature = executor.run([Tensor(2 * ROW, "x"), Tensor(3 * ROW, "y")], "serving_default")
+    assert values(by_signature) == {"prod": [[6] * 8], "sum": [[5] * 8]}
+    mixed = executor.run([Tensor(2 * ROW, "x"), Tensor(3 * ROW, "serving_default_y:0")])
+    assert list(values(mixed).values()) == [[[5] * 8], [[6] * 8]]
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        [],
+        [Tensor(ROW), Tensor(ROW.astype(np.float64))],
+        [Tensor(ROW), Tensor(ROW.T)],
+        [Tensor(ROW), Tensor(ROW, "z")],
+        [Tensor(ROW, "x"), Tensor(ROW, "serving_default_x:0")],
+    ],
+)
+def test_wrong_inputs_are_told_what_is_expected(graph, inputs):
+    with pytest.raises(InvalidInput, match=r"takes serving_default_y:0 \(float32 \[1, 8\]\)"):
+        graph("reverse_signature_model.bin").run(inputs)
+
+
+def test_failed_call_names_the_operator_and_harms_no_other(serve):
+    executor = serve(tiny.word_vector_graph().serialise())
+    ids = np.ones((1, 16), np.int32)
+    before = values(executor.run([Tensor(ids)]))
+    with pytest.raises(InvalidInput, match="GATHER operator cannot take") as failure:
+        executor.run([Tensor(ids * 31337)])
+    assert "31337" not in str(failure.value)
+    assert values(executor.run([Tensor(ids)])) == before
+
+
+def test_bare_bert_is_raw_and_is_told_how_to_become_a_classifier(serve):
+    executor = serve(tiny.bert_graph().serialise())
+    assert not isinstance(executor, Classifier)
+    assert "`guide model pack`" in executor.notes[0]
+
+
+def test_classifier_also_runs_tensors(serve):
+    bare, packed = serve(tiny.bert_graph().serialise()), serve(tiny.bert_classifier())
+    inputs = bare.probe_inputs()
+    assert values(packed.run(inputs)) == values(bare.run(inputs))
+
+
+def test_graph_that_gives_only_nan_fails_its_probe(serve):
+    executor = serve(tiny.word_vector_graph(nan=True).serialise())
+    assert np.isnan(executor.run(executor.probe_inputs())[0].array).all()
+
+
+def test_no_cut_copy_of_a_raw_model_loads(serve):
+    model = tiny.word_vector_graph().serialise()
+    for size in range(8, len(model) - 8, 37):
+        with pytest.raises(InvalidModel):
+            serve(model[:size])
