@@ -40,6 +40,9 @@ class RunOptions:
 
     num_threads: int | None = None
     delegate: str = "auto"
+    delegate_library: str | None = None
+    delegate_options: tuple[tuple[str, str], ...] = ()
+    weight_cache: bool | None = None
     precision: str = "exact"
 
     @classmethod
@@ -48,6 +51,12 @@ class RunOptions:
         return cls(
             num_threads=min(wanted, _posix.usable_cpus()) if wanted > 0 else None,
             delegate=settings.delegate,
+            delegate_library=settings.delegate_library,
+            delegate_options=tuple(
+                (key, str(value).lower() if isinstance(value, bool) else str(value))
+                for key, value in settings.delegate_options.items()
+            ),
+            weight_cache=settings.weight_cache,
             precision=settings.precision,
         )
 

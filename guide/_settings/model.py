@@ -1,5 +1,6 @@
 """Every setting, with its default. docs/settings.md describes each."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -24,6 +25,9 @@ class TargetSettings(Section):
     enabled: bool = True
     num_threads: int = -1
     delegate: str = "auto"
+    delegate_library: str | None = None
+    delegate_options: dict[str, str | int | float | bool] = {}
+    weight_cache: bool | None = None
     precision: Literal["exact", "int8", "fp16"] = "exact"
     execution_timeout_ms: Annotated[int, Field(ge=0)] = 10_000
     idle_unload_seconds: _Seconds = 300
@@ -39,6 +43,15 @@ class TargetSettings(Section):
         if count == 0 or count < -1:
             raise ValueError("should be 1 or more, or -1 to let the daemon choose")
         return count
+
+    @field_validator("delegate_library")
+    @classmethod
+    def _not_relative(cls, library: str | None) -> str | None:
+        """Whatever folder the daemon was started in must not decide which code it runs."""
+        library = os.path.expanduser(library or "")
+        if "\0" in library or (os.sep in library and not os.path.isabs(library)):
+            raise ValueError("should be an absolute path, or the bare name of a system library")
+        return library or None
 
     @field_validator("trusted_publishers")
     @classmethod

@@ -1,0 +1,197 @@
+"""Loads a model under other settings, in workers of this command's own, and times it."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from guide import _posix
+from guide._errors import ModelFileNotValid, Unknown, error_named
+from guide._lifecycle.loading import LoadOrder, TryAgain, load_worker
+from guide._lifecycle.versions import Profile, RunOptions
+from guide._lifecycle.worker_process import WorkerDied, WorkerProcess, WorkerTimedOut
+from guide._settings.model import Settings
+from guide._tensors import encode_array
+from guide._worker import wire
+from model_cache.errors import Refused
+from targets.tensors import Tensor
+
+_LEAST_PASSES = 5
+# More threads or another delegate must beat the simpler choice by more than timing noise.
+_NOISE_FACTOR, _NOISE_MS = 1.05, 0.05
+_ABSENT = {
+    "gpu": "LiteRT found no GPU. It needs a Vulkan driver on Linux.",
+    "npu": "LiteRT found no NPU. It needs the device and its vendor's LiteRT package.",
+}
+
+
+@dataclass(frozen=True)
+class Availability:
+    delegate: str
+    works: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class Timing:
+    delegate: str
+    num_threads: int
+    median_ms: float | None = None
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Workload:
+    texts: Sequence[str]
+    find_tensors: Callable[[], Sequence[Tensor]]
+
+    def requests(self, task: str) -> list[bytes]:
+        if task == "run":
+            inputs = [
+                encode_array(each.array) | {"name": each.name, "lod": each.lod}
+                for each in self.find_tensors()
+            ]
+            return [wire.encode_request(task, [inputs], {"signature": None})]
+        options: dict[str, dict[str, object]] = {
+            "classify": {"top_k": 1},
+            "embed": {},
+            "rerank": {"query": self.texts[0]},
+        }
+        return [wire.encode_request(task, [text], options[task]) for text in self.texts]
+
+
+async def survey(settings: Settings) -> list[Availability]:
+    """Try every delegate, and each library that the settings name, on a sample graph."""
+    from targets.tflite.sample import sample_graph
+
+    configured = map(RunOptions.from_settings, [settings.defaults, *settings.targets.values()])
+    libraries = dict.fromkeys((each.delegate_library, each.delegate_options) for each in configured)
+    choices = [RunOptions(delegate=name) for name in ("xnnpack", "none", "gpu", "npu", "nnapi")]
+    choices += [
+        RunOptions(delegate="external", delegate_library=library, delegate_options=given)
+        for library, given in libraries
+        if library
+    ] or [RunOptions(delegate="external")]
+    found = []
+    with tempfile.TemporaryDirectory(prefix="guide-") as folder:
+        Path(folder, "sample.tflite").write_bytes(sample_graph())
+        for options in choices:
+            async with _loaded(Path(folder), options, settings) as (_, profile):
+                problem = _problem(options, profile)
+            remarks = [options.delegate_library, problem and _ABSENT.get(options.delegate, problem)]
+            found.append(
+                Availability(options.delegate, not problem, ": ".join(filter(None, remarks)))
+            )
+    return found
+
+
+async def time_choices(
+    folder: Path, settings: Settings, target: str, workload: Workload, seconds: float
+) -> list[Timing]:
+    """One timing for each delegate and thread count, simplest first."""
+    base = RunOptions.from_settings(settings.for_target(target))
+    timings: list[Timing] = []
+    requests: list[bytes] = []
+
+    async def add_timing(options: RunOptions) -> str | None:
+        """Returns the delegate that ran, if any did."""
+        try:
+            async with _loaded(folder, options, settings) as (worker, profile):
+                choice = Timing(options.delegate, profile.num_threads or 1)
+                if problem := _problem(options, profile):
+                    timings.append(replace(choice, problem=problem))
+                elif all(replace(each, median_ms=None) != choice for each in timings):
+                    requests[:] = requests or workload.requests(profile.tasks[0])
+                    median = await _median_ms(worker, requests, seconds, settings)
+                    timings.append(replace(choice, median_ms=median))
+                return profile.delegate
+        except ModelFileNotValid as error:  # As for a graph compiled for one accelerator.
+            timings.append(Timing(options.delegate, options.num_threads or 1, None, error.message))
+            return None
+
+    plain = replace(base, delegate="xnnpack", num_threads=1)
+    if await add_timing(plain) in ("xnnpack", None):
+        delegates = ["xnnpack", "none", "gpu", "npu", *["external"] * bool(base.delegate_library)]
+    else:
+        # Only models that run on LiteRT have delegates to choose from.
+        timings.clear()
+        delegates = ["auto"]
+    for delegate in delegates:
+        for threads in _thread_counts() if delegate in ("xnnpack", "none", "auto") else [1]:
+            if (options := replace(base, delegate=delegate, num_threads=threads)) != plain:
+                await add_timing(options)
+    return timings
+
+
+def best_of(timings: Sequence[Timing]) -> Timing:
+    """The first that is nearly as quick as any."""
+    medians = {each: each.median_ms for each in timings if each.median_ms is not None}
+    if not medians:
+        raise ModelFileNotValid(f"No delegate runs the model. {timings[0].problem}")
+    limit = min(medians.values()) * _NOISE_FACTOR + _NOISE_MS
+    return next(each for each, median in medians.items() if median <= limit)
+
+
+def _thread_counts() -> Iterator[int]:
+    cpus = _posix.usable_cpus()
+    yield from (2**power for power in range((cpus - 1).bit_length()))
+    yield cpus
+
+
+def _problem(options: RunOptions, profile: Profile) -> str | None:
+    """Why the delegate that was asked for is not the one that runs."""
+    if options.delegate in ("auto", profile.delegate):
+        return None
+    reasons = (note for note in profile.notes if options.delegate in note or "crashed" in note)
+    return " ".join(reasons) or f"{profile.delegate} runs in its place."
+
+
+@asynccontextmanager
+async def _loaded(
+    folder: Path, options: RunOptions, settings: Settings
+) -> AsyncIterator[tuple[WorkerProcess, Profile]]:
+    # Not the daemon's prepared folder, where these trials would push out what it uses.
+    with tempfile.TemporaryDirectory(prefix="guide-") as prepared:
+        order = LoadOrder(
+            folder=folder,
+            prepared_folder=Path(prepared),
+            options=options,
+            is_trial=False,
+            timeout=settings.daemon.load_timeout_seconds,
+        )
+        try:
+            worker, profile = await load_worker(order)
+        except Refused as error:
+            raise ModelFileNotValid(f"With delegate {options.delegate}: {error}") from None
+        except TryAgain as error:
+            raise Unknown(f"The model cannot be loaded just now ({error}). Try again.") from None
+        try:
+            yield worker, profile
+        finally:
+            worker.stop()
+
+
+async def _median_ms(
+    worker: WorkerProcess, requests: Sequence[bytes], seconds: float, settings: Settings
+) -> float:
+    """The median, over passes through the requests, of the time that one takes."""
+
+    async def one_pass() -> float:
+        began = time.perf_counter()
+        for request in requests:
+            await worker.ask(request, settings.daemon.load_timeout_seconds)
+        return (time.perf_counter() - began) / len(requests)
+
+    try:
+        await one_pass()  # The first allocates.
+        end, passes = time.perf_counter() + seconds, list[float]()
+        while len(passes) < _LEAST_PASSES or time.perf_counter() < end:
+            passes.append(await one_pass())
+    except wire.Failure as failure:
+        raise error_named(failure.name, f"{failure.message} Give others with --input.") from None
+    except (WorkerDied, WorkerTimedOut):
+        raise Unknown("The model crashed or hung on these inputs. Try others.") from None
+    return round(1000 * statistics.median(passes), 4)

@@ -1,0 +1,62 @@
+"""`guide run`: tensors in, tensors out."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from guide._cli.options import TargetName
+from guide._cli.output import ask_daemon, say
+from guide._cli.serving_model import ServingModel
+
+_OUTPUT_SUFFIXES = (".npy", ".npz", ".json")
+
+
+def run(
+    target: TargetName,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[FILE | NAME=FILE]...",
+            help="Inputs in .npy, .npz or JSON. Without any, standard input is read.",
+        ),
+    ] = None,
+    signature: Annotated[str | None, typer.Option(help="One of a TFLite file's.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", dir_okay=False, help="A .npy, .npz or .json file."),
+    ] = None,
+    timeout_ms: Annotated[int | None, typer.Option(min=1, help="Give up after this long.")] = None,
+) -> None:
+    """Run a model on tensors, and print its outputs as JSON or save them."""
+    from guide._cli import tensor_files
+    from guide._client import tensor_calls
+    from targets.tensors import Tensor
+
+    if output and output.suffix.lower() not in _OUTPUT_SUFFIXES:
+        raise typer.BadParameter(f"{output} should end in .npy, .npz or .json.")
+    if output and not output.parent.is_dir():
+        raise typer.BadParameter(f"there is no folder {output.parent}. Make it first.")
+    if not inputs and sys.stdin.isatty():
+        raise typer.BadParameter("give the inputs' files, or pipe JSON in.")
+
+    tensors = tensor_files.read_inputs(
+        inputs or ["-"], lambda: ServingModel.find(target).inputs(signature)
+    )
+    keyed: dict[Any, Tensor] = {
+        tensor.name or position: tensor for position, tensor in enumerate(tensors)
+    }
+    arrays = {key: tensor.array for key, tensor in keyed.items()}
+    lod = {key: tensor.lod for key, tensor in keyed.items() if tensor.lod}
+    result = ask_daemon(tensor_calls.run(target, arrays, signature, lod, timeout_ms))
+
+    if output is None:
+        print(tensor_files.as_json(result))
+        return
+    if output.suffix.lower() == ".npy" and len(result.outputs) != 1:
+        raise typer.BadParameter(
+            f"the model has {len(result.outputs)} outputs, and .npy holds one. Save to .npz."
+        )
+    tensor_files.write_outputs(result, output)
+    say(f"Wrote {output}.")
