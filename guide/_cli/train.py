@@ -1,0 +1,88 @@
+"""`guide train`."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from guide._cli.file_input import Encoding, HasHeader, LabelColumn, TextColumn, columns_as_usage
+from guide._cli.output import progress_bar, say
+from guide._errors import EmptyOrInvalidInput
+from guide._tables.labelled import read_labelled
+from guide._wording import printable
+
+if TYPE_CHECKING:
+    from targets.memory_image.learning import Learned
+
+_PROGRESS_STEPS = 1000
+_FEW_HELD_OUT = 50
+
+
+def train(
+    data: Annotated[
+        Path,
+        typer.Argument(
+            exists=True,
+            dir_okay=False,
+            allow_dash=True,
+            help="Texts and their labels: CSV, TSV or JSON Lines.",
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", dir_okay=False, help="Such as spam.model.")
+    ],
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    has_header: HasHeader = None,
+    encoding: Encoding = None,
+    seed: Annotated[int, typer.Option(min=0, help="One seed and one file give one model.")] = 0,
+) -> None:
+    """Train a small text classifier on your own labelled examples."""
+    _check_output(output, data)
+    with columns_as_usage():
+        pairs = read_labelled(
+            data, text_column, label_column, encoding, has_header=has_header, notify=say
+        )
+        examples = list(pairs)
+
+    # The products are so small that more threads would only wait for each other.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from model_cache.durable import replacing
+    from targets.errors import InvalidInput
+    from targets.memory_image.learning import learn
+
+    try:
+        with progress_bar("Training", _PROGRESS_STEPS, results_wait=True) as show_progress:
+            learned = learn(examples, seed, lambda done: show_progress(int(done * _PROGRESS_STEPS)))
+    except InvalidInput as error:
+        raise EmptyOrInvalidInput(str(error)) from None
+    with replacing(output) as file:
+        file.write(learned.image)
+
+    print(printable(f"{output}: {len(learned.labels):,} labels from {len(examples):,} examples"))
+    _print_accuracy(learned)
+    say(f"To serve it: {shlex.join(['guide', 'add', output.stem, str(output)])}")
+
+
+def _check_output(output: Path, data: Path) -> None:
+    """Before training, so that a slip costs no time."""
+    if output.exists() and data.exists() and output.samefile(data):
+        raise typer.BadParameter("--output would replace the examples. Name another file.")
+    if output.exists() and not output.is_file():
+        raise typer.BadParameter(f"{output} is not a regular file. Name another --output.")
+    if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
+        raise typer.BadParameter(f"{output.parent} is not a folder that you can write to.")
+
+
+def _print_accuracy(learned: "Learned") -> None:
+    if not (total := learned.held_out):
+        say("There is no held-out accuracy, which takes five different texts of one label.")
+        return
+    print(
+        f"Held-out accuracy: {learned.correct / total:.1%} ({learned.correct:,} of {total:,}). "
+        f"Always giving the commonest label scores {learned.commonest / total:.1%}."
+    )
+    if total < _FEW_HELD_OUT:
+        say("With so few examples, that figure is rough. More would also make a better model.")
