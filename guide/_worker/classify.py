@@ -1,10 +1,12 @@
 """Classify: ranks each text's scores and encodes its Outcome."""
 
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from guide._wording import did_you_mean
 from guide._worker.probes import PROBE_TEXTS, require_finite
@@ -18,7 +20,13 @@ _NOT_FINITE = (
 
 
 def answer(classifier: Classifier, texts: Sequence[str], *, top_k: int) -> list[bytes]:
-    return [_encode(result, top_k) for result in classifier.classify(texts)]
+    results = classifier.classify(texts)
+    # Results with as many scores as each other are ranked as one matrix.
+    by_size: dict[int, list[Classification]] = defaultdict(list)
+    for result in results:
+        by_size[len(result.scores)].append(result)
+    encoded = {size: _encode(alike, top_k) for size, alike in by_size.items()}
+    return [next(encoded[len(result.scores)]) for result in results]
 
 
 def probe(classifier: Classifier) -> None:
@@ -38,26 +46,43 @@ def run_checks(classifier: Classifier, checks: Sequence[tuple[str, str]]) -> Non
             )
 
 
-def _encode(result: Classification, top_k: int) -> bytes:
-    scores = result.scores
-    if not np.isfinite(scores).all():
-        return _NOT_FINITE
-    best = (-scores).argsort(kind="stable")[: top_k or None]
-    categories = b",".join(
-        b"%b%b}" % (_category_start(result.labels[index]), _as_float(score))
-        for index, score in zip(best.tolist(), scores[best].tolist(), strict=True)
-    )
-    truncated = b',"truncated":true' if result.truncated else b""
-    unreliable = b',"unreliable":true' if result.unreliable else b""
-    return b'{"categories":[%b]%b%b}' % (categories, truncated, unreliable)
+def _encode(results: Sequence[Classification], top_k: int) -> Iterator[bytes]:
+    scores = np.array([result.scores for result in results])
+    are_finite = np.isfinite(scores).all(axis=1).tolist()
+    best = _best_first(scores, top_k)
+    best_scores = scores[np.arange(len(scores))[:, None], best]
+    for result, is_finite, indices, values in zip(
+        results, are_finite, best.tolist(), best_scores.tolist(), strict=True
+    ):
+        if not is_finite:
+            yield _NOT_FINITE
+            continue
+        labels = result.labels
+        categories = [
+            # Nine digits give back every float32 exactly. A whole number keeps its point.
+            (b"%b%.9g}" if score % 1 or abs(score) >= 1e9 else b"%b%.1f}")
+            % (_category_start(labels[index]), score)
+            for index, score in zip(indices, values, strict=True)
+        ]
+        truncated = b',"truncated":true' if result.truncated else b""
+        unreliable = b',"unreliable":true' if result.unreliable else b""
+        yield b'{"categories":[%b]%b%b}' % (b",".join(categories), truncated, unreliable)
+
+
+def _best_first(scores: NDArray[np.float32], top_k: int) -> NDArray[np.intp]:
+    """Each row's best columns. Of equal scores, the earlier comes first."""
+    rows, columns = scores.shape
+    if not 0 < top_k < min(rows, columns // 4):
+        return (-scores).argsort(kind="stable")[:, : top_k or None]
+    # For a few of many, in many rows, picking the best again and again beats sorting.
+    remaining, every_row = scores.copy(), np.arange(rows)
+    best = np.empty((rows, top_k), np.intp)
+    for rank in range(top_k):
+        best[:, rank] = remaining.argmax(axis=1)
+        remaining[every_row, best[:, rank]] = -np.inf
+    return best
 
 
 @cache
 def _category_start(label: str) -> bytes:
     return b'{"label":%b,"score":' % json.dumps(label).encode()
-
-
-def _as_float(score: float) -> bytes:
-    """Nine digits give back every float32 exactly. A whole number keeps its point."""
-    digits = b"%.9g" % score
-    return digits + b".0" if digits.lstrip(b"-").isdigit() else digits

@@ -1,0 +1,37 @@
+"""Ranking a batch as one matrix gives what ranking each text would."""
+
+import json
+from types import SimpleNamespace
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from guide._worker.classify import answer
+from targets.executor import Classification
+
+SCORES = np.float32([0, 1, -2, 0.25, 0.1, 1e-30, 123456792, 3e20])
+
+
+def outcomes(results, top_k):
+    classifier = SimpleNamespace(classify=lambda texts: results)
+    return [json.loads(item) for item in answer(classifier, [], top_k=top_k)]
+
+
+@settings(max_examples=50)
+@given(st.lists(st.sampled_from([1, 30, 30, 30]), max_size=20), st.integers(0, 6))
+def test_best_come_first_and_ties_keep_the_models_order(sizes, top_k):
+    random = np.random.default_rng(0)
+    results = [
+        Classification([f"é%s{i}" for i in range(n)], random.choice(SCORES, n)) for n in sizes
+    ]
+    for result, outcome in zip(results, outcomes(results, top_k), strict=True):
+        expected = sorted(zip(result.labels, result.scores, strict=True), key=lambda pair: -pair[1])
+        found = [(item["label"], np.float32(item["score"])) for item in outcome["categories"]]
+        assert found == expected[: top_k or None]
+        assert all(isinstance(item["score"], float) for item in outcome["categories"])
+
+
+def test_a_score_that_is_no_number_fails_only_its_own_text():
+    results = [Classification("ab", np.float32([value, 0])) for value in (np.nan, 1)]
+    assert ["error" in outcome for outcome in outcomes(results, 1)] == [True, False]
