@@ -18,8 +18,8 @@ def print_summary(description: Mapping[str, Any]) -> None:
     for key, value in description.items():
         if key in ("inputs", "outputs"):
             rows += [(key.removesuffix("s"), _spell_tensor(tensor)) for tensor in value]
-        elif key == "signatures":
-            rows += [("signature", _spell_signature(signature)) for signature in value]
+        elif key == "signatures" and isinstance(value, Mapping):
+            rows += [("signature", _spell_signature(*named)) for named in value.items()]
         elif text := spell_size(value) if key == "size" else _spell(value):
             rows.append((key.replace("_", " "), text))
     print_table(["", ""], rows)
@@ -53,17 +53,21 @@ def _spell_tensor(tensor: Mapping[str, Any]) -> str:
     return f"{form} ({extra})" if (extra := _spell(rest)) else form
 
 
-def _spell_signature(signature: Mapping[str, Any]) -> str:
+def _spell_signature(name: str, signature: Mapping[str, Any]) -> str:
     inputs, outputs = (
         ", ".join(tensor["name"] for tensor in signature[key]) for key in ("inputs", "outputs")
     )
-    return f"{signature['name']}({inputs}) -> {outputs}"
+    return f"{name}({inputs}) -> {outputs}"
 
 
 def _spell(value: object) -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{key} {text}" for key, each in value.items() if (text := _spell(each)))
     if isinstance(value, list | tuple):
-        listed = ", ".join(map(_spell, value[:_MOST_LISTED]))
+        listed = ", ".join(map(_spell_item, value[:_MOST_LISTED]))
         return f"{listed}, ... ({len(value):,} in all)" if len(value) > _MOST_LISTED else listed
     return "" if value is None else str(value)
+
+
+def _spell_item(item: object) -> str:
+    return f"[{_spell(item)}]" if isinstance(item, Mapping | list | tuple) else _spell(item)

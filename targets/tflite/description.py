@@ -26,7 +26,7 @@ def describe_file(path: Path) -> dict[str, object]:
     except DamagedFlatbuffer:
         raise InvalidModel("its metadata is damaged. Copy the file again.") from None
     graphs = source.graphs
-    main = graphs[0]
+    main, signatures = graphs[0], source.model.signatureDefs or ()
     operators = Counter(operator_kind(graph, each) for graph in graphs for each in graph.operators)
     return {
         "kind": _kind(source),
@@ -36,7 +36,7 @@ def describe_file(path: Path) -> dict[str, object]:
         "labels": _labels(source),
         "quantisation": _quantisation(graphs),
         "subgraphs": len(graphs),
-        "signatures": [_signature(source, each) for each in source.model.signatureDefs or ()],
+        "signatures": {as_text(each.signatureKey): _signature(source, each) for each in signatures},
         "about": about,
         "metadata": [as_text(entry.name) for entry in source.model.metadata],
         "packed_files": list(source.packed_files),
@@ -75,7 +75,6 @@ def _signature(source: Source, signature: Any) -> dict[str, object]:
         ]
 
     return {
-        "name": as_text(signature.signatureKey),
         "subgraph": signature.subgraphIndex,
         "inputs": tensors(signature.inputs),
         "outputs": tensors(signature.outputs),

@@ -78,7 +78,20 @@ def test_inspect_describes_every_real_graph(reference_data):
     assert described["pc_conv"]["quantisation"] == "int8 weights per channel, int8 activations"
     assert described["add"]["quantisation"] == "none"
     assert described["multi_add_flex"]["operators"] == {"FlexAddV2": 3}
-    assert [each["name"] for each in described["multi_signatures"]["signatures"]] == ["add", "sub"]
+    assert list(described["multi_signatures"]["signatures"]) == ["add", "sub"]
+
+
+@pytest.mark.parametrize(
+    ("path", "line"),
+    [
+        ("topics/v5_selfsigned.crx3", "kind\tBERT text classifier"),
+        ("tflite/text/nl_regex.tflite", "labels\tNegative, Positive"),
+        ("memory-image/textclassifier.smartselection.en.model", "signature\tsharing(ids, "),
+    ],
+)
+def test_inspect_describes_other_real_models(reference_data, path, line):
+    assert line in model("inspect", reference_data / path)
+    assert {"format", "size", "kind", "inputs", "outputs"} <= set(inspected(reference_data / path))
 
 
 def test_inspect_names_what_is_wrong_with_a_file(classifier):
@@ -105,7 +118,7 @@ def test_extract_keeps_other_signatures_unless_a_subgraph_is_chosen(reference_da
     source, cut = reference_data / "tflite/graphs/multi_signatures.bin", tmp_path / "cut"
     for flags, names in (([], ["add", "sub"]), (["--subgraph", 1], ["sub"])):
         model("extract", source, "--outputs", "output_0", "-o", cut, *flags)
-        assert [each["name"] for each in inspected(cut)["signatures"]] == names
+        assert list(inspected(cut)["signatures"]) == names
 
 
 def test_a_refused_extract_writes_nothing(classifier, tmp_path):
