@@ -47,7 +47,7 @@ def two_loops():
         build.finish(build.op("LESS", [x, build.floats([20])], (1,), dtype=bool))
         (x,) = add_subgraph(build, "x")
         build.finish(build.elementwise("ADD", x, build.floats([step])))
-    return build.graph
+    return Graph(build.graph.model)
 
 
 def custom_graph():
@@ -213,6 +213,28 @@ def test_the_branches_of_an_if_are_renumbered():
         build.finish(build.elementwise(kind, *add_subgraph(build, "x")))
     swapped = ModelWriter(build.graph.serialise()).to_bytes(subgraphs=[0, 2, 1])
     assert (run(swapped, [True], [3]), run(swapped, [False], [3])) == ([-3], [9])
+
+
+def test_every_option_that_names_a_subgraph_is_renumbered():
+    """Found in the schema, so that a field which a later LiteRT adds fails here."""
+    fields = [
+        (name.removesuffix("T"), field)
+        for name, table in vars(schema).items()
+        if name.endswith("OptionsT")
+        for field in vars(table())
+        if "subgraph" in field.lower() or "computation" in field.lower()
+    ]
+    assert len(fields) >= 15
+    for name, field in fields:
+        graph, table = two_loops(), getattr(schema, f"{name}T")()
+        setattr(table, field, [3] if field.endswith("s") else 3)
+        slot, kinds = "builtinOptions", schema.BuiltinOptions
+        if not hasattr(kinds, name):
+            slot, kinds = "builtinOptions2", schema.BuiltinOptions2
+        setattr(graph.operators[0], slot, table)
+        setattr(graph.operators[0], f"{slot}Type", getattr(kinds, name))
+        written = parse(ModelWriter(graph.serialise()).to_bytes(subgraphs=[0, 3, 4, 1, 2]))
+        assert getattr(getattr(written.subgraphs[0].operators[0], slot), field) == 1, (name, field)
 
 
 def test_a_called_subgraph_must_keep_its_interface():

@@ -67,4 +67,5 @@ def every_tensor(data, *arrays):
 
 
 def bits(arrays):
-    return [(each.dtype, each.shape, each.tobytes()) for each in arrays]
+    """An array of objects holds only the addresses of its strings."""
+    return [(a.dtype, a.shape, a.tolist() if a.dtype == object else a.tobytes()) for a in arrays]
