@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from targets import tflite
-from targets.errors import InvalidModel
+from targets import checkpoint, memory_image, onnx, paddle, tflite
+from targets.checkpoint import layout
+from targets.errors import IncompleteModel, InvalidModel
 from targets.executor import Executor, LoadOptions
 
 _HEAD_BYTES = 256
@@ -21,10 +22,19 @@ class Family:
     recognise: Callable[[Path, bytes], bool]
     """Whether a file, given its first bytes, is the main file of such a model."""
     load: Callable[[Path, LoadOptions], Executor]
+    describe: Callable[[Path], dict[str, object]]
+    """For `guide model inspect`: plain JSON values, read without running the model."""
 
 
+_CHECKPOINT = Family(
+    "Hugging Face checkpoint", checkpoint.recognise, checkpoint.load, checkpoint.describe
+)
 FAMILIES = [
-    Family("TFLite", tflite.recognise, tflite.load),
+    Family("TFLite", tflite.recognise, tflite.load, tflite.describe),
+    Family("memory image", memory_image.recognise, memory_image.load, memory_image.describe),
+    _CHECKPOINT,
+    Family("ONNX", onnx.recognise, onnx.load, onnx.describe),
+    Family("Paddle", paddle.recognise, paddle.load, paddle.describe),
 ]
 
 
@@ -33,6 +43,17 @@ def load(folder: Path, options: LoadOptions) -> Executor:
 
     Raises InvalidModel if the files are at fault. OSError and MemoryError are worth a retry.
     """
+    path, family = identify(folder)
+    try:
+        return family.load(path, options)
+    except IncompleteModel:
+        raise
+    except InvalidModel as error:
+        raise InvalidModel(f"{path.name}: {error}") from error
+
+
+def identify(folder: Path) -> tuple[Path, Family]:
+    """The main file of the one model in a folder, and its family. Raises InvalidModel."""
     heads = {path: _head(path) for path in sorted(folder.rglob("*")) if _is_content(path)}
     models = [
         (path, family)
@@ -42,16 +63,25 @@ def load(folder: Path, options: LoadOptions) -> Executor:
     ]
     if not models:
         raise InvalidModel(_why_no_model(heads))
+    models = _without_copies(models)
     if len(models) > 1:
         raise InvalidModel(
             f"The folder holds {len(models)} models ({_names([path for path, _ in models])}). "
             "Keep one, or give each a folder of its own."
         )
-    path, family = models[0]
-    try:
-        return family.load(path, options)
-    except InvalidModel as error:
-        raise InvalidModel(f"{path.name}: {error}") from error
+    return models[0]
+
+
+def _without_copies(models: list[tuple[Path, Family]]) -> list[tuple[Path, Family]]:
+    """A checkpoint wins over whatever lies beside or below it.
+
+    Such folders often hold the same model in other formats, or from earlier in its training.
+    """
+    for path, family in sorted(models, key=lambda model: len(model[0].parts)):
+        if family is _CHECKPOINT:
+            folder = layout.folder_of(path)
+            return [(path, family), *(each for each in models if folder not in each[0].parents)]
+    return models
 
 
 def _is_content(path: Path) -> bool:
@@ -73,6 +103,8 @@ def _why_no_model(heads: dict[Path, bytes]) -> str:
             return f"{path.name} is a web page, not a model. Download the raw file instead."
     if empty := [path for path, head in heads.items() if not head]:
         return f"{empty[0].name} is empty. Copy it again."
+    if any(path.name in (layout.CONFIG, layout.MODULES) for path in heads):
+        return "waiting for the weights that go with its config: model.safetensors or model.onnx."
     formats = ", ".join(family.name for family in FAMILIES)
     return (
         f"{_names(list(heads))}: not a model in a known format ({formats}). "

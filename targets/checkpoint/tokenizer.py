@@ -1,0 +1,148 @@
+"""A checkpoint's own tokenizer, set up as transformers would set it up."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+
+from targets.checkpoint import layout
+from targets.checkpoint.truncation import Text, Tokens, truncating
+from targets.errors import IncompleteModel, InvalidModel
+
+Settings = Mapping[str, Any]
+
+_ROLES = ("unk_token", "cls_token", "sep_token", "pad_token", "mask_token")
+_BERT_TOKENS = dict(zip(_ROLES, ("[UNK]", "[CLS]", "[SEP]", "[PAD]", "[MASK]"), strict=True))
+_ROBERTA_TOKENS = dict(zip(_ROLES, ("<unk>", "<s>", "</s>", "<pad>", "<mask>"), strict=True))
+_NORMALIZER_FIELDS = {
+    "do_lower_case": "lowercase",
+    "strip_accents": "strip_accents",
+    "tokenize_chinese_chars": "handle_chinese_chars",
+}
+_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+
+
+class Tokenizer:
+    def __init__(self, folder: Path, most_tokens: int, chosen_length: int | None = None) -> None:
+        """`most_tokens` is the encoder's limit. `chosen_length` replaces the tokenizer's own."""
+        settings = layout.read_optional(folder / "special_tokens_map.json")
+        settings |= layout.read_optional(folder / "tokenizer_config.json")
+        own_length = settings.get("model_max_length") or settings.get("max_len") or most_tokens
+        side = "left" if settings.get("truncation_side") == "left" else "right"
+        try:
+            self.length = int(min(chosen_length or own_length, most_tokens))
+            self.definition = _define(folder, settings)
+            self._encoder = truncating(self.definition, self.length, side)
+        except (InvalidModel, OSError, MemoryError):
+            raise
+        except Exception as error:  # The library's errors have no class of their own.
+            raise InvalidModel(f"its tokenizer cannot be read ({error}). Copy it again.") from None
+        self.size: int = self._encoder.vocabulary.get_vocab_size()
+        self._has_segments = "token_type_ids" in settings.get(
+            "model_input_names", ["token_type_ids"]
+        )
+
+    def pieces(self) -> list[str | None]:
+        """The vocabulary, by id."""
+        return [self._encoder.vocabulary.id_to_token(index) for index in range(self.size)]
+
+    def encode(self, text: Text) -> Tokens:
+        tokens = self._encoder.encode(text)
+        return tokens if self._has_segments else replace(tokens, segments=[0] * len(tokens.ids))
+
+
+def _define(folder: Path, settings: Settings) -> tokenizers.Tokenizer:
+    files = [folder / name for name in layout.tokenizer_files(layout.names_in(folder))]
+    match [layout.require(path).name for path in files]:
+        case ["tokenizer.json"]:
+            tokenizer = tokenizers.Tokenizer.from_file(str(files[0]))
+        case ["vocab.txt"]:
+            _refuse_other_splitters(settings)
+            tokenizer = _assemble(folder, settings, _BERT_TOKENS, _word_pieces(files[0], settings))
+        case ["vocab.json", "merges.txt"]:
+            tokenizer = _assemble(folder, settings, _ROBERTA_TOKENS, _byte_pairs(folder, settings))
+        case _:
+            raise IncompleteModel(
+                "waiting for tokenizer.json or vocab.txt. If the model has neither, load its "
+                "tokenizer with transformers and call `save_pretrained`."
+            )
+    if isinstance(normalizer := tokenizer.normalizer, tokenizers.normalizers.BertNormalizer):
+        for key in _NORMALIZER_FIELDS.keys() & settings.keys():
+            setattr(normalizer, _NORMALIZER_FIELDS[key], settings[key])
+    return tokenizer
+
+
+def _refuse_other_splitters(settings: Settings) -> None:
+    """Japanese BERTs, PhoBERT and others have a vocab.txt too, but split words by other means."""
+    name = str(settings.get("tokenizer_class") or "BertTokenizer").removesuffix("Fast")
+    if name not in ("BertTokenizer", "DistilBertTokenizer", "ElectraTokenizer"):
+        raise InvalidModel(f"its {name} is supported only with a tokenizer.json. Add that file.")
+
+
+def _word_pieces(vocabulary: Path, settings: Settings) -> dict[str, Any]:
+    special = _special_tokens(settings, _BERT_TOKENS)
+    ids = {piece: index for index, piece in enumerate(_lines(vocabulary))}
+    if missing := [special[role] for role in _ROLES[:3] if special[role] not in ids]:
+        raise InvalidModel(f"vocab.txt lacks {', '.join(missing)}. Copy it again.")
+    ends = {end: [special[f"{end}_token"], ids[special[f"{end}_token"]]] for end in ("cls", "sep")}
+    return {
+        "normalizer": {
+            "type": "BertNormalizer",
+            "clean_text": True,
+            "handle_chinese_chars": True,
+            "strip_accents": None,
+            "lowercase": True,
+        },
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {"type": "BertProcessing", **ends},
+        "model": {
+            "type": "WordPiece",
+            "vocab": ids,
+            "unk_token": special["unk_token"],
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100,
+        },
+    }
+
+
+def _byte_pairs(folder: Path, settings: Settings) -> dict[str, Any]:
+    special = _special_tokens(settings, _ROBERTA_TOKENS)
+    ids = layout.read_json(folder / "vocab.json")
+    ends = {end: [special[f"{end}_token"], ids[special[f"{end}_token"]]] for end in ("cls", "sep")}
+    spacing = {"add_prefix_space": bool(settings.get("add_prefix_space")), "trim_offsets": True}
+    lines = _lines(folder / "merges.txt")
+    merges = [line.split(" ") for line in lines if line and not line.startswith("#version")]
+    return {
+        "pre_tokenizer": {"type": "ByteLevel", "use_regex": True, **spacing},
+        "post_processor": {"type": "RobertaProcessing", **ends, **spacing},
+        "model": {"type": "BPE", "vocab": ids, "merges": merges},
+    }
+
+
+def _assemble(
+    folder: Path, settings: Settings, usual_tokens: Mapping[str, str], parts: Mapping[str, Any]
+) -> tokenizers.Tokenizer:
+    """What tokenizer.json would have held."""
+    tokenizer = tokenizers.Tokenizer.from_str(json.dumps({"version": "1.0", **parts}))
+    special = _special_tokens(settings, usual_tokens).values()
+    tokenizer.add_special_tokens([token for token in special if token in parts["model"]["vocab"]])
+    listed = layout.read_optional(folder / "added_tokens.json")
+    added: dict[int, Any] = {int(index): {"content": content} for content, index in listed.items()}
+    added |= {int(index): each for index, each in settings.get("added_tokens_decoder", {}).items()}
+    for _, token in sorted(added.items()):
+        flags = {flag: token[flag] for flag in _TOKEN_FLAGS if flag in token}
+        tokenizer.add_tokens([tokenizers.AddedToken(token["content"], **flags)])
+    return tokenizer
+
+
+def _special_tokens(settings: Settings, usual: Mapping[str, str]) -> dict[str, str]:
+    tokens = {role: settings.get(role) or token for role, token in usual.items()}
+    return {role: t["content"] if isinstance(t, dict) else t for role, t in tokens.items()}
+
+
+def _lines(path: Path) -> list[str]:
+    """Not `splitlines`: some vocabularies have U+2028 as a word."""
+    return path.read_text("utf-8-sig").removesuffix("\n").split("\n")
