@@ -7,16 +7,18 @@ import typer
 
 from guide._cli.options import TargetName
 from guide._cli.output import ask_daemon, print_serving, say
+from guide._cli.sources import SOURCE_HELP, local_copy
 from guide._client import calls
 from guide._errors import DaemonUnavailable, GuideError, ModelFileNotAvailable
 
 
 def add(
     target: TargetName,
-    source: Annotated[str, typer.Argument(help="A model's file, folder or archive.")],
+    source: Annotated[str, typer.Argument(help=SOURCE_HELP)],
 ) -> None:
     """Deliver a model, and wait until it serves or is refused."""
-    print_serving(ask_daemon(calls.add(target, source)))
+    with local_copy(source) as path:
+        print_serving(ask_daemon(calls.add(target, path)))
 
 
 def remove(target: TargetName) -> None:

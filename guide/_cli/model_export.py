@@ -1,0 +1,42 @@
+"""`guide model export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from guide._cli.output import in_megabytes, say
+from guide._cli.sources import local_copy
+
+
+def export(
+    checkpoint: Annotated[
+        str, typer.Argument(help="A Hugging Face classifier's folder, or hf:owner/name.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="A .tflite file.")],
+) -> None:
+    """Write a BERT checkpoint as one TFLite classifier, which MediaPipe also loads."""
+    from guide._model_io import as_guide_errors, write_model
+    from guide._settings.card import read_card
+    from guide._settings.toml_file import TomlError
+    from targets import families
+    from targets.checkpoint import layout
+    from targets.checkpoint.export import export_classifier
+    from targets.errors import InvalidModel
+
+    with local_copy(checkpoint) as source, as_guide_errors(checkpoint):
+        path = Path(source).expanduser()
+        if not path.exists():
+            raise typer.BadParameter(f"{path} does not exist.")
+        if output.exists() and output.suffix != ".tflite":
+            raise typer.BadParameter(f"{output} would be replaced. Give a name ending in .tflite.")
+        main_file = families.identify(path)[0] if path.is_dir() else path
+        if not layout.first_match([main_file.name], layout.SAFETENSORS + layout.UNREAD):
+            raise InvalidModel("only a checkpoint in safetensors can be exported. Give its folder.")
+        try:
+            labels = read_card(main_file.parent).labels
+        except TomlError as error:
+            raise InvalidModel(str(error)) from None
+        model = export_classifier(main_file, labels)
+    write_model(output, model)
+    say(f"Wrote {output} ({in_megabytes(len(model))}).")

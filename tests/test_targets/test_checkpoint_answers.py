@@ -1,0 +1,55 @@
+"""Checkpoints give the answers that `tools.record_checkpoints` recorded from transformers."""
+
+import json
+
+import numpy as np
+import pytest
+
+from targets.executor import LoadOptions
+from targets.families import load
+from tests.support.checkpoints import answers, real_model
+from tools.record_checkpoints import EVERY_NTH_DIMENSION, REAL_MODELS, RECORDING, TEXTS
+from tools.tiny_checkpoints import VARIANTS, write_checkpoint
+
+RECORDED = json.loads(RECORDING.read_text())
+
+
+def assert_close(actual, expected, tolerance=1e-4):
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+@pytest.mark.parametrize("delegate", ["xnnpack", "none"])
+def test_tiny_checkpoint_matches_transformers(tmp_path, name, delegate):
+    executor = load(write_checkpoint(tmp_path, VARIANTS[name]), LoadOptions(delegate=delegate))
+    assert executor.delegate == delegate
+    assert_close(answers(executor, VARIANTS[name].task), RECORDED[name])
+
+
+@pytest.mark.parametrize("name", REAL_MODELS)
+def test_real_model_matches_transformers(tmp_path, name):
+    task = REAL_MODELS[name]
+    with real_model(name, RECORDED["revisions"][name]) as folder:
+        executor = load(folder, LoadOptions(prepared_folder=tmp_path, num_threads=1))
+        step = EVERY_NTH_DIMENSION if task == "embed" else 1
+        assert_close(answers(executor, task)[:, ::step], RECORDED[name])
+
+
+def test_real_onnx_export_matches_the_model_that_it_was_made_from():
+    with real_model("Xenova/all-MiniLM-L6-v2") as folder:
+        # The export's files do not have the original's limit of 256 tokens.
+        embeddings = load(folder, LoadOptions()).embed(TEXTS[:-1])
+    expected = RECORDED["sentence-transformers/all-MiniLM-L6-v2"][:-1]
+    assert_close(embeddings[:, ::EVERY_NTH_DIMENSION], expected)
+
+
+@pytest.mark.parametrize("name", ["bert", "roberta_other_poolings", "distilbert_cls_dense"])
+def test_weight_cache_gives_the_same_answers(tmp_path, name):
+    folder = write_checkpoint(tmp_path / "model", VARIANTS[name])
+    options = LoadOptions(prepared_folder=tmp_path / "prepared", weight_cache=True)
+    load(folder, options)
+    prepared = {path: path.stat().st_mtime_ns for path in options.prepared_folder.rglob("*")}
+    executor = load(folder, options)
+    assert "weight cache serves" in " ".join(executor.notes)
+    assert_close(answers(executor, VARIANTS[name].task), RECORDED[name])
+    assert prepared == {p: p.stat().st_mtime_ns for p in options.prepared_folder.rglob("*")}
