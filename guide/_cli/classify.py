@@ -14,6 +14,7 @@ from guide._client import calls
 from guide._client.channel import Channel
 from guide._errors import LimitExceeded
 from guide._paths import Paths
+from guide._tables.lines import lookalike_note
 from guide._tables.table import Row
 from guide._tables.texts import Entry, Texts
 
@@ -102,10 +103,14 @@ class _Tally:
         self._is_from_file = is_from_file
         self._texts = 0
         self._failures = 0
+        self._may_note = is_from_file
 
     def add(self, answers: Sequence[Answer]) -> None:
         self._texts += len(answers)
         for entry, outcome, _ in answers:
+            if self._may_note and (note := lookalike_note(entry.row.line, entry.text)):
+                say(note)
+                self._may_note = False
             # A blank line or cell keeps its place in the output, but is nobody's mistake.
             is_blank = self._is_from_file and not entry.problem and not entry.text.strip()
             if "error" in outcome and not is_blank:

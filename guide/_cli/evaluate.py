@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,10 +10,7 @@ import typer
 from guide._cli.file_input import Encoding, HasHeader, LabelColumn, TextColumn, columns_as_usage
 from guide._cli.options import AsJson
 from guide._cli.output import print_json, say
-from guide._evaluation.examples import Example, Reading, read_folder, read_table
-from guide._evaluation.subjects import parse_pair, parse_subject
 from guide._paths import Paths
-from guide._tables.names import label_key
 
 
 def evaluate(
@@ -58,9 +54,11 @@ def evaluate(
 ) -> None:
     """Measure a model on labelled examples, alone or against another."""
     from guide._cli.evaluate_output import as_document, print_report, progress_of
+    from guide._evaluation.examples import Reading, read_folder, read_table, renamed
     from guide._evaluation.measure import measure
     from guide._evaluation.model import loaded, settings_for
     from guide._evaluation.predictors import Predictor, TensorPredictor, TextPredictor
+    from guide._evaluation.subjects import parse_pair, parse_subject
     from guide._settings.layers import Flags
     from guide._settings.loader import SettingsLoader
 
@@ -87,7 +85,7 @@ def evaluate(
             examples = read_folder(data, labels, reading, ignored=classes)
         else:
             examples = read_table(data, reading)
-    examples = _renamed(examples, rename or ())
+    examples = renamed(examples, _renamings(rename or ()))
     class_names = reading.labels(classes) if classes else None
 
     with ExitStack() as stack:
@@ -111,10 +109,8 @@ def evaluate(
     raise typer.Exit(1 if any(result.scores.failed for result in results) else 0)
 
 
-def _renamed(examples: Sequence[Example], renamings: Sequence[str]) -> list[Example]:
-    names = {}
-    for old, _, new in (renaming.partition("=") for renaming in renamings):
-        if not old or not new:
-            raise typer.BadParameter("write --rename as OLD=NEW, such as 1=spam.")
-        names[label_key(old)] = new
-    return [replace(each, label=names.get(label_key(each.label), each.label)) for each in examples]
+def _renamings(given: Sequence[str]) -> dict[str, str]:
+    renamings = {old: new for old, _, new in (each.partition("=") for each in given)}
+    if not all(old and new for old, new in renamings.items()):
+        raise typer.BadParameter("write --rename as OLD=NEW, such as 1=spam.")
+    return renamings

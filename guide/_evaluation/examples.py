@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from guide._tables.errors import UnreadableFile
 from guide._tables.labelled import Notify, read_pairs
-from guide._tables.names import FILE_NAMES, TEXT_NAMES, name_key
+from guide._tables.names import FILE_NAMES, TEXT_NAMES, label_key, name_key
 from guide._tables.opening import has_table_suffix, open_lines
 
 _TEXT_SUFFIXES = (".txt", ".text", ".md", ".eml")
@@ -72,6 +72,11 @@ def read_folder(
         Example(path if path.suffix.lower() in _TENSOR_SUFFIXES else reading.text(path), label)
         for path, label in label_inputs(inputs, labels, reading)
     ]
+
+
+def renamed(examples: Sequence[Example], renamings: Mapping[str, str]) -> list[Example]:
+    names = {label_key(old): new for old, new in renamings.items()}
+    return [replace(each, label=names.get(label_key(each.label), each.label)) for each in examples]
 
 
 def _file_of_labels(folder: Path, files: Sequence[Path]) -> Path:

@@ -3,9 +3,11 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from guide._tables.errors import UnreadableFile
+from guide._tables.lines import lookalike_note
 from guide._tables.names import LABEL_NAMES, TEXT_NAMES, label_key
 from guide._tables.opening import open_lines, read_table
 from guide._tables.table import Row, Table
@@ -54,7 +56,8 @@ def read_pairs(
     if not rows:
         raise UnreadableFile(f"{reader.name} has no rows. Export it again.")
     texts, labels = _choose_columns(table, rows, text_column, label_column, text_names)
-    for note in table.notes:
+    lookalikes = filter(None, (lookalike_note(row.line, row.cells[texts]) for row in rows))
+    for note in [*table.notes, *islice(lookalikes, 1)]:
         notify(note)
 
     pairs, incomplete = [], []

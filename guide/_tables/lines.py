@@ -4,6 +4,7 @@ import codecs
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from guide._tables.errors import UnreadableFile
@@ -51,6 +52,15 @@ codecs.register_error("guide.restore", _restore_undecodable)
 def as_utf8(text: str) -> bytes:
     """Bytes that could not be decoded go back as they came."""
     return text.encode(errors="guide.restore")
+
+
+def lookalike_note(line: int, text: str) -> str | None:
+    """Texts are never changed, since a model must answer as it does to any other caller."""
+    if "\xa0" in text:
+        return f"Line {line} has no-break spaces, which some models do not take for spaces."
+    if not unicodedata.is_normalized("NFC", text):
+        return f"Line {line} has characters that are not in NFC form, which some models misread."
+    return None
 
 
 class LineReader:

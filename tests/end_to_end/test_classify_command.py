@@ -65,6 +65,12 @@ def test_a_bad_line_costs_only_itself(classify):
     assert result.returncode == 1
 
 
+def test_lookalike_characters_are_pointed_out_once(classify):
+    result = classify("a.txt", "good\nvery\xa0bad\nso\xa0bad\n")
+    (note,) = result.stderr.splitlines()
+    assert note.startswith("Line 2 has no-break spaces")
+
+
 def test_a_wrong_target_fails_before_any_output(classify):
     result = classify("a.csv", "text\ngood\n", target="moood")
     assert (result.stdout, result.returncode) == ("", 1)
