@@ -139,11 +139,9 @@ def _array(values: object, wanted: Any) -> NDArray[Any]:
         dtype = np.dtype(np.float32 if wanted is None and array.dtype.kind == "f" else wanted)
     except (TypeError, ValueError):
         raise _Unreadable("names an unknown dtype. Give numpy's name, such as float32.") from None
-    if (
-        array.dtype.kind == "U"
-        or dtype.kind in "SU"
-        or (wanted is None and array.dtype.kind != "f")
-    ):
+    if wanted is not None and array.dtype.kind == "U" and dtype.kind not in "SU":
+        raise _Unreadable(f"holds text where {dtype.name} is expected. Write numbers unquoted.")
+    if dtype.kind in "SU" or (wanted is None and array.dtype.kind != "f"):
         return array  # If that is not what the model takes, it says so itself.
     with np.errstate(invalid="ignore", over="ignore"):
         typed = array.astype(dtype)

@@ -43,6 +43,7 @@ def test_json_as_windows_saves_it(read, encoding):
     [
         ("", "not .npy, .npz or JSON"),
         ("[[1], [2, 3]]", "different lengths"),
+        ('[1, "n/a"]', "text where float32 is expected"),
         ("[null]", "holds null"),
         ('{"ids": [256]}', "uint8 cannot hold"),
         ('{"ids": [1.5]}', "uint8 cannot hold"),

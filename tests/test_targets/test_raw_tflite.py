@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Classifier
 from targets.tensors import Tensor
+from targets.tflite.graph import Graph
+from targets.tflite.runtime import Kernels, Session
 from tools import tiny_models as tiny
-from tools.graph_builder import GraphBuilder
 
 UNKNOWN_OPERATORS = {
     "custom_sinh.bin",
@@ -57,15 +57,21 @@ def test_unknown_operator_is_refused(graph, name):
         graph(name)
 
 
-def test_resource_variable_starts_afresh(serve):
-    build = GraphBuilder()
-    x, handle = build.input("x", (1,), np.float32), build.graph.add_tensor((), np.int32)
-    build.graph.tensors[handle].type = schema.TensorType.RESOURCE
-    build.graph.add_operator("VAR_HANDLE", [], [handle], schema.VarHandleOptionsT("", "kept"))
-    build.graph.add_operator("ASSIGN_VARIABLE", [handle, x], [])
-    executor = serve(build.finish(build.op("READ_VARIABLE", [handle], (1,))).serialise())
-    assert "every call starts it afresh" in executor.notes[-1]
-    assert executor.run([Tensor(np.float32([7]))])[0].array == [7]
+def test_resource_variable_starts_afresh(serve, reference_data):
+    """The graph multiplies by a variable. Here it also stores the product there."""
+    graph = Graph.parse((reference_data / "tflite/graphs/call_once_mul.bin").read_bytes())
+    (handle,) = next(op.outputs for op in graph.operators if graph.kind(op) == "VAR_HANDLE")
+    graph.add_operator("ASSIGN_VARIABLE", [handle, *graph.subgraph.outputs], [])
+    model, x = graph.serialise(), np.array(7, np.float32)
+
+    def answer(session):
+        session.run([x])
+        return session.read_all()[0]
+
+    kept = Session(model, Kernels())
+    assert [answer(kept), answer(kept)] == [14, 98]
+    executor = serve(model)
+    assert [executor.run([Tensor(x)])[0].array for _ in range(2)] == [14, 14]
 
 
 @pytest.mark.parametrize("weight_cache", [False, True])
