@@ -21,12 +21,12 @@ _NOT_FINITE = (
 
 def answer(classifier: Classifier, texts: Sequence[str], *, top_k: int) -> list[bytes]:
     results = classifier.classify(texts)
-    # Results with as many scores as each other are ranked as one matrix.
-    by_size: dict[int, list[Classification]] = defaultdict(list)
+    # Results that share their labels are ranked as one matrix.
+    alike: dict[int, list[Classification]] = defaultdict(list)
     for result in results:
-        by_size[len(result.scores)].append(result)
-    encoded = {size: _encode(alike, top_k) for size, alike in by_size.items()}
-    return [next(encoded[len(result.scores)]) for result in results]
+        alike[id(result.labels)].append(result)
+    encoded = {key: _encode(group, top_k) for key, group in alike.items()}
+    return [next(encoded[id(result.labels)]) for result in results]
 
 
 def probe(classifier: Classifier) -> None:
@@ -51,22 +51,16 @@ def _encode(results: Sequence[Classification], top_k: int) -> Iterator[bytes]:
     are_finite = np.isfinite(scores).all(axis=1).tolist()
     best = _best_first(scores, top_k)
     best_scores = scores[np.arange(len(scores))[:, None], best]
-    for result, is_finite, indices, values in zip(
-        results, are_finite, best.tolist(), best_scores.tolist(), strict=True
+    is_whole = (best_scores == np.rint(best_scores)) & (np.abs(best_scores) < 1e9)
+    format_of = _category_formats(tuple(results[0].labels)).__getitem__
+    for result, is_finite, formats, values in zip(
+        results, are_finite, (2 * best + is_whole).tolist(), best_scores.tolist(), strict=True
     ):
-        if not is_finite:
-            yield _NOT_FINITE
-            continue
-        labels = result.labels
-        categories = [
-            # Nine digits give back every float32 exactly. A whole number keeps its point.
-            (b"%b%.9g}" if score % 1 or abs(score) >= 1e9 else b"%b%.1f}")
-            % (_category_start(labels[index]), score)
-            for index, score in zip(indices, values, strict=True)
-        ]
+        categories = b",".join(map(format_of, formats)) % tuple(values)
         truncated = b',"truncated":true' if result.truncated else b""
         unreliable = b',"unreliable":true' if result.unreliable else b""
-        yield b'{"categories":[%b]%b%b}' % (b",".join(categories), truncated, unreliable)
+        outcome = b'{"categories":[%b]%b%b}' % (categories, truncated, unreliable)
+        yield outcome if is_finite else _NOT_FINITE
 
 
 def _best_first(scores: NDArray[np.float32], top_k: int) -> NDArray[np.intp]:
@@ -84,5 +78,10 @@ def _best_first(scores: NDArray[np.float32], top_k: int) -> NDArray[np.intp]:
 
 
 @cache
-def _category_start(label: str) -> bytes:
-    return b'{"label":%b,"score":' % json.dumps(label).encode()
+def _category_formats(labels: tuple[str, ...]) -> list[bytes]:
+    """Two for each label: nine digits give back any float32, and a whole number keeps its point."""
+    return [
+        b'{"label":%b,"score":%b}' % (json.dumps(label).encode().replace(b"%", b"%%"), number)
+        for label in labels
+        for number in (b"%.9g", b"%.1f")
+    ]

@@ -1,6 +1,7 @@
 """Serves a memory image: Run for any network, and Classify where a TaskSpec says how."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -51,14 +52,12 @@ class NetworkExecutor(TensorRunner):
             )
         if not ids.shape[-1]:
             raise InvalidInput("ids has no columns. For no features, give id 0 with weight 0.")
-        sums = []
-        for slot, table in enumerate(network.slots):
-            slot_ids = ids[:, slot]
-            # The original reads row 0 for an id that is out of range.
-            known_ids = np.where((slot_ids >= 0) & (slot_ids < table.rows), slot_ids, 0)
-            sums.append(table.weighted_sums(known_ids, weights[:, slot]))
+        rows = np.array([[table.rows] for table in network.slots])
+        # The original reads row 0 for an id that is out of range.
+        known_ids = np.where((ids >= 0) & (ids < rows), ids, 0)
         with np.errstate(all="ignore"):  # Inputs that are not finite give NaN, without a warning.
-            logits = network.logits(np.concatenate([*sums, *dense], axis=1))
+            sums = network.embed(known_ids.swapaxes(0, 1), weights.swapaxes(0, 1))
+            logits = network.logits(np.concatenate([sums, *dense], axis=1))
             return list(map(Tensor, (logits, probabilities(logits)), OUTPUTS))
 
     def probe_inputs(self) -> list[Tensor]:
@@ -103,7 +102,8 @@ class TextExecutor(NetworkExecutor, Classifier):
         task = self.text_network.task
         scores = probabilities(self.text_network.logits(batch))
         unreliable = (scores.max(axis=1) < task.threshold).tolist()
+        results = map(Classification, repeat(self._labels), scores, truncated, unreliable)
         return [
-            Classification(self._labels, *answer) if size >= task.min_bytes else _TOO_SHORT
-            for size, *answer in zip(batch.token_bytes, scores, truncated, unreliable, strict=True)
+            result if size >= task.min_bytes else _TOO_SHORT
+            for size, result in zip(batch.token_bytes, results, strict=True)
         ]

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.memory_image.tokens import BLOCK, END, PADDING, START, Characters
+from targets.memory_image import scripts
+from targets.memory_image.tokens import END, PADDING, Characters
 
 Words = NDArray[np.uint32]
 Mask = NDArray[np.bool_]
@@ -15,19 +15,10 @@ Mask = NDArray[np.bool_]
 NGRAMS = "continuous-bag-of-ngrams"
 SCRIPTS = "continuous-bag-of-relevant-scripts"
 PAGES = "continuous-bag-of-code-pages"
-SCRIPT_IDS = 12
 
-_PAGE_BITS = 7
-_SEED = np.uint32(0xBEEF)
-_MULTIPLIER = np.uint32(0x5BD1E995)
-# By character's length in bytes: first and last code point, and the script's id.
-_SCRIPT_RANGES = {
-    2: [(0x370, 0x3FF, 5), (0x400, 0x4FF, 6), (0x590, 0x5FF, 7), (0x600, 0x6FF, 8)],
-    3: [(0x1100, 0x11FF, 9), (0x3041, 0x309F, 10), (0x30A0, 0x30FF, 11)],
-}
-_PAST_SCRIPTS = 0x3100
-# By length: the bits of a character's first byte that belong to its code point.
-_LEAD_BITS = np.array([0, 0x7F, 0x1F, 0x0F, 0x07], np.uint32)
+_BY_CHARACTER = {SCRIPTS: scripts.relevant_scripts, PAGES: scripts.code_pages}
+# As arrays, which numpy takes in less time than it takes scalars.
+_SEED, _MULTIPLIER = np.array(0xBEEF, np.uint32), np.array(0x5BD1E995, np.uint32)
 
 
 @dataclass(frozen=True)
@@ -57,103 +48,80 @@ class Extractor:
     """Computes all of a model's functions together, since they share most of the work."""
 
     def __init__(self, functions: Sequence[Function]) -> None:
-        self._functions = functions
-        self._ngram_slots = [slot for slot, item in enumerate(functions) if item.name == NGRAMS]
-        self._sizes = np.array([functions[slot].size for slot in self._ngram_slots], np.intp)
+        names = {function.name for function in functions}
+        self._longest = max(1, *(function.size for function in functions))
+        self._by_character = [name for name in _BY_CHARACTER if name in names]
+        # The work has a row for every size of n-gram, and then one for each other function.
+        self._rows = np.array(
+            [
+                item.size - 1 if item.size else self._longest + self._by_character.index(item.name)
+                for item in functions
+            ]
+        )
         self._id_dims = np.array([[function.id_dim] for function in functions], np.uint32)
 
     def __call__(self, characters: Characters) -> Features:
-        text = _Text(characters)
-        ids = np.empty((len(self._functions), text.count), np.uint32)
-        is_present = np.empty(ids.shape, np.bool_)
-        if self._ngram_slots:
-            ids[self._ngram_slots] = text.ngram_hashes(self._sizes)
-            is_present[self._ngram_slots] = text.fits_in_token(self._sizes)
-        for slot, function in enumerate(self._functions):
-            if function.name != NGRAMS:
-                is_scripts = function.name == SCRIPTS
-                ids[slot] = text.scripts() if is_scripts else text.code_points >> _PAGE_BITS
-                is_present[slot] = text.is_content()
+        count, longest = len(characters), self._longest
+        values = np.empty((longest + len(self._by_character), count), np.uint32)
+        is_present = np.empty(values.shape, np.bool_)
+
+        # Entry i is the four bytes before offset i, and so entry i + 4 is the four from it.
+        padded = b"\0\0\0\0%b\0\0\0\0" % characters.data.tobytes()
+        words: Words = np.ndarray(len(padded) - 3, "<u4", padded, strides=1).copy()
+        _hash_ngrams(words, characters.offsets, out=values[:longest])
+        _mark_ngrams(characters.data.take(characters.offsets), out=is_present[:longest])
+        if self._by_character:
+            first_words = words[4:].take(characters.offsets[:count])
+            is_present[longest:] = scripts.is_content(first_words)
+            for row, name in enumerate(self._by_character, longest):
+                values[row] = _BY_CHARACTER[name](first_words)
+
+        ids = values.take(self._rows, axis=0)
         ids -= ids // self._id_dims * self._id_dims  # numpy vectorises // but not %.
-        shape = len(ids), -1, BLOCK
+        shape = len(ids), -1, characters.block
+        is_present = is_present.take(self._rows, axis=0)
         return Features(ids.astype(np.intp).reshape(shape), is_present.reshape(shape))
 
 
-class _Text:
-    def __init__(self, characters: Characters) -> None:
-        self.count = len(characters)
-        self._offsets = characters.offsets.astype(np.uint32)
-        self._starts = characters.offsets
-        # Entry i of `_words` is the four bytes before offset i, so entry i + 4 is the four from it.
-        padded = b"\0\0\0\0%b\0\0\0\0" % characters.data.data
-        self._words: Words = np.ndarray(len(padded) - 3, "<u4", padded, strides=1).copy()
-        self._first_bytes = characters.data.take(self._starts)
+def _hash_ngrams(words: Words, offsets: NDArray[np.intp], out: Words) -> None:
+    """Row n gets the MurmurHash2 of the n + 1 characters from each one."""
+    count = out.shape[1]
+    narrow_offsets = offsets.astype(np.uint32)
+    lengths = _ahead(narrow_offsets, out.shape) - narrow_offsets[:count]
+    whole_words = lengths >> 2
+    most_words = int(whole_words[-1].max())
 
-    def ngram_hashes(self, sizes: NDArray[np.intp]) -> Words:
-        """MurmurHash2 of the n-gram of each size that starts at each character."""
-        lengths = self._ahead(self._offsets, sizes) - self._offsets[: self.count]
-        hashes = lengths ^ _SEED
-        for done in range(0, int(lengths.max()) - 3, 4):
-            word = self._words[done + 4 :].take(self._starts[: self.count], mode="clip")
-            word *= _MULTIPLIER
-            word ^= word >> 24
-            word *= _MULTIPLIER
-            hashes = _choose(lengths >= done + 4, hashes * _MULTIPLIER ^ word, hashes)
-        tail_bits = (lengths & 3) << 3
-        tails = self._ahead(self._words.take(self._starts), sizes) >> (32 - tail_bits)
-        hashes = _choose(tail_bits != 0, (hashes ^ tails) * _MULTIPLIER, hashes)
-        hashes ^= hashes >> 13
-        hashes *= _MULTIPLIER
-        hashes ^= hashes >> 15
-        return hashes
+    mixed = words * _MULTIPLIER
+    mixed ^= mixed >> 24
+    mixed *= _MULTIPLIER
+    # Every hash takes every step, and then keeps the state after its own last whole word.
+    states = np.empty((most_words + 1, *out.shape), np.uint32)
+    state = np.bitwise_xor(lengths, _SEED, out=states[0])
+    starts = offsets[:count]
+    for step in range(1, most_words + 1):
+        state = np.multiply(state, _MULTIPLIER, out=states[step])
+        state ^= mixed[4 * step :].take(starts, mode="clip")
+    whole_words *= out.size
+    whole_words += np.arange(out.size, dtype=np.uint32).reshape(out.shape)
+    states.take(whole_words, out=out, mode="clip")
 
-    def fits_in_token(self, sizes: NDArray[np.intp]) -> Mask:
-        goes_on = self._first_bytes != END
-        fits = [self._first_bytes[: self.count] != PADDING]
-        for step in range(sizes.max() - 1):
-            fits.append(fits[-1] & goes_on[step : step + self.count])
-        return np.array(fits)[sizes - 1]
-
-    def is_content(self) -> Mask:
-        first = self._first_bytes[: self.count]
-        is_content: Mask = (first != START) & (first != END) & (first != PADDING)
-        return is_content
-
-    def scripts(self) -> NDArray[np.uint8]:
-        row_starts = self._lengths * (_PAST_SCRIPTS + 1)
-        return _SCRIPTS.take(row_starts + np.minimum(self.code_points, _PAST_SCRIPTS))
-
-    @cached_property
-    def code_points(self) -> Words:
-        word = self._words[4:].take(self._starts[: self.count])
-        lead = word & _LEAD_BITS.take(self._lengths)
-        as_if_four_bytes = lead << 18 | word << 4 & 0x3F000 | word >> 10 & 0xFC0 | word >> 24 & 0x3F
-        return as_if_four_bytes >> (24 - 6 * self._lengths)
-
-    @cached_property
-    def _lengths(self) -> Words:
-        return self._offsets[1 : self.count + 1] - self._offsets[: self.count]
-
-    def _ahead(self, values: Words, steps: NDArray[np.intp]) -> Words:
-        """For each of `steps`, a row of the values that many characters later."""
-        return np.array([values[step : step + self.count] for step in steps.tolist()])
+    tail_bytes = lengths & 3
+    out ^= _ahead(words.take(offsets), out.shape) >> (32 - (tail_bytes << 3))
+    out *= np.sign(tail_bytes) * (_MULTIPLIER - 1) + 1  # By 1 where there is no tail.
+    out ^= out >> 13
+    out *= _MULTIPLIER
+    out ^= out >> 15
 
 
-def _choose(condition: Mask, if_true: Words, if_false: Words) -> Words:
-    """`np.where` without its branch, which text mispredicts. Reuses `if_true`."""
-    if_true ^= if_false
-    if_true *= condition
-    if_true ^= if_false
-    return if_true
+def _mark_ngrams(first_bytes: NDArray[np.uint8], out: Mask) -> None:
+    """Row n gets whether the n + 1 characters from each one lie within a token."""
+    count = out.shape[1]
+    goes_on = first_bytes != END
+    fits = np.not_equal(first_bytes[:count], PADDING, out=out[0])
+    for step in range(len(out) - 1):
+        fits = np.logical_and(fits, goes_on[step : step + count], out=out[step + 1])
 
 
-def _script_table() -> NDArray[np.uint8]:
-    """By length and code point. Any other character's id is its length."""
-    table = np.arange(5, dtype=np.uint8)[:, None].repeat(_PAST_SCRIPTS + 1, axis=1)
-    for length, ranges in _SCRIPT_RANGES.items():
-        for first, last, script in ranges:
-            table[length, first : last + 1] = script
-    return table
-
-
-_SCRIPTS = _script_table()
+def _ahead(values: Words, shape: tuple[int, ...]) -> Words:
+    """A view whose row n starts at `values[n + 1]`."""
+    return np.ndarray(shape, np.uint32, values, offset=4, strides=(4, 4))

@@ -141,6 +141,6 @@ def _count_correct(image: bytes, examples: Sequence[Example]) -> int:
     model = read_model(image)
     results = TextExecutor(model, RECIPE.task, model.labels).classify([t for t, _ in examples])
     return sum(
-        result.labels[result.scores.argmax()] == label
+        result.labels[int(result.scores.argmax())] == label
         for result, (_, label) in zip(results, examples, strict=True)
     )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -29,16 +30,11 @@ class Table:
     def width(self) -> int:
         return int(self.values.shape[1])
 
-    def weighted_sums(self, ids: Integers, weights: Floats | NDArray[np.bool_]) -> Floats:
-        """Sum the rows named along the last axis. Only those rows are read."""
-        rows = _take_rows(self.values, ids)
-        factors = weights[..., None, :]
-        if self.scales is not None:
-            rows ^= _ZERO_POINT  # Read as signed, each byte is now 128 less.
-            rows = rows.view(np.int8).astype(np.float32)
-            factors = from_bfloat16(_take_rows(self.scales, ids)).reshape(factors.shape) * factors
-        sums: Floats = np.matmul(factors, rows)
-        return sums[..., 0, :]
+    @cached_property
+    def as_bytes(self) -> list[NDArray[np.uint8]]:
+        """The values, and any scales. In a protobuf they may start at any byte, and `take` would
+        copy all of a wider type just to align it."""
+        return [array.view(np.uint8) for array in (self.values, self.scales) if array is not None]
 
     def quantised(self) -> "Table":
         """These float rows in 8 bits, each with its own scale."""
@@ -74,6 +70,16 @@ class Network:
         counted = zip(self.tables, self.features_per_table, strict=True)
         return [table for table, count in counted for _ in range(count)]
 
+    @cached_property
+    def _runs(self) -> list[tuple[slice, list[Table]]]:
+        """Neighbouring slots whose tables are alike, and so can be summed in one product."""
+        runs, start = [], 0
+        for _, alike in groupby(self.slots, lambda table: (table.width, table.values.dtype)):
+            tables = list(alike)
+            runs.append((slice(start, start + len(tables)), tables))
+            start += len(tables)
+        return runs
+
     @property
     def dense_size(self) -> int:
         """How many of the first layer's inputs come from the caller rather than from tables."""
@@ -83,6 +89,14 @@ class Network:
     @property
     def classes(self) -> int:
         return len(self.softmax.bias)
+
+    def embed(self, ids: Integers, weights: Floats) -> Floats:
+        """Each item's weighted sums of rows, side by side. Only the rows named are read.
+
+        Both arguments are slots by items by features, and every id is in range.
+        """
+        sums = [_weighted_sums(tables, ids[run], weights[run]) for run, tables in self._runs]
+        return np.concatenate(sums, axis=1)
 
     def logits(self, inputs: Floats) -> Floats:
         for layer in self.hidden:
@@ -94,9 +108,21 @@ def from_bfloat16(halves: NDArray[np.uint16]) -> Floats:
     return np.left_shift(halves, 16, dtype=np.uint32).view(np.float32)
 
 
-def _take_rows(matrix: NDArray[Any], ids: Integers) -> NDArray[Any]:
-    # A matrix inside a protobuf may start at any byte, and `take` would copy all of it to align it.
-    return matrix.view(np.uint8).take(ids, axis=0).view(matrix.dtype)
+def _weighted_sums(tables: Sequence[Table], ids: Integers, weights: Floats) -> Floats:
+    gathered = [np.empty((*ids.shape, part.shape[1]), np.uint8) for part in tables[0].as_bytes]
+    for slot, table in enumerate(tables):
+        slot_ids = ids[slot]
+        for part, out in zip(table.as_bytes, gathered, strict=True):
+            part.take(slot_ids, axis=0, out=out[slot], mode="clip")  # Other modes buffer `out`.
+    if tables[0].scales is None:
+        rows = gathered[0].view(np.float32)
+    else:
+        values, scales = gathered
+        values ^= _ZERO_POINT  # Read as signed, each byte is now 128 less.
+        rows = values.view(np.int8).astype(np.float32)
+        weights = weights * from_bfloat16(scales.view(np.uint16)[..., 0])
+    sums: Floats = np.matmul(weights[:, :, None], rows)
+    return sums.swapaxes(0, 1).reshape(ids.shape[1], len(tables) * tables[0].width)
 
 
 _CUTOFF = -16
@@ -118,8 +144,9 @@ def probabilities(logits: Floats) -> Floats:
     """The original's softmax, whose exponential has steps of 0.54 %. Overflow gives NaN."""
     largest = logits.max(axis=1, keepdims=True)
     # The original never shifts logits upwards, and so divides by zero when all are past the cutoff.
-    shifted = logits - np.where(largest < _CUTOFF, largest, np.maximum(largest, 0))
-    steps = np.rint(np.fmax(shifted, _CUTOFF) * -_STEPS_PER_UNIT).astype(np.intp)
-    powers = _EXPONENTIALS.take(steps) * (shifted >= _CUTOFF)
-    shares: Floats = powers / powers.sum(axis=1, keepdims=True)
-    return shares
+    shifted = logits - largest * ((largest > 0) | (largest < _CUTOFF))
+    steps = np.rint(shifted * -_STEPS_PER_UNIT).astype(np.intp)
+    powers: Floats = _EXPONENTIALS.take(steps, mode="clip")
+    powers *= shifted >= _CUTOFF
+    powers /= powers.sum(axis=1, keepdims=True)
+    return powers

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from targets.errors import InvalidModel
-from targets.memory_image.features import NGRAMS, PAGES, SCRIPT_IDS, SCRIPTS, Function
+from targets.memory_image.features import NGRAMS, PAGES, SCRIPTS, Function
 from targets.memory_image.network import Network
+from targets.memory_image.scripts import SCRIPT_IDS
 from targets.memory_image.tokens import LONGEST_NGRAM, TOKENISERS
 
 Number = TypeVar("Number", int, float)

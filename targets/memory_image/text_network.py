@@ -10,7 +10,7 @@ from targets.memory_image.task import Task
 from targets.memory_image.tokens import TOKENISERS, Batch, lay_out
 
 # Small enough for a window's arrays to stay in the CPU's cache, however long the text is.
-_WINDOW_BLOCKS = 256
+_WINDOW = 8192
 _GROUP_CHARACTERS = 1 << 16
 _GROUP_TEXTS = 512
 
@@ -26,23 +26,25 @@ class TextNetwork:
         return lay_out(texts, TOKENISERS[self.task.tokeniser])
 
     def logits(self, batch: Batch) -> Floats:
-        windows = map(self.extract, batch.characters.windows(_WINDOW_BLOCKS))
-        sums, counts = map(np.concatenate, zip(*map(self.sum_blocks, windows), strict=True))
+        parts = [self.sum_blocks(self.extract(part)) for part in batch.characters.windows(_WINDOW)]
+        sums, counts = (
+            parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        )
         means, _ = self.average(batch, sums, counts)
         return self.network.logits(means)
 
     def sum_blocks(self, features: Features) -> tuple[Floats, Floats]:
         """For each block: every slot's sum of rows, side by side, and how many rows each has."""
         weights = features.is_present.astype(np.float32)
-        slots = zip(self.network.slots, features.ids, weights, strict=True)
-        sums = np.concatenate([table.weighted_sums(*slot) for table, *slot in slots], axis=1)
-        return sums, (weights @ np.ones(weights.shape[-1], np.float32)).T
+        return self.network.embed(features.ids, weights), np.einsum("sbc->bs", weights)
 
     def average(self, batch: Batch, sums: Floats, counts: Floats) -> tuple[Floats, Floats]:
         """For each text: the first layer's inputs, and what each slot's sum was divided by."""
         first_blocks = np.array(batch.first_blocks)
         divisors = np.maximum(np.add.reduceat(counts, first_blocks), 1)
-        return np.add.reduceat(sums, first_blocks) / divisors.repeat(self._widths, axis=1), divisors
+        means: Floats = np.add.reduceat(sums, first_blocks)
+        means /= divisors.repeat(self._widths, axis=1)
+        return means, divisors
 
 
 def in_groups(texts: Sequence[str]) -> Iterator[Sequence[str]]:

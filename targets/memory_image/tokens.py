@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 Tokeniser = Callable[[str], list[bytes]]
 
 START, END, PADDING = b"^$ "
-BLOCK = 16
-"""Texts are padded to whole blocks of characters, so that one matrix product sums every block."""
 LONGEST_NGRAM = 16
 
+_SMALL_BLOCK, _LARGE_BLOCK = 16, 128
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 _NOT_LETTERS = bytes(byte for byte in range(0x80) if not chr(byte).isalpha())
 _ONLY_LETTERS = bytes.maketrans(_NOT_LETTERS, b" " * len(_NOT_LETTERS))
@@ -75,15 +74,21 @@ class Characters:
     data: NDArray[np.uint8]
     offsets: NDArray[np.intp]
     """Where each character starts in `data`."""
+    block: int
+    """Texts are padded to a multiple of this, so that one matrix product sums every block."""
 
     def __len__(self) -> int:
         return len(self.offsets) - LONGEST_NGRAM
 
-    def windows(self, blocks: int) -> Iterator["Characters"]:
-        size = blocks * BLOCK
+    def windows(self, size: int) -> Iterator["Characters"]:
+        """`size` is a multiple of the block."""
+        if len(self) <= size:
+            yield self
+            return
         for start in range(0, len(self), size):
             offsets = self.offsets[start : start + size + LONGEST_NGRAM]
-            yield Characters(self.data[offsets[0] : offsets[-1] + 1], offsets - offsets[0])
+            data = self.data[offsets[0] : offsets[-1] + 1]
+            yield Characters(data, offsets - offsets[0], self.block)
 
 
 @dataclass(frozen=True)
@@ -98,19 +103,25 @@ class Batch:
 
 def lay_out(texts: Sequence[str], tokenise: Tokeniser) -> Batch:
     pieces, first_blocks, token_bytes = [], [], []
-    blocks = 0
+    blocks, block = 0, _block_for(texts)
     for text in texts:
         tokens = tokenise(text)
         wrapped = b"^%b$" % b"$^".join(tokens) if tokens else b""
         characters = len(wrapped.translate(None, _CONTINUATION_BYTES))
-        padding = -characters % BLOCK if tokens else BLOCK
+        padding = -characters % block if tokens else block
         pieces.append(wrapped + b" " * padding)
         first_blocks.append(blocks)
         token_bytes.append(len(wrapped) - 2 * len(tokens))
-        blocks += (characters + padding) // BLOCK
+        blocks += (characters + padding) // block
     data = np.frombuffer(b"".join([*pieces, b" " * LONGEST_NGRAM]), np.uint8)
     (offsets,) = (data & 0xC0 != 0x80).nonzero()
-    return Batch(Characters(data, offsets), first_blocks, token_bytes)
+    return Batch(Characters(data, offsets, block), first_blocks, token_bytes)
+
+
+def _block_for(texts: Sequence[str]) -> int:
+    """Each block costs a call into BLAS, and each text wastes half of one on padding."""
+    typical = sum(map(len, texts)) // len(texts)
+    return min(max(1 << (typical // 8).bit_length(), _SMALL_BLOCK), _LARGE_BLOCK)
 
 
 def lay_out_unchecked(text: bytes) -> Batch:
@@ -123,7 +134,8 @@ def lay_out_unchecked(text: bytes) -> Batch:
             characters += [b"^", current] if previous == b" " else [current]
         elif previous != b" ":
             characters.append(b"$")
-    characters += [b" "] * (BLOCK - len(characters) % BLOCK + LONGEST_NGRAM)
+    characters += [b" "] * (_SMALL_BLOCK - len(characters) % _SMALL_BLOCK + LONGEST_NGRAM)
     offsets = np.cumsum([0, *map(len, characters[:-1])])
     data = np.frombuffer(b"".join(characters), np.uint8)
-    return Batch(Characters(data, offsets), [0], [sum(len(item) for item in kept if item != b" ")])
+    token_bytes = sum(len(item) for item in kept if item != b" ")
+    return Batch(Characters(data, offsets, _SMALL_BLOCK), [0], [token_bytes])

@@ -22,9 +22,8 @@ def outcomes(results, top_k):
 @given(st.lists(st.sampled_from([1, 30, 30, 30]), max_size=20), st.integers(0, 6))
 def test_best_come_first_and_ties_keep_the_models_order(sizes, top_k):
     random = np.random.default_rng(0)
-    results = [
-        Classification([f"é%s{i}" for i in range(n)], random.choice(SCORES, n)) for n in sizes
-    ]
+    labels = {size: [f"é%s{index}" for index in range(size)] for size in sizes}
+    results = [Classification(labels[size], random.choice(SCORES, size)) for size in sizes]
     for result, outcome in zip(results, outcomes(results, top_k), strict=True):
         expected = sorted(zip(result.labels, result.scores, strict=True), key=lambda pair: -pair[1])
         found = [(item["label"], np.float32(item["score"])) for item in outcome["categories"]]

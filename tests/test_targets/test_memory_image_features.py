@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from targets.memory_image.features import NGRAMS, PAGES, Extractor, Function
+from targets.memory_image.features import NGRAMS, PAGES, SCRIPTS, Extractor, Function
 from targets.memory_image.tokens import (
     LONGEST_NGRAM,
     android_tokens,
@@ -33,7 +33,7 @@ def murmur(data):
 
 
 def ids_of(function, batch):
-    windows = map(Extractor([function]), batch.characters.windows(blocks=1))
+    windows = map(Extractor([function]), batch.characters.windows(batch.characters.block))
     return np.concatenate([found.ids[found.is_present] for found in windows]).tolist()
 
 
@@ -47,8 +47,16 @@ def test_ngram_ids_are_hashes_of_runs_inside_tokens(texts, size):
 
 @given(st.text())
 def test_pages_are_the_high_bits_of_code_points(text):
-    expected = [ord(character) >> 7 for character in b"".join(android_tokens(text)).decode()]
+    expected = [min(ord(item), 0xFFFF) >> 7 for item in b"".join(android_tokens(text)).decode()]
     assert ids_of(Function(PAGES, ID_DIM), lay_out([text], android_tokens)) == expected
+
+
+def test_scripts_change_exactly_at_the_ends_of_their_ranges():
+    ends = {0x36F: 2, 0x370: 5, 0x3FF: 5, 0x400: 6, 0x4FF: 6, 0x500: 2, 0x58F: 2, 0x590: 7}
+    ends |= {0x6FF: 8, 0x700: 2, 0x10FF: 3, 0x1100: 9, 0x11FF: 9, 0x1200: 3, 0x3040: 3, 0x3041: 10}
+    ends |= {0x309F: 10, 0x30A0: 11, 0x30FF: 11, 0x3100: 3, 0x61: 1, 0x1F642: 4}
+    batch = lay_out(["".join(map(chr, ends))], android_tokens)
+    assert ids_of(Function(SCRIPTS, 12), batch) == list(ends.values())
 
 
 @given(st.text())

@@ -136,12 +136,14 @@ def test_run_says_what_is_wrong_with_its_inputs(langid, ids, weights, signature,
 @pytest.mark.parametrize("name", [LANGID, UNLABELLED, "textclassifier.smartselection.ja.model"])
 def test_tables_are_used_where_they_lie(folder, name):
     content = (folder / name).read_bytes()
-    table = max(read_model(content).network.tables, key=lambda table: table.rows)
+    network = read_model(content).network
+    ids = np.ones((len(network.slots), 1, 1), np.intp)
+    table = max(network.tables, key=lambda table: table.rows)
     for array in (table.values, table.scales):
         assert np.shares_memory(array, np.frombuffer(content, np.uint8))
     tracemalloc.start()
     try:
-        table.weighted_sums(np.array([1, 2]), np.ones(2, np.float32))
+        network.embed(ids, ids.astype(np.float32))
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
