@@ -1,0 +1,78 @@
+"""Scores the built-in language model beside Android's and CLD3, on text that none was tuned on.
+
+Usage: python -m tools.language_accuracy [MODEL]
+"""
+
+import argparse
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import mean
+
+from targets.memory_image.executor import TextExecutor
+from targets.memory_image.reader import map_model
+from targets.memory_image.task import read_task
+from tools.language_corpus import todays_tag
+from tools.language_peers import android_model, cld3, cuts, declarations
+from tools.train_language import BUILT_IN, DOWNLOADS
+
+Identifier = Callable[[Sequence[str]], list[str]]
+
+_LENGTHS = (20, 50, 200)
+_CUTS = 200
+_WEAK = 0.9
+_NOT_IN_CLD3 = {"or", "tk", "ug"}
+
+
+def _load(path: Path) -> tuple[Identifier, set[str]]:
+    """A model and its languages. Its least length is lifted, so that it guesses as CLD3 does."""
+    model = map_model(path)
+    task = replace(read_task(model.parameters, model.network), min_bytes=0)
+    labels = [todays_tag(label) for label in model.labels or ()]
+    executor = TextExecutor(model, task, labels)
+
+    def identify(texts: Sequence[str]) -> list[str]:
+        return [labels[result.scores.argmax()] for result in executor.classify(texts)]
+
+    return identify, set(labels)
+
+
+def _accuracy(identify: Identifier, text: str, language: str, length: int) -> float:
+    return identify(cuts(text, length, _CUTS)).count(language) / _CUTS
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path, nargs="?", default=BUILT_IN)
+    parser.add_argument("--downloads", type=Path, default=DOWNLOADS, help="kept between runs")
+    arguments = parser.parse_args()
+
+    ours, our_languages = _load(arguments.model)
+    android, android_languages = _load(android_model())
+    find_language = cld3().FindLanguage
+    identifiers: dict[str, Identifier] = {
+        "built-in": ours,
+        "Android": android,
+        "CLD3": lambda texts: [todays_tag(find_language(text).language) for text in texts],
+    }
+    texts = declarations(arguments.downloads)
+    shared = sorted(our_languages & android_languages & texts.keys() - _NOT_IN_CLD3)
+    print(f"{len(shared)} languages, {_CUTS} cuts of each\n")
+    print(f"{'characters':12}", *(f"{length:>6}" for length in _LENGTHS), " 50, upper case")
+    for name, identify in identifiers.items():
+        scores = [
+            mean(_accuracy(identify, texts[tag], tag, length) for tag in shared)
+            for length in _LENGTHS
+        ]
+        scores.append(mean(_accuracy(identify, texts[tag].upper(), tag, 50) for tag in shared))
+        print(f"{name:12}", *(f"{score:6.3f}" for score in scores))
+
+    tested = sorted(our_languages & texts.keys())
+    each = {tag: _accuracy(ours, texts[tag], tag, 50) for tag in tested}
+    weak = ", ".join(f"{tag} {score:.2f}" for tag, score in each.items() if score < _WEAK)
+    print(f"\nBuilt-in, under {_WEAK} at 50 characters: {weak}")
+    print("Not tested:", *sorted(our_languages - texts.keys()))
+
+
+if __name__ == "__main__":
+    main()
