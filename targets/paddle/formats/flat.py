@@ -50,6 +50,8 @@ class _Reader:
     """Reads one flatbuffer, and gives up once it has yielded far more than its own size."""
 
     def __init__(self, data: bytes) -> None:
+        if len(data) % 4:  # Otherwise a cut through the final padding would pass.
+            raise damaged()
         self.root = Table.root(data)
         self._allowance = _MOST_EXPANSION * len(data)
 

@@ -69,6 +69,8 @@ class Graph:
     ) -> None:
         first = next(operand for operand in operands if isinstance(operand, Value))
         inputs = [self._name_of(operand, first.dtype) for operand in operands]
+        while not inputs[-1]:  # The runtime would not fuse a convolution whose bias is "".
+            inputs.pop()
         outputs = [result.name for result in results]
         self._nodes.append(helper.make_node(operator, inputs, outputs, outputs[0], **attributes))
 
@@ -76,7 +78,10 @@ class Graph:
         return Value(self._new_name(), np.dtype(dtype), rank)
 
     def body(self, like: Sequence[Value], build: Callable[..., Sequence[Value]]) -> GraphProto:
-        """The inside of a loop. `build` gets a parameter like each value, and returns results."""
+        """The inside of a loop. `build` gets a parameter like each value, and returns results.
+
+        Besides its parameters, it may use only constants.
+        """
         parameters = [self.new_value(value.dtype, value.rank) for value in like]
         outer, self._nodes = self._nodes, []
         try:
@@ -90,8 +95,9 @@ class Graph:
     def serialise(self, outputs: Sequence[Value]) -> bytes:
         results = _declare([self.emit("Identity", output) for output in outputs])
         weights = [numpy_helper.from_array(array, name) for name, array in self._constants.items()]
+        nodes = _needed(self._nodes, {result.name for result in results})
         model = helper.make_model(
-            helper.make_graph(self._nodes, "paddle", self._inputs, results, weights),
+            helper.make_graph(nodes, "paddle", self._inputs, results, weights),
             opset_imports=[helper.make_opsetid("", _OPERATOR_SET)],
             ir_version=_IR_VERSION,
         )
@@ -121,7 +127,7 @@ class Graph:
     def join(self, *parts: Value | int) -> Value:
         """A vector of int64, such as a shape, from numbers, scalars and vectors."""
         vectors = [
-            self.reshape(self.cast(part, INT64), [-1])
+            self.unsqueeze(self.cast(part, INT64), [] if part.rank else [0])
             if isinstance(part, Value)
             else self.constant([part], INT64)
             for part in parts
@@ -145,6 +151,16 @@ class Graph:
 
 def element_type(dtype: DTypeLike) -> int:
     return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+
+def _needed(nodes: Sequence[NodeProto], wanted: set[str]) -> list[NodeProto]:
+    """The runtime would compute even what nothing reads."""
+    needed = []
+    for node in reversed(nodes):
+        if not wanted.isdisjoint(node.output):
+            wanted.update(node.input)
+            needed.append(node)
+    return needed[::-1]
 
 
 def _declare(values: Sequence[Value]) -> list[ValueInfoProto]:

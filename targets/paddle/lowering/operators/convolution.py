@@ -1,8 +1,11 @@
 """Convolutions, with whatever the optimiser fused into them."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from targets.paddle.lowering.graph import FLOAT, Operand, Value
+from numpy.typing import NDArray
+
+from targets.paddle.lowering.graph import Operand, Value
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.operators.activations import fused_activation
 from targets.paddle.lowering.registry import lowers
@@ -13,24 +16,25 @@ _ADD, _ADD_THEN_RELU = "elementwise_add", "fusion_elementwise_add_activation"
 
 @lowers("conv2d", "depthwise_conv2d")
 def conv2d(node: Node) -> Value:
-    return finish(node, convolve(node, node.input("Input"), _filter(node), _bias(node)))
+    kernel = node.weight("Filter")
+    return finish(node, convolve(node, node.input("Input"), kernel, _bias(node, len(kernel))))
 
 
 @lowers("conv2d_transpose", "depthwise_conv2d_transpose")
 def conv2d_transpose(node: Node) -> Value:
-    geometry, size = _geometry(node), node.integers("output_size")
-    if "auto_pad" in geometry:
-        node.refuse("padding_algorithm")
+    kernel = node.weight("Filter")
+    geometry, size = _geometry(node, kernel), node.integers("output_size")
+    node.choice("padding_algorithm", "EXPLICIT", "", "VALID")
     extra = node.integers("output_padding") or [0, 0]
     if size:  # It picks among the sizes that a stride leaves open: make the largest, and crop.
         extra = [stride - 1 for stride in geometry["strides"]]
-    operands = node.input("Input"), _filter(node), _bias(node)
+    operands = node.input("Input"), kernel, _bias(node, kernel.shape[1] * geometry["group"])
     result = node.emit("ConvTranspose", *operands, output_padding=extra, **geometry)
     return finish(node, node.emit("Slice", result, [0, 0], size, [2, 3]) if size else result)
 
 
-def convolve(node: Node, x: Value, kernel: Operand, bias: Operand = None) -> Value:
-    return node.emit("Conv", x, kernel, bias, rank=4, **_geometry(node))
+def convolve(node: Node, x: Value, kernel: NDArray[Any], bias: Operand = None) -> Value:
+    return node.emit("Conv", x, kernel, bias, rank=4, **_geometry(node, kernel))
 
 
 def finish(node: Node, x: Value) -> Value:
@@ -50,11 +54,16 @@ def finish(node: Node, x: Value) -> Value:
     return node.emit("Relu", x) if residual == _ADD_THEN_RELU else x
 
 
-def padding(node: Node) -> dict[str, Any]:
+def padding(node: Node, window: Sequence[int], strides: Sequence[int]) -> dict[str, Any]:
     """ONNX's attributes for the padding of a convolution or a pool."""
     sizes = node.integers("paddings", 0, 0)
     algorithm = node.choice("padding_algorithm", "EXPLICIT", "", "SAME", "VALID")
     if algorithm == "SAME":
+        if max(window) == 1:
+            return {"pads": [0, 0, 0, 0]}
+        # Where windows leave gaps, ONNX Runtime pads by a negative amount and Paddle by none.
+        if any(size < stride for size, stride in zip(window, strides, strict=True)):
+            node.refuse("padding_algorithm")
         return {"auto_pad": "SAME_UPPER"}
     if len(sizes) not in (2, 4) or min(sizes) < 0:
         node.refuse("paddings")
@@ -73,22 +82,19 @@ def pair(node: Node, attribute: str) -> list[int]:
     return [1, 1]
 
 
-def _geometry(node: Node) -> dict[str, Any]:
-    pads, dilations, groups = padding(node), pair(node, "dilations"), node.get("groups", 1)
-    if groups < 1:
+def _geometry(node: Node, kernel: NDArray[Any]) -> dict[str, Any]:
+    strides, dilations = pair(node, "strides"), pair(node, "dilations")
+    pads, groups = padding(node, kernel.shape[2:], strides), node.get("groups", 1)
+    if groups < 1 or len(kernel) % groups:
         node.refuse("groups")
     if "auto_pad" in pads:  # Paddle drops the dilation.
         dilations = [1, 1]
-    return {"strides": pair(node, "strides"), "dilations": dilations, "group": groups} | pads
+    return {"strides": strides, "dilations": dilations, "group": groups} | pads
 
 
-def _filter(node: Node) -> Value:
-    kernel = node.input("Filter")
-    if kernel.dtype != FLOAT:
-        raise Unsupported(f"{node.type} with a filter in {kernel.dtype.name} and no int8 kernel")
-    return kernel
-
-
-def _bias(node: Node) -> Value | None:
-    bias = node.optional("Bias")
-    return node.graph.reshape(bias, [-1]) if bias and bias.rank != 1 else bias
+def _bias(node: Node, channels: int) -> NDArray[Any] | None:
+    if not node.optional("Bias"):
+        return None
+    if (bias := node.weight("Bias")).size != channels:
+        raise Unsupported(f"{node.type} with {bias.size} biases for {channels} channels")
+    return bias.reshape(-1)

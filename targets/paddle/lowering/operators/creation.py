@@ -28,7 +28,7 @@ def fill_like_batch(node: Node) -> Value:
     return _fill(node, node.graph.join(*sizes), len(sizes), node.dtype("dtype"))
 
 
-@lowers("fill_any_like", "fill_zeros_like")
+@lowers("fill_any_like")
 def fill_like(node: Node) -> Value:
     x = node.input()
     dtype = x.dtype if node.get("dtype", -1) == -1 else node.dtype("dtype")

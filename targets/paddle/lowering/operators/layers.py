@@ -63,7 +63,7 @@ def matmul(node: Node) -> Value:
     return product if factor == 1 else node.emit("Mul", product, factor)
 
 
-@lowers("batch_norm", "sync_batch_norm")
+@lowers("batch_norm")
 def batch_norm(node: Node) -> Value:
     """Always by the stored statistics, as in Paddle-Lite."""
     node.ignore("use_global_stats")
@@ -94,6 +94,7 @@ def dropout(node: Node) -> Value:
 @lowers("lookup_table", "lookup_table_v2")
 def lookup_table(node: Node) -> Value:
     ids, table = node.input("Ids"), node.weight("W")
+    node.ignore("entry", "table_class")  # For training on a parameter server.
     if node.type == "lookup_table":
         ids = node.graph.squeeze(ids, [-1])
     if (padding := node.get("padding_idx", -1)) != -1:

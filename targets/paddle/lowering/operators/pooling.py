@@ -10,7 +10,7 @@ from targets.paddle.lowering.registry import lowers
 _LARGEST_ADAPTIVE_SIZE = 1 << 16
 
 
-@lowers("pool2d")
+@lowers("pool2d", "max_pool2d_with_index")
 def pool2d(node: Node) -> Value:
     x, is_max = node.input(), node.choice("pooling_type", "max", "avg") == "max"
     is_adaptive = node.get("adaptive", False)
@@ -30,7 +30,8 @@ def pool2d(node: Node) -> Value:
 
 
 def _by_window(node: Node, x: Value, is_max: bool) -> Value:
-    window, strides, pads = pair(node, "ksize"), pair(node, "strides"), padding(node)
+    window, strides = pair(node, "ksize"), pair(node, "strides")
+    pads = padding(node, window, strides)
     rounds_up, is_exclusive = node.get("ceil_mode", False), node.get("exclusive", True)
     ends = pads.get("pads", [0] * 4)[2:]
     # Paddle would keep a last window that holds nothing but padding, where ONNX drops it.

@@ -7,7 +7,7 @@ from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.registry import lowers
 from targets.paddle.program import Unsupported
 
-_PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "edge", "replicate": "edge"}
+_PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge"}
 
 
 @lowers("nearest_interp", "nearest_interp_v2")
@@ -53,7 +53,7 @@ def _target(node: Node, x: Value) -> tuple[Value, list[float] | None]:
     scales: list[float] = node.get("scale", []) if is_v2 else [node.get("scale", 0.0)]
     listed, whole = node.inputs("SizeTensor"), node.inputs("OutSize")
     if listed or whole:
-        return graph.join(*(listed or whole)), None
+        return graph.reshape(graph.join(*(listed or whole)), [2]), None
     if scales and min(scales) > 0:
         scales = [scales[0], scales[-1]]
         size = node.emit("Mul", graph.cast(graph.sizes(x, 2), FLOAT), np.array(scales, FLOAT))
@@ -76,19 +76,10 @@ def _resize(
     )
 
 
-@lowers("pad2d")
-def pad2d(node: Node) -> Value:
-    top, bottom, left, right = node.integers("paddings")
-    return _pad(node, [0, 0, top, left, 0, 0, bottom, right], node.get("pad_value", 0.0))
-
-
 @lowers("pad3d")
 def pad3d(node: Node) -> Value:
     node.choice("data_format", "NCDHW")
     left, right, top, bottom, front, back = node.integers("paddings")
-    return _pad(node, [0, 0, front, top, left, 0, 0, back, bottom, right], node.get("value", 0.0))
-
-
-def _pad(node: Node, pads: list[int], value: float) -> Value:
+    pads = [0, 0, front, top, left, 0, 0, back, bottom, right]
     mode = _PAD_MODES[node.choice("mode", *_PAD_MODES)]
-    return node.emit("Pad", node.input(), pads, value, mode=mode)
+    return node.emit("Pad", node.input(), pads, node.get("value", 0.0), mode=mode)

@@ -1,0 +1,70 @@
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+from guide import EmptyOrInvalidInput
+from tests.support.onnx_graphs import product
+
+PADDLE_GOLDENS = [
+    *("face__arm", "lac__arm_meta0", "mask__arm", "mask__arm_meta0", "ocr_cls__arm"),
+    *("ocr_cls__opencl", "ocr_cls__pd", "ocr_cls__x86", "ocr_cls__x86_combined"),
+    *("ocr_cls__x86_w8", "ocr_cls_int8__arm", "ocr_det__pd", "ocr_det__x86", "rnet__pd"),
+    *("rnet__x86_meta1", "rnet__x86_perfile", "rnet__x86_w16"),
+]
+
+
+def serve(daemon, name, model):
+    daemon.drop(name, model)
+    return daemon.wait_until(name.partition(".")[0], lambda t: t.version or t.problem)
+
+
+@pytest.mark.parametrize("name", PADDLE_GOLDENS)
+def test_paddle_goldens_through_the_socket(shared_daemon, reference_data, name):
+    golden = np.load(reference_data / "paddle" / "golden" / f"{name}.npz")
+    model = reference_data / "paddle" / str(golden["model"])
+    shared_daemon.client.add(name, model)
+    lod = [golden["input_0_lod"].tolist()] if "input_0_lod" in golden else None
+
+    result = shared_daemon.client.run(name, [golden["input_0"]], lod=lod and {0: lod})
+
+    expected = [golden[key] for key in sorted(golden) if key.startswith("output_")]
+    for output, wanted in zip(result.outputs.values(), expected, strict=True):
+        np.testing.assert_allclose(output, wanted, rtol=0, atol=1e-4, strict=True)
+    assert list(result.lod.values()) == ([lod] if lod else [])
+
+
+def test_inspect_shows_operators_and_their_kernels(home, reference_data):
+    shown = home.guide("model", "inspect", reference_data / "paddle/ocr_cls_int8/arm.nb").stdout
+    assert "depthwise_conv2d/int8_out/arm/int8/NCHW" in shown
+
+
+def test_an_onnx_folder_with_external_data_serves_through_run(shared_daemon):
+    weight = np.arange(6, dtype=np.float32).reshape(2, 3)
+    files = {"model.onnx": product(weight, location="w.bin"), "w.bin": weight.tobytes()}
+    assert serve(shared_daemon, "product", files).executor == "OnnxModelExecutor"
+    x = np.ones((4, 2), np.float32)
+    np.testing.assert_array_equal(
+        shared_daemon.client.run("product", {"x": x}).outputs["y"], x @ weight
+    )
+    with pytest.raises(EmptyOrInvalidInput, match=r"x \(float32 \[-1, 2\]\)"):
+        shared_daemon.client.run("product", [x.T])
+
+
+def test_onnx_runtime_uses_no_cpu_between_requests(home):
+    """Its threads spin after each run by default, for too short a time to be seen at rest."""
+    home.configure("[daemon]\nsettle_seconds = 0.2\n[defaults]\nnum_threads = 2\n")
+    serve(home.start(), "product.onnx", product(np.ones((256, 256))))
+    x = np.ones((64, 256), np.float32)  # Enough work to wake every thread.
+    home.client.run("product", [x])
+    worker = psutil.Process(home.status("product").pid)
+
+    used_between = 0
+    for _ in range(10):
+        home.client.run("product", [x])
+        before = sum(worker.cpu_times()[:2])
+        time.sleep(0.2)
+        used_between += sum(worker.cpu_times()[:2]) - before
+
+    assert used_between < 0.05

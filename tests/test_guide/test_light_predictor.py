@@ -1,0 +1,117 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from guide import EmptyOrInvalidInput, ModelFileNotValid
+from guide.paddle import LightPredictor
+from tests.support.paddle_programs import operator, write_program
+
+ONES = np.ones((1, 2), np.float32)
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("GUIDE_HOME", str(tmp_path / "home"))
+
+
+def difference(folder, offset=0.0):
+    """Gives a - b, and a + offset."""
+    operators = [
+        operator("elementwise_sub", {"X": "a", "Y": "b"}, {"Out": "y"}),
+        operator("elementwise_add", {"X": "a", "Y": "w"}, {"Out": "z"}),
+    ]
+    feeds, weights = {"a": (-1, 2), "b": (-1, 2)}, {"w": np.array([offset], np.float32)}
+    return write_program(folder / "model", operators, weights, feeds=feeds, fetches=("y", "z"))
+
+
+def predict(predictor, *inputs, lod=(), output=0):
+    for offset, array in enumerate(inputs):
+        predictor.get_input(offset).from_numpy(array)
+        predictor.get_input(offset).set_lod(lod)
+    predictor.run()
+    return predictor.get_output(output).numpy()
+
+
+def test_feeds_and_fetches_go_by_offset(tmp_path):
+    predictor = LightPredictor(difference(tmp_path))
+    assert (predictor.get_input_names(), predictor.get_output_names()) == (["a", "b"], ["y", "z"])
+    second = predictor.get_output(1)
+    first_answer = predict(predictor, 3 * ONES, ONES)
+    assert second.numpy().tolist() == [[3, 3]]
+    predict(predictor, ONES, ONES)
+    assert first_answer.tolist() == [[2, 2]]
+
+
+@pytest.mark.parametrize("offset", [-1, 2])
+@pytest.mark.parametrize("side", ["input", "output"])
+def test_an_offset_out_of_range_gives_the_range(tmp_path, side, offset):
+    with pytest.raises(IndexError, match=f"offset {offset} is out of range.* {side}s 0 to 1"):
+        getattr(LightPredictor(difference(tmp_path)), f"get_{side}")(offset)
+
+
+def test_a_failed_run_says_why_and_leaves_no_stale_output(tmp_path):
+    predictor = LightPredictor(difference(tmp_path))
+    with pytest.raises(EmptyOrInvalidInput, match=r"Input 0 \(a\) is not set"):
+        predictor.run()
+    predict(predictor, ONES, ONES)
+    with pytest.raises(EmptyOrInvalidInput, match="is float64"):
+        predict(predictor, ONES.astype(float))
+    with pytest.raises(EmptyOrInvalidInput, match=r"Call run\(\) first"):
+        predictor.get_output(0).numpy()
+
+
+def test_a_folder_with_no_program_is_refused(tmp_path):
+    with pytest.raises(ModelFileNotValid, match="0 Paddle programs"):
+        LightPredictor(tmp_path)
+
+
+def test_a_second_process_does_not_lower_again(tmp_path):
+    model = difference(tmp_path)
+    LightPredictor(model)
+    script = (
+        "import sys, guide.paddle; guide.paddle.LightPredictor(sys.argv[1]);"
+        "sys.exit(any(name in sys.modules for name in ('onnx', 'paddle')))"
+    )
+    assert subprocess.run([sys.executable, "-c", script, model]).returncode == 0
+
+
+def test_new_weights_at_the_same_path_are_not_served_from_the_cache(tmp_path):
+    for offset in (1.0, 2.0):
+        predictor = LightPredictor(difference(tmp_path, offset))
+        assert predict(predictor, ONES, ONES, output=1).tolist() == [[1 + offset] * 2]
+
+
+def test_it_runs_where_no_cache_can_be_written(tmp_path):
+    (tmp_path / "home").write_text("a file, not a folder")
+    assert predict(LightPredictor(difference(tmp_path)), ONES, ONES).tolist() == [[0, 0]]
+
+
+def test_declared_sizes_are_only_hints(reference_data):
+    detector = LightPredictor(reference_data / "paddle/ocr_det/x86.nb")
+    for size in ((32, 64), (96, 32)):
+        assert predict(detector, np.ones((2, 3, *size), np.float32)).shape == (2, 1, *size)
+    with pytest.raises(EmptyOrInvalidInput, match=r"failed at .*\[1, 3, 50, 50\]"):
+        predict(detector, np.ones((1, 3, 50, 50), np.float32))
+    with pytest.raises(EmptyOrInvalidInput, match="empty"):
+        predict(detector, np.ones((0, 3, 32, 32), np.float32))
+
+
+def test_sequences_are_tagged_independently_and_checked(reference_data):
+    golden = np.load(reference_data / "paddle/golden/lac__arm_meta0.npz")
+    words, tags = golden["input_0"], golden["output_0"]
+    tagger = LightPredictor(reference_data / "paddle/lac/arm_meta0.nb")
+
+    lod = [[0, 1, 1, 10, 20]]
+    together = predict(tagger, np.concatenate([words[:1], words[10:], words[:10]]), lod=lod)
+    assert together[1:].tolist() == tags[10:].tolist() + tags[:10].tolist()
+    assert tagger.get_output(0).lod() == lod
+
+    for wrong in ([], [[]], [[0, 18]], [[1, 19]], [[0, 12, 10, 19]], [[0, 1 << 70, 19]]):
+        with pytest.raises(EmptyOrInvalidInput, match=r"\[\[0, 19\]\]"):
+            predict(tagger, words, lod=wrong)
+    for word in (-1, 987654):
+        with pytest.raises(EmptyOrInvalidInput, match="lookup_table") as refusal:
+            predict(tagger, np.array([[word]]), lod=[[0, 1]])
+        assert str(word) not in str(refusal.value)
