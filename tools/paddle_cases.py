@@ -168,7 +168,7 @@ def _layers() -> None:
     _add("matmul_v2", {"X": x, "Y": _weight(5, 4)}, {"trans_y": True})
     _add("matmul_v2", {"X": x, "Y": _weight(4)})
     _add("bmm", {"X": x, "Y": _values(2, 4, 2)})
-    statistics = {"output": "Y", "side_outputs": ("Mean", "Variance")}
+    statistics: dict[str, Any] = {"output": "Y", "side_outputs": ("Mean", "Variance")}
     gains = {"Scale": _weight(12), "Bias": _weight(12)}
     _add("layer_norm", {"X": x} | gains, {"begin_norm_axis": 1, "epsilon": 0.0009}, **statistics)
     _add("layer_norm", {"X": x}, {"begin_norm_axis": 2}, **statistics)

@@ -9,7 +9,6 @@ from targets.errors import InvalidInput
 from targets.executor import TensorRunner
 from targets.tensors import InputSpec, Tensor
 
-_FREE_SIZE = 32  # Image networks commonly halve their input five times.
 _MOST_VALUES = 1 << 22
 
 
@@ -17,9 +16,10 @@ def probe_for(runner: TensorRunner, specs: Sequence[InputSpec]) -> list[Tensor] 
     """None if no safe guess exists, or if the guess does not suit the graph, which is no fault."""
     inputs = []
     for spec in specs:
-        if spec.shape is None or spec.dtype.kind != "f":
+        # Only the batch size is guessed. An image that is too small can crash the runtime.
+        if spec.shape is None or -1 in spec.shape[1:] or spec.dtype.kind != "f":
             return None
-        shape = [n if n >= 0 else _FREE_SIZE if axis else 1 for axis, n in enumerate(spec.shape)]
+        shape = [1 if size < 0 else size for size in spec.shape]
         if math.prod(shape) > _MOST_VALUES:
             return None
         # Positive, varied and below one, which suits logarithms, divisions and normalisations.

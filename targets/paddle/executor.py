@@ -14,9 +14,10 @@ from targets.onnx.probe import probe_for
 from targets.onnx.session import Session
 from targets.paddle.signature import Feed, Signature, feed_name, lengths_name
 from targets.prepared import prepare_once
-from targets.tensors import Tensor, match_inputs
+from targets.tensors import InputSpec, Tensor, match_inputs
 
 _GRAPH, _SIGNATURE = "graph.onnx", "signature.json"
+_LIKELY_SIZE = 32  # Image networks commonly halve their input five times.
 
 
 class PaddleModelExecutor(TensorRunner):
@@ -49,11 +50,7 @@ class PaddleModelExecutor(TensorRunner):
         ]
 
     def probe_inputs(self) -> list[Tensor] | None:
-        specs = [
-            replace(feed.spec, shape=tuple(feed.declared_shape or feed.shape))
-            for feed in self.signature.feeds
-        ]
-        return probe_for(self, specs)
+        return probe_for(self, list(map(_likely_spec, self.signature.feeds)))
 
     def _declared_shapes(self) -> str:
         return "".join(
@@ -82,6 +79,12 @@ def _lower(path: Path) -> tuple[bytes, Signature]:
     from targets.paddle.lowering.lower import lower
 
     return lower(read_program(path))
+
+
+def _likely_spec(feed: Feed) -> InputSpec:
+    shape = feed.declared_shape or feed.shape
+    sizes = (_LIKELY_SIZE if axis and size < 0 else size for axis, size in enumerate(shape))
+    return replace(feed.spec, shape=tuple(sizes))
 
 
 def _sequence_lengths(feed: Feed, tensor: Tensor) -> NDArray[np.int64]:

@@ -98,6 +98,13 @@ def test_declared_sizes_are_only_hints(reference_data):
         predict(detector, np.ones((0, 3, 32, 32), np.float32))
 
 
+def test_an_image_too_small_for_a_pool_does_not_kill_the_process(reference_data):
+    network = LightPredictor(reference_data / "paddle/rnet/pd")
+    for size in range(1, 23):
+        with pytest.raises(EmptyOrInvalidInput, match=r"declares x as \[-1, 3, 24, 24\]"):
+            predict(network, np.ones((1, 3, size, size), np.float32))
+
+
 def test_sequences_are_tagged_independently_and_checked(reference_data):
     golden = np.load(reference_data / "paddle/golden/lac__arm_meta0.npz")
     words, tags = golden["input_0"], golden["output_0"]

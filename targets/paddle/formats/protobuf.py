@@ -100,7 +100,7 @@ def _weights(path: Path, declared: Mapping[str, Variable]) -> dict[str, NDArray[
             f"waiting for {len(missing)} of the weight files of {path.name}, "
             f"such as {missing[0]!r}. Copy the whole folder."
         )
-    weights = {}
+    weights: dict[str, NDArray[Any]] = {}
     for name, variable in declared.items():
         weights |= _read_weights(files[name], {name: variable})
     return weights

@@ -1,5 +1,7 @@
 """Pooling: global, by a fixed window, and to a fixed size."""
 
+from typing import Any
+
 import numpy as np
 
 from targets.paddle.lowering.graph import INT64, Value
@@ -33,14 +35,27 @@ def _by_window(node: Node, x: Value, is_max: bool) -> Value:
     window, strides = pair(node, "ksize"), pair(node, "strides")
     pads = padding(node, window, strides)
     rounds_up, is_exclusive = node.get("ceil_mode", False), node.get("exclusive", True)
-    ends = pads.get("pads", [0] * 4)[2:]
+    starts, ends = np.reshape(pads.get("pads", [0] * 4), (2, 2))
     # Paddle would keep a last window that holds nothing but padding, where ONNX drops it.
-    if rounds_up and any(e + s > w for e, s, w in zip(ends, strides, window, strict=True)):
+    if rounds_up and any(ends + strides > window):
         node.refuse("ceil_mode")
-    settings = {"kernel_shape": window, "strides": strides, "ceil_mode": rounds_up} | pads
+    smallest = np.subtract(window, strides) - starts - ends + 1
+    if "pads" in pads and max(smallest) > 1:
+        x = _at_least(node, x, smallest.tolist())
+    settings: dict[str, Any] = {"kernel_shape": window, "strides": strides, "ceil_mode": rounds_up}
     if is_max:
-        return node.emit("MaxPool", x, **settings)
-    return node.emit("AveragePool", x, count_include_pad=not is_exclusive, **settings)
+        return node.emit("MaxPool", x, **settings | pads)
+    return node.emit("AveragePool", x, count_include_pad=not is_exclusive, **settings | pads)
+
+
+def _at_least(node: Node, x: Value, size: list[int]) -> Value:
+    """The same image, or a failed run. A pool with no output would kill the process (SIGFPE)."""
+    graph, emit = node.graph, node.emit
+    spare = emit("ReduceMin", emit("Sub", graph.sizes(x, 2), size), keepdims=False, rank=0)
+    is_too_small = graph.cast(emit("Less", spare, 0, dtype=np.bool_), INT64)
+    # ONNX has no assertion, but it does check indices: of this list, only item 0 exists.
+    shape = emit("Gather", graph.unsqueeze(graph.sizes(x), [0]), is_too_small, rank=1)
+    return emit("Reshape", x, shape)
 
 
 def _pool_last_axis(node: Node, x: Value, count: int, is_max: bool) -> Value:
