@@ -29,6 +29,7 @@ from guide._results import (
     RunResult,
     Status,
     Target,
+    TopicsResult,
 )
 from guide._version import __version__
 
@@ -52,6 +53,7 @@ __all__ = [
     "RunResult",
     "Status",
     "Target",
+    "TopicsResult",
     "Unknown",
     "UnsupportedTask",
     "__version__",

@@ -72,6 +72,18 @@ class RunResult:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class TopicsResult:
+    version: str
+    digest: str
+    topics: list[list[int]]
+    """Each host's topic ids."""
+    sources: list[Literal["override", "model"]]
+    """Whether Chrome's list or the model answered for each host."""
+    names: list[list[str]] | None = None
+    """The same topics by name, when a taxonomy lies beside the model."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Target:
     name: str
     state: State

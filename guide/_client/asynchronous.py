@@ -17,6 +17,7 @@ from guide._results import (
     RunResult,
     Status,
     Target,
+    TopicsResult,
 )
 
 if TYPE_CHECKING:
@@ -80,6 +81,12 @@ class AsyncClient:
         from guide._client import tensor_calls
 
         return await self._call(tensor_calls.run(target, inputs, signature, lod, timeout_ms))
+
+    async def get_topics(
+        self, hosts: Iterable[str], *, timeout_ms: int | None = None
+    ) -> TopicsResult:
+        """The topics that Chrome would give each host, from the target `page_topics_v2`."""
+        return await self._call(calls.get_topics(hosts, timeout_ms))
 
     async def get_status(self) -> Status:
         return await self._call(calls.get_status())

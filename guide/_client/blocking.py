@@ -15,6 +15,7 @@ from guide._results import (
     RunResult,
     Status,
     Target,
+    TopicsResult,
 )
 
 if TYPE_CHECKING:
@@ -74,6 +75,10 @@ class Client:
         from guide._client import tensor_calls
 
         return self._call(tensor_calls.run(target, inputs, signature, lod, timeout_ms))
+
+    def get_topics(self, hosts: Iterable[str], *, timeout_ms: int | None = None) -> TopicsResult:
+        """The topics that Chrome would give each host, from the target `page_topics_v2`."""
+        return self._call(calls.get_topics(hosts, timeout_ms))
 
     def get_status(self) -> Status:
         return self._call(calls.get_status())

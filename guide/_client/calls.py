@@ -16,6 +16,7 @@ from guide._results import (
     RerankResult,
     Status,
     Target,
+    TopicsResult,
 )
 from guide._varlink.names import CONTROL, PUBLIC, SERVICE
 
@@ -95,6 +96,11 @@ def rerank(
     return Call(f"{PUBLIC}.Rerank", parameters, _read_scores)
 
 
+def get_topics(hosts: Iterable[str], timeout_ms: int | None) -> Call[TopicsResult]:
+    parameters = {"hosts": _as_list(hosts), "timeout_ms": timeout_ms}
+    return Call(f"{PUBLIC}.GetTopics", parameters, _read_topics)
+
+
 def get_status() -> Call[Status]:
     return Call(f"{PUBLIC}.GetStatus", {}, read_status)
 
@@ -115,9 +121,13 @@ def control(method: str, *, may_repeat: bool = True, **parameters: object) -> Ca
 
 
 def _about_texts(target: str, texts: Iterable[str], timeout_ms: int | None) -> Parameters:
-    if isinstance(texts, str):
-        raise TypeError("texts must be a list of strings. Put a single text in a list.")
-    return {"target": target, "texts": list(texts), "timeout_ms": timeout_ms}
+    return {"target": target, "texts": _as_list(texts), "timeout_ms": timeout_ms}
+
+
+def _as_list(strings: Iterable[str]) -> list[str]:
+    if isinstance(strings, str):
+        raise TypeError("This call takes a list of strings. Put a single one in a list.")
+    return list(strings)
 
 
 def _read_categories(categories: list[Parameters]) -> list[Category]:
@@ -156,6 +166,11 @@ def _read_embeddings(reply: Parameters) -> EmbedResult:
 
 def _read_scores(reply: Parameters) -> RerankResult:
     return RerankResult(version=reply["version"], digest=reply["digest"], scores=reply["scores"])
+
+
+def _read_topics(reply: Parameters) -> TopicsResult:
+    known = {name: reply[name] for name in ("version", "digest", "topics", "sources")}
+    return TopicsResult(**known, names=reply.get("names"))
 
 
 def _as_target(target: Parameters) -> Target:

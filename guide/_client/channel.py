@@ -21,6 +21,10 @@ class Channel:
         self._replies: deque[bytes] = deque()
 
     def call(self, call: Call[Result]) -> Result:
+        return call.decode(self.exchange(call))
+
+    def exchange(self, call: Call[Result]) -> bytes:
+        """The reply as it came."""
         message = call.encode()
         for _ in range(2 if call.may_repeat else 1):
             try:
@@ -32,7 +36,7 @@ class Channel:
                 self.close()  # The reply is still to come, and must not answer the next call.
                 raise
             else:
-                return call.decode(reply)
+                return reply
         raise connection_lost(self._paths)
 
     def stream(self, call: Call[Result]) -> Iterator[Result]:

@@ -28,6 +28,7 @@ _TURN_SECONDS = 0.02
 _MAX_TURN_BYTES = 1 << 20
 # An item's cost is taken to grow with its length, up to a point that few models read past.
 _UNITS_PER_ITEM, _MAX_UNITS = 16, 4096
+_BUILT_ON = {"topics": "classify"}
 _ATTEMPTS = 3
 _ENVELOPE_BYTES = 256
 
@@ -119,9 +120,10 @@ class _Execution:
 
     def _check_admission(self) -> None:
         name, tasks = self._target.name, self._runner.profile.tasks
-        if self._job.task not in tasks:
+        needed = _BUILT_ON.get(self._job.task, self._job.task)
+        if needed not in tasks:
             right = " or ".join(task.capitalize() for task in tasks)
-            raise UnsupportedTask(f"{name}'s model cannot {self._job.task}. Call {right} instead.")
+            raise UnsupportedTask(f"{name}'s model cannot {needed}. Call {right} instead.")
         if self._runner.callers > (most := self._context.settings.limits.max_waiting_calls):
             raise Overloaded(
                 f"{most} calls are already waiting for {name}. "

@@ -18,6 +18,7 @@ from guide._varlink.dispatch import Method, Request
 from guide._varlink.messages import encode_json
 
 DEFAULT_TOP_K = 5
+_TOPICS_TARGET = "page_topics_v2"
 
 _Count = Annotated[int, Field(ge=0, lt=1 << 63)]
 
@@ -42,6 +43,11 @@ class _ClassifyBatch(_Texts):
 
 class _Rerank(_Texts):
     query: str
+
+
+class _GetTopics(Request):
+    hosts: Annotated[list[str], Field(fail_fast=True)]
+    timeout_ms: _Count | None = None
 
 
 class _Tensor(Request):
@@ -73,6 +79,7 @@ class Service:
             "Embed": self.embed,
             "Rerank": self.rerank,
             "Run": self.run,
+            "GetTopics": self.get_topics,
             "GetStatus": self.get_status,
             "Watch": self.watch,
         }
@@ -123,6 +130,15 @@ class Service:
         version, (outputs,) = await self._executions.run(request.target, job, request.timeout_ms)
         return b'%b"outputs":%b}' % (_answered_by(version), outputs)
 
+    async def get_topics(self, request: _GetTopics) -> dict[str, object]:
+        job = self._job_for_all("topics", request.hosts, "hosts")
+        version, answers = await self._executions.run(_TOPICS_TARGET, job, request.timeout_ms)
+        rows = json.loads(b"[%b]" % b",".join(answers))
+        topics, sources, names = ([row[column] for row in rows] for column in range(3))
+        reply: dict[str, object] = {"version": version.name, "digest": version.digest}
+        reply |= {"topics": topics, "sources": sources}
+        return reply if not names or None in names else reply | {"names": names}
+
     async def get_status(self, request: Request) -> dict[str, object]:
         manager = self._manager
         await manager.scanner.scan_now()  # So that a model copied in a moment ago is listed.
@@ -138,13 +154,15 @@ class Service:
             async for status in changes:
                 yield {"target": status}
 
-    def _job_for_all(self, task: str, texts: list[str]) -> Job:
+    def _job_for_all(self, task: str, texts: list[str], parameter: str = "texts") -> Job:
         """For calls whose answer has no place for one text's failure."""
         self._check_batch_length(len(texts))
         sizes: list[int] = []
         for index, size in enumerate(map(self._measure, texts)):
             if isinstance(size, GuideError):
-                return Job(task, [], sizes, refusal=type(size)(f"texts[{index}]: {size.message}"))
+                return Job(
+                    task, [], sizes, refusal=type(size)(f"{parameter}[{index}]: {size.message}")
+                )
             sizes.append(size)
         return Job(task, texts, sizes)
 

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import time
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from pathlib import Path
@@ -39,6 +40,8 @@ class _Describe(Request):
 
 class Dispatcher:
     def __init__(self, interfaces: Mapping[str, Mapping[str, Method]]) -> None:
+        self._calls_under_way = 0
+        self._last_call_ended = time.monotonic()
         introspection: dict[str, Method] = {
             "GetInfo": self._get_info,
             "GetInterfaceDescription": self._describe,
@@ -58,25 +61,39 @@ class Dispatcher:
             if inspect.isasyncgenfunction(method)
         }
 
+    @property
+    def idle_seconds(self) -> float:
+        return 0 if self._calls_under_way else time.monotonic() - self._last_call_ended
+
     def is_stream(self, call: Call) -> bool:
         return call.more and not call.oneway and call.method in self._streams
 
     async def answer(self, call: Call) -> bytes:
         """The one reply to a call, which may be an error."""
+        self._calls_under_way += 1
         try:
             if call.method in self._streams:
                 raise VarlinkError("ExpectedMore")
             return encode_reply(_as_json(await self._invoke(call)))
         except Exception as error:
             return _encode_failure(error)
+        finally:
+            self._end_call()
 
     async def stream(self, call: Call) -> AsyncGenerator[bytes]:
+        self._calls_under_way += 1
         try:
             async with aclosing(self._invoke(call)) as results:
                 async for result in results:
                     yield encode_reply(_as_json(result), continues=True)
         except Exception as error:
             yield _encode_failure(error)
+        finally:
+            self._end_call()
+
+    def _end_call(self) -> None:
+        self._calls_under_way -= 1
+        self._last_call_ended = time.monotonic()
 
     def _invoke(self, call: Call) -> Any:
         if call.method not in self._methods:

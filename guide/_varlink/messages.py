@@ -39,7 +39,7 @@ def parse_call(message: bytes, limits: Limits) -> Call:
             f"The message is longer than {limits.max_message_bytes:,} bytes. "
             "Send fewer texts at a time, or raise limits.max_message_bytes."
         )
-    _check_structure(message, limits)
+    check_structure(message, limits)
     try:
         # Bytes that are not UTF-8 become lone surrogates, which fail only the text they are in.
         call = json.loads(message.decode(errors="surrogateescape"))
@@ -60,9 +60,9 @@ def _not_a_call(fault: str) -> GuideError:
     )
 
 
-def _check_structure(message: bytes, limits: Limits) -> None:
+def check_structure(message: bytes, limits: Limits, max_values: int | None = None) -> None:
     """Bound a message's depth and its number of values, before any of them is built."""
-    max_values = _MAX_JSON_VALUES + limits.max_batch_texts
+    max_values = max_values or _MAX_JSON_VALUES + limits.max_batch_texts
     if len(message) <= max_values and (
         message.count(b"[") + message.count(b"{") <= limits.max_json_depth
     ):

@@ -4,11 +4,12 @@ import json
 import os
 import socket
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from guide._faults import describe_fault
-from guide._worker import classify, wire
+from guide._worker import classify, topics, wire
 from guide._worker.tasks import TASKS, tasks_of
 from targets import families
 from targets.errors import IncompleteModel, InvalidInput, InvalidModel
@@ -27,9 +28,11 @@ def serve(daemon: socket.socket) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     daemon.sendall(wire.encode_answers([_describe(executor)]))
 
+    answerers = {name: task.answer for name, task in TASKS.items()}
+    answerers["topics"] = partial(topics.answer, folder=Path(order["folder"]))
     for task, items, options in requests:
         try:
-            reply = wire.encode_answers(TASKS[task].answer(executor, items, **options))
+            reply = wire.encode_answers(answerers[task](executor, items, **options))
         except Exception as error:
             reply = wire.encode_failure(_execution_failure(error))
         daemon.sendall(reply)

@@ -1,0 +1,39 @@
+"""GetTopics: encodes each host's topics, where they came from, and their names."""
+
+import json
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from guide._worker.wire import Failure
+from targets.errors import InvalidModel
+from targets.executor import Classifier
+
+if TYPE_CHECKING:
+    from targets.topics.pipeline import TopicsPipeline
+
+
+def answer(classifier: Classifier, hosts: Sequence[str], *, folder: Path) -> list[bytes]:
+    pipeline = _pipeline(classifier, folder)
+    return [
+        json.dumps([topics.ids, topics.source, _names(pipeline, topics.ids)]).encode()
+        for topics in pipeline.topics_of(hosts)
+    ]
+
+
+def _names(pipeline: "TopicsPipeline", ids: list[int]) -> list[str] | None:
+    return [pipeline.names.get(topic, str(topic)) for topic in ids] if pipeline.names else None
+
+
+@cache
+def _pipeline(classifier: Classifier, folder: Path) -> "TopicsPipeline":
+    """Made on first use: the override list costs memory that Classify has no need of."""
+    from targets.topics.pipeline import TopicsPipeline
+
+    if not folder.is_dir():  # The cache was cleared. The next worker gets the snapshot back.
+        raise SystemExit(1)
+    try:
+        return TopicsPipeline(classifier, folder)
+    except InvalidModel as error:
+        raise Failure("ModelFileNotValid", str(error)) from None

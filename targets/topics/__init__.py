@@ -1,0 +1,1 @@
+"""Chrome's Topics pipeline, around whichever classifier serves its target."""

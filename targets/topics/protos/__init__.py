@@ -1,0 +1,1 @@
+"""The Topics messages. The `_pb2` files are generated: see docs/architecture.md."""
