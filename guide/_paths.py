@@ -33,6 +33,10 @@ class Paths:
     def log(self) -> Path:
         return self.state / "daemon.log"
 
+    @property
+    def http_token(self) -> Path:
+        return self.state / "http-token"
+
     def make_folders(self) -> None:
         private = [self.home, self.cache, self.state, self.socket.parent]
         for folder in filter(None, private):

@@ -1,5 +1,6 @@
 """Every call that only POSIX systems have. Linux is tested, and macOS should work."""
 
+import errno
 import fcntl
 import os
 import resource
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _MAX_SOCKET_PATH_BYTES = 103  # macOS's limit, which is the lower.
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_FIRST_ACTIVATED_DESCRIPTOR = 3
 _PR_SET_PDEATHSIG = 1
 _SOL_LOCAL, _LOCAL_PEERCRED = 0, 1
 
@@ -48,6 +50,22 @@ def listen_on(path: Path) -> socket.socket:
         os.umask(previous_mask)
     listener.listen(socket.SOMAXCONN)
     return listener
+
+
+def activated_listener() -> socket.socket | None:
+    """The socket that systemd passed to this process, if it did."""
+    pid, count, names = (os.environ.pop(f"LISTEN_{key}", "") for key in ("PID", "FDS", "FDNAMES"))
+    if pid != str(os.getpid()) or not count.isdecimal() or not int(count):
+        return None
+    offset = names.split(":").index("varlink") if "varlink" in names.split(":") else 0
+    listener = socket.socket(fileno=_FIRST_ACTIVATED_DESCRIPTOR + offset)
+    if listener.family != socket.AF_UNIX:
+        raise OSError(errno.EAFNOSUPPORT, "only a Unix socket can tell who calls", "LISTEN_FDS")
+    return listener
+
+
+def user_id() -> int:
+    return os.geteuid()
 
 
 def connect_to(path: Path) -> socket.socket:
@@ -82,7 +100,7 @@ def peer_is_this_user(connection: socket.socket) -> bool:
     else:
         credentials = connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERCRED, 76)
     _, uid = struct.unpack_from("II", credentials)  # It comes second in both systems' structs.
-    return bool(uid == os.geteuid())
+    return bool(uid == user_id())
 
 
 def peer_has_hung_up(descriptor: int) -> bool:

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 CATEGORY = "optimization_guide"
@@ -16,7 +16,7 @@ def now() -> int:
     return time.monotonic_ns() // 1000
 
 
-class _Span(NamedTuple):
+class Span(NamedTuple):
     name: str
     start: int
     end: int
@@ -27,24 +27,30 @@ class _Span(NamedTuple):
 
 class Trace:
     def __init__(self, capacity: int) -> None:
-        self._spans: deque[_Span] = deque(maxlen=capacity)
+        self.spans: deque[Span] = deque(maxlen=capacity)
+        self.listeners: list[Callable[[Span], None]] = []
 
     def resize(self, capacity: int) -> None:
-        self._spans = deque(self._spans, maxlen=capacity)
+        self.spans = deque(self.spans, maxlen=capacity)
 
     def execution(self, executor: str, start: int, worker_pid: int, **args: object) -> None:
         """Record an execution that ends now."""
-        self._spans.append(_Span(f"{executor}::Execute", start, now(), args, worker_pid))
+        self._record(Span(f"{executor}::Execute", start, now(), args, worker_pid))
 
     def wait(self, name: str, start: int, end: int, **args: object) -> None:
-        self._spans.append(_Span(name, start, end, args, None))
+        self._record(Span(name, start, end, args, None))
 
     def events(self) -> list[Event]:
-        spans = sorted(self._spans, key=lambda span: span.start)
+        spans = sorted(self.spans, key=lambda span: span.start)
         return [*_wait_events(spans), *_execution_events(spans)]
 
+    def _record(self, span: Span) -> None:
+        self.spans.append(span)
+        for listener in self.listeners:
+            listener(span)
 
-def _wait_events(spans: list[_Span]) -> Iterator[Event]:
+
+def _wait_events(spans: list[Span]) -> Iterator[Event]:
     daemon = os.getpid()
     yield _naming("process_name", daemon, daemon, "guide")
     for number, span in enumerate(span for span in spans if span.worker_pid is None):
@@ -53,7 +59,7 @@ def _wait_events(spans: list[_Span]) -> Iterator[Event]:
         yield event | {"ph": "e", "ts": span.end}
 
 
-def _execution_events(spans: list[_Span]) -> Iterator[Event]:
+def _execution_events(spans: list[Span]) -> Iterator[Event]:
     """Batches take turns on a worker, so their spans overlap. Each then gets a lane of its own."""
     lanes: dict[int, list[int]] = {}  # When each of a worker's lanes is next free.
     for span in spans:

@@ -78,8 +78,8 @@ class Sandbox:
     def guide(self, *arguments: str | Path, **options: Any) -> subprocess.CompletedProcess[str]:
         """Run the command line. `options` are those of `subprocess.run`."""
         command = [*GUIDE, *map(str, arguments)]
-        options = {"env": self.environment, "capture_output": True, "text": True} | options
-        return subprocess.run(command, **options)
+        usual: dict[str, Any] = {"env": self.environment, "capture_output": True, "text": True}
+        return subprocess.run(command, **usual | options)
 
     def configure(self, toml: str) -> None:
         draft = self.paths.config.with_suffix(".tmp")

@@ -21,7 +21,7 @@ def main() -> None:
     if paths.home:
         os.environ["GUIDE_HOME"] = str(paths.home)
     _posix.hold_stop_signals()
-    tenure = _tenure_of(paths, arguments.inherit)
+    tenure = _tenure_of(paths, arguments)
     if arguments.detach:
         _posix.detach(paths.log)
     tenure.announce(paths)
@@ -31,11 +31,12 @@ def main() -> None:
     from guide._settings.layers import Flags
 
     switches = {name: getattr(arguments, name) for name in _SWITCHES}
-    if run(paths, tenure, Flags(**switches), is_detached=arguments.detach or arguments.quiet):
+    is_quiet, idle_seconds = arguments.detach or arguments.quiet, arguments.exit_when_idle
+    if run(paths, tenure, Flags(**switches), is_quiet=is_quiet, idle_seconds=idle_seconds):
         descriptors = [tenure.lock, tenure.listener.fileno()]
         again = [f"--{name}={value}" for name, values in switches.items() for value in values]
-        again += ["--inherit", *map(str, descriptors)]
-        again += ["--quiet"] * (arguments.detach or arguments.quiet)
+        again += ["--inherit", *map(str, descriptors), f"--exit-when-idle={idle_seconds}"]
+        again += ["--quiet"] * is_quiet + ["--activated"] * tenure.is_activated
         _posix.replace_process(_posix.python_command("guide._daemon", *again), descriptors)
     os._exit(0)  # A thread may be deep in a copy that nobody wants any more.
 
@@ -43,17 +44,20 @@ def main() -> None:
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="guide-daemon")
     parser.add_argument("--detach", action="store_true")
-    parser.add_argument("--quiet", action="store_true")
     # An older release passes these to a newer one, so they may be added to but never changed.
+    parser.add_argument("--quiet", action="store_true")
+    parser.add_argument("--activated", action="store_true")
+    parser.add_argument("--exit-when-idle", type=int, default=0)
     parser.add_argument("--inherit", nargs=2, type=int, metavar=("LOCK", "LISTENER"))
     for name in _SWITCHES:
         parser.add_argument(f"--{name}", action="append", default=[])
     return parser.parse_args()
 
 
-def _tenure_of(paths: Paths, inherited: list[int] | None) -> Tenure:
-    if inherited:
-        return Tenure(inherited[0], socket.socket(fileno=inherited[1]))
+def _tenure_of(paths: Paths, arguments: argparse.Namespace) -> Tenure:
+    if arguments.inherit:
+        lock, listener = arguments.inherit
+        return Tenure(lock, socket.socket(fileno=listener), arguments.activated)
     try:
         return take_home(paths)
     except DaemonUnavailable as error:

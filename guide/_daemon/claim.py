@@ -26,6 +26,8 @@ class Tenure:
 
     lock: int
     listener: socket.socket
+    is_activated: bool = False
+    """The service manager owns the socket, and goes on listening when the daemon exits."""
 
     def announce(self, paths: Paths) -> None:
         text = b"%d\n%b" % (os.getpid(), os.fsencode(paths.socket))
@@ -44,6 +46,8 @@ def take_home(paths: Paths) -> Tenure:
             claim = read_claim(paths)
             where = f" (pid {claim.pid}, at {claim.socket})" if claim else ""
             raise DaemonUnavailable(f"{ALREADY_RUNNING}{where}. `guide stop` ends it.")
+        if activated := _posix.activated_listener():
+            return Tenure(lock, activated, is_activated=True)
         return Tenure(lock, _posix.listen_on(paths.socket))
     except OSError as error:
         raise DaemonUnavailable(

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from guide._daemon.http_switch import HttpSwitch
 from guide._lifecycle import interventions
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.report import status_of
@@ -32,11 +33,13 @@ class Control:
     def __init__(
         self,
         manager: Manager,
+        http: HttpSwitch,
         refresh_settings: Callable[[], Awaitable[None]],
         stop: Callable[[], None],
     ) -> None:
         self._manager = manager
         self._refresh_settings = refresh_settings
+        self._http = http
         self._stop = stop
 
     def methods(self) -> dict[str, Method]:
@@ -50,6 +53,7 @@ class Control:
             "GetHistory": self.get_history,
             "GetConfig": self.get_config,
             "GetTrace": self.get_trace,
+            "OpenHttp": self.open_http,
             "Stop": self.stop,
         }
 
@@ -92,6 +96,11 @@ class Control:
 
     async def get_trace(self, request: Request) -> Reply:
         return {"traceEvents": self._manager.context.trace.events()}
+
+    async def open_http(self, request: Request) -> Reply:
+        await self._refresh_settings()
+        server = await asyncio.shield(self._http.open())
+        return {"url": server.url, "token": server.token}
 
     async def stop(self, request: Request) -> Reply:
         self._stop()

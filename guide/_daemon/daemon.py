@@ -10,6 +10,7 @@ import uvloop
 from guide import _posix
 from guide._daemon.claim import Tenure
 from guide._daemon.control import Control
+from guide._daemon.http_switch import HttpSwitch
 from guide._daemon.logs import start_logging
 from guide._daemon.service import Service
 from guide._daemon.upgrade import UpgradeWatch
@@ -36,21 +37,24 @@ _GRACE_SECONDS = 30
 _SPARE_DESCRIPTORS = 1024
 
 
-def run(paths: Paths, tenure: Tenure, flags: Flags, *, is_detached: bool) -> bool:
+def run(paths: Paths, tenure: Tenure, flags: Flags, *, is_quiet: bool, idle_seconds: int) -> bool:
     """Serve until told to stop. Returns whether an upgraded daemon should take over."""
-    start_logging(paths.log, also_to_stderr=not is_detached)
+    start_logging(paths.log, also_to_stderr=not is_quiet)
     _posix.forbid_core_dumps()
     loop = uvloop.new_event_loop()
     loop.set_exception_handler(_log_stray_fault)
 
     async def serve() -> bool:
-        return await Daemon(paths, tenure, flags).serve()
+        return await Daemon(paths, tenure, flags, idle_seconds).serve()
 
     return loop.run_until_complete(serve())
 
 
 class Daemon:
-    def __init__(self, paths: Paths, tenure: Tenure, flags: Flags) -> None:
+    def __init__(self, paths: Paths, tenure: Tenure, flags: Flags, idle_seconds: int) -> None:
+        """It exits after `idle_seconds` without a call, unless that is 0."""
+        self._idle_seconds = idle_seconds
+        self._owns_socket = not tenure.is_activated
         self._paths = paths
         self._loader = SettingsLoader(paths, flags, remember=True)
         self._config_files = Sentinels(self._loader.files)
@@ -67,17 +71,20 @@ class Daemon:
             trace=Trace(settings.daemon.trace_spans),
         )
         self._manager = Manager(paths, self._context)
-        control = Control(self._manager, self._refresh_settings, self._stop)
+        self._http = HttpSwitch(paths, self._manager)
+        control = Control(self._manager, self._http, self._refresh_settings, self._stop)
         interfaces = {PUBLIC: Service(self._manager).methods(), CONTROL: control.methods()}
+        self._dispatcher = self._http.dispatcher = Dispatcher(interfaces)
         self._server = Server(
-            tenure.listener, Dispatcher(interfaces), lambda: self._context.settings.limits
+            tenure.listener, self._dispatcher, lambda: self._context.settings.limits
         )
-        self._finishing: asyncio.Future[None] | None = None
+        self._finishing: asyncio.Future[Any] | None = None
 
     async def serve(self) -> bool:
         _posix.on_stop_signal(asyncio.get_running_loop(), self._on_signal)
         _posix.allow_open_files(self._context.settings.limits.max_connections + _SPARE_DESCRIPTORS)
         await self._manager.start()
+        await self._http.follow_settings()
         self._server.start()
         log.info("guide %s listens at %s", __version__, self._paths.socket)
         self._log_new_warnings()
@@ -96,7 +103,8 @@ class Daemon:
 
     def _stop(self) -> None:
         self._is_upgraded = False
-        self._paths.socket.unlink(missing_ok=True)
+        if self._owns_socket:
+            self._paths.socket.unlink(missing_ok=True)
         self._stopping.set()
 
     def _on_signal(self) -> None:
@@ -105,18 +113,30 @@ class Daemon:
         self._stop()
 
     async def _finish_calls(self) -> None:
-        self._finishing = asyncio.ensure_future(self._server.finish())
+        self._finishing = asyncio.gather(self._server.finish(), self._http.close())
         await asyncio.wait([self._finishing], timeout=_GRACE_SECONDS)
 
     async def _tick(self) -> None:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             await self._refresh_settings()
+            if not self._stopping.is_set():
+                await self._http.follow_settings()
             self._manager.tick()
             self._log_new_warnings()
             if await self._upgrade.is_ready() and not self._stopping.is_set():
                 self._is_upgraded = True
                 self._stopping.set()
+            elif self._is_idle():
+                self._stop()
+
+    def _is_idle(self) -> bool:
+        """Nothing would start the daemon again for a caller over HTTP."""
+        return (
+            0 < self._idle_seconds <= self._dispatcher.idle_seconds
+            and self._http.server is None
+            and not any(target.is_working for target in self._manager.targets.values())
+        )
 
     async def _keep_house(self) -> None:
         while True:

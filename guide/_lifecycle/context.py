@@ -1,14 +1,21 @@
 """What all targets share."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 
 from guide._lifecycle.ledger import Ledger
 from guide._lifecycle.snapshots import Snapshots
 from guide._settings.model import Settings
-from guide._trace import Trace
+from guide._trace import Trace, now
+from model_cache.errors import Incomplete, Refused
+
+_STATUSES = {
+    Refused: "ModelFileNotValid",
+    Incomplete: "ModelFileNotAvailable",
+    asyncio.CancelledError: "Cancelled",
+}
 
 
 class Gate:
@@ -40,3 +47,16 @@ class Context:
     trials: Gate = field(default_factory=Gate)
     loads: Gate = field(default_factory=Gate)
     """Apart from trials, so that a caller never waits behind other targets' deliveries."""
+
+    @contextmanager
+    def traced(self, name: str, **args: object) -> Iterator[None]:
+        """Record the block as a span, with how it ended."""
+        start, status = now(), "Success"
+        try:
+            yield
+        except BaseException as error:
+            kinds = (kind for kind in _STATUSES if isinstance(error, kind))
+            status = next((_STATUSES[kind] for kind in kinds), "Unknown")
+            raise
+        finally:
+            self.trace.wait(name, start, now(), status=status, **args)

@@ -31,6 +31,8 @@ class Manager:
         self.scanner = Scanner(paths, context, self._take_in)
         self.changed = asyncio.Event()
         """Set when it is worth keeping house again."""
+        self.troubles: dict[str, str] = {}
+        """Warnings for status from other parts of the daemon, by part."""
         self._leaving: set[Target] = set()
 
     async def start(self) -> None:
@@ -83,7 +85,12 @@ class Manager:
 
     def warnings(self) -> list[str]:
         unsaved = filter(None, [self.context.ledger.failure])
-        return [*self.context.settings.warnings, *self.scanner.warnings(), *unsaved]
+        return [
+            *self.context.settings.warnings,
+            *self.scanner.warnings(),
+            *unsaved,
+            *self.troubles.values(),
+        ]
 
     def tick(self) -> None:
         """Called every second."""

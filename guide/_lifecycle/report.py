@@ -6,7 +6,7 @@ from typing import Any
 
 from guide._errors import GuideError, ModelFileNotAvailable, ModelFileNotValid
 from guide._lifecycle.offers import Cause, Offer, Stage
-from guide._lifecycle.policy import Serve
+from guide._lifecycle.policy import Serve, rank
 from guide._lifecycle.target import Target
 from guide._lifecycle.versions import Origin, Version
 from guide._results import State
@@ -31,6 +31,23 @@ def status_of(target: Target) -> dict[str, Any]:
         notes = [*runner.profile.notes, *_notes_on(target, runner.version)]
     status |= {"problem": _listed(problems_of(target)) or None, "notes": notes or None}
     return {key: value for key, value in status.items() if value is not None}
+
+
+def deliveries_of(target: Target) -> list[dict[str, str]]:
+    """Each delivery's fate, best rank first."""
+
+    def fate(offer: Offer) -> tuple[str, str]:
+        if why := target.decision.passed_over.get(offer.source):
+            return "refused" if why.cause is Cause.INVALID else "held", why.reason
+        if target.serving and offer.version == target.serving.version:
+            return "serving", ""
+        return "arriving" if offer.is_changing or target.is_working else "outranked", ""
+
+    return [
+        {"label": offer.sighting.label, "verdict": verdict, "reason": reason}
+        for offer in sorted(target.offers.values(), key=rank)
+        for verdict, reason in [fate(offer)]
+    ]
 
 
 def is_expected_soon(target: Target) -> bool:

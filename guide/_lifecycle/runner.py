@@ -4,14 +4,10 @@ import asyncio
 import time
 from typing import Protocol
 
-from guide import _trace
 from guide._lifecycle.context import Context
-from guide._lifecycle.loading import LoadOrder, TryAgain, load_worker
+from guide._lifecycle.loading import LoadOrder, load_worker
 from guide._lifecycle.versions import Profile, RunOptions, Version
 from guide._lifecycle.worker_process import WorkerDied, WorkerProcess
-from model_cache.errors import Incomplete, Refused, SnapshotLost
-
-LOAD_FAILURES = (Refused, Incomplete, SnapshotLost, TryAgain)
 
 
 class LoadFailed(Exception):
@@ -77,20 +73,13 @@ class Runner:
         self._owner.runner_changed(self)
 
     async def load(self, *, is_trial: bool) -> None:
-        """Raises one of LOAD_FAILURES."""
+        """Raises Refused, Incomplete, SnapshotLost or TryAgain."""
         context = self._context
         gate = context.trials if is_trial else context.loads
         async with gate.entered(lambda: context.settings.limits.max_trial_loads):
-            start, status = _trace.now(), "Cancelled"
-            try:
+            about = {"target": self._owner.name, "version": self.version.name, "trial": is_trial}
+            with context.traced("Load", **about):
                 worker, self.profile = await load_worker(await self._order(is_trial))
-                status = "Success"
-            except LOAD_FAILURES as error:
-                status = "ModelFileNotValid" if isinstance(error, Refused) else "Unknown"
-                raise
-            finally:
-                args = {"target": self._owner.name, "version": self.version.name, "status": status}
-                context.trace.wait("Load", start, _trace.now(), **args)
         worker.on_death = self._on_death
         self.worker = worker
         self.last_used = time.monotonic()

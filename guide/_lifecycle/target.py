@@ -245,7 +245,8 @@ class Target:
 
     async def _snapshot(self, offer: Offer) -> Version:
         limits = self._context.settings.limits.delivery
-        return await self._context.snapshots.read(self.name, offer.sighting, limits)
+        with self._context.traced("Snapshot", target=self.name):
+            return await self._context.snapshots.read(self.name, offer.sighting, limits)
 
     async def _holes_in(self, offer: Offer) -> Hindrance | None:
         """A preallocated file can load and answer wrongly. But compression makes holes too."""

@@ -8,7 +8,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from guide._settings.chrome_flags import Switch
-from guide._settings.model import Assignment, DaemonSettings, Limits, Section, TargetSettings
+from guide._settings.model import (
+    Assignment,
+    DaemonSettings,
+    HttpSettings,
+    Limits,
+    Section,
+    TargetSettings,
+)
 from guide._settings.toml_file import TomlError, TomlFile
 from guide._wording import did_you_mean
 from targets.names import canonical_name
@@ -17,8 +24,15 @@ _SECTIONS: dict[str, type[Section]] = {
     "defaults": TargetSettings,
     "daemon": DaemonSettings,
     "limits": Limits,
+    "http": HttpSettings,
 }
-_SECTION_OF = {key: name for name, section in _SECTIONS.items() for key in section.model_fields}
+# `enabled` and `port` would mean too little without their header.
+_SECTION_OF = {
+    key: name
+    for name, section in _SECTIONS.items()
+    for key in section.model_fields
+    if name != "http"
+}
 _SWITCHES = ("enable_features", "disable_features")
 
 
@@ -50,7 +64,7 @@ class _Reader:
             elif key == "targets":
                 for name, table in self._as_table([key], value).items():
                     self._read_table(f"targets.{canonical_name(name)}", [key, name], table)
-            elif key in _SECTION_OF:  # No two sections share a key, so its header is optional.
+            elif key in _SECTION_OF:  # Its section's header is optional.
                 self._read_table(_SECTION_OF[key], [], {key: value})
             else:
                 self._warn_unknown([key], [*_SWITCHES, *_SECTIONS, "targets", *_SECTION_OF])

@@ -6,7 +6,14 @@ from typing import Any
 
 from guide._settings.chrome_flags import Switch, feature_assignments, override_assignments
 from guide._settings.config_file import Config
-from guide._settings.model import Assignment, DaemonSettings, Limits, Settings, TargetSettings
+from guide._settings.model import (
+    Assignment,
+    DaemonSettings,
+    HttpSettings,
+    Limits,
+    Settings,
+    TargetSettings,
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,7 @@ def stack(configs: Sequence[Config], flags: Flags) -> Settings:
         warnings.append("require_signature accepts anyone's key until trusted_publishers is set.")
     return Settings(
         daemon=DaemonSettings(**values_of("daemon")),
+        http=HttpSettings(**values_of("http")),
         limits=Limits(**values_of("limits")),
         defaults=defaults,
         targets=targets,

@@ -74,6 +74,13 @@ class DaemonSettings(Section):
     trace_spans: Annotated[int, Field(ge=0, le=100_000)] = 10_000
 
 
+class HttpSettings(Section):
+    """`[http]`."""
+
+    enabled: bool = False
+    port: Annotated[int, Field(ge=0, le=65535)] = 8642
+
+
 class Limits(Section):
     """`[limits]`."""
 
@@ -98,7 +105,7 @@ class Assignment:
     """One value given to one setting."""
 
     section: str
-    """`daemon`, `limits`, `defaults`, or `targets.` and a canonical name."""
+    """`daemon`, `http`, `limits`, `defaults`, or `targets.` and a canonical name."""
     key: str
     value: object
     source: str
@@ -108,6 +115,7 @@ class Assignment:
 class Settings:
     daemon: DaemonSettings = field(default_factory=DaemonSettings)
     limits: Limits = field(default_factory=Limits)
+    http: HttpSettings = field(default_factory=HttpSettings)
     defaults: TargetSettings = field(default_factory=TargetSettings)
     targets: Mapping[str, TargetSettings] = field(default_factory=dict)
     sources: Mapping[tuple[str, str], str] = field(default_factory=dict)
@@ -119,7 +127,12 @@ class Settings:
 
     def explain(self) -> dict[str, Any]:
         """Every effective value, and where it came from."""
-        sections = {"daemon": self.daemon, "limits": self.limits, "defaults": self.defaults}
+        sections = {
+            "daemon": self.daemon,
+            "http": self.http,
+            "limits": self.limits,
+            "defaults": self.defaults,
+        }
         sections |= {f"targets.{name}": target for name, target in sorted(self.targets.items())}
         assignments = [
             Assignment(section, key, value, self.sources.get((section, key), "built-in"))

@@ -182,4 +182,4 @@ def test_the_trace_is_one_that_perfetto_opens(daemon, tmp_path):
     begins, ends = ({e["id"]: e for e in events if e["ph"] == phase} for phase in "be")
     assert begins.keys() == ends.keys()
     assert all(begins[key]["ts"] <= ends[key]["ts"] for key in begins)
-    assert {event["name"] for event in begins.values()} == {"Queue", "Load"}
+    assert {event["name"] for event in begins.values()} == {"Queue", "Snapshot", "Load"}

@@ -1,0 +1,1 @@
+"""HTTP on loopback: thin adapters over the socket's methods. Imported only once it is on."""

@@ -1,0 +1,68 @@
+"""Who gets in. Loopback is open to every user of the machine, and to every web page."""
+
+import secrets
+from collections.abc import Container
+from contextlib import suppress
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+
+from model_cache.durable import replacing
+
+_LEAST_TOKEN_LENGTH = 32
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def read_or_make_token(path: Path) -> str:
+    """A token that others could have read is replaced."""
+    with suppress(FileNotFoundError, UnicodeError):
+        token = path.read_text("ascii").strip()
+        if len(token) >= _LEAST_TOKEN_LENGTH and not path.stat().st_mode & 0o077:
+            return token
+    token = secrets.token_hex(32)
+    with replacing(path, mode=0o600) as file:
+        file.write(token.encode())
+    return token
+
+
+def guard(token: str, port: int, open_paths: Container[str]) -> Middleware:
+    """`open_paths` need no token, and must be the same for everyone."""
+    hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
+    origins = {None, *(f"http://{host}" for host in hosts)}
+    # tritonclient's HTTP library leaves the port out.
+    hosts |= {"127.0.0.1", "localhost"}
+
+    def refusal(request: web.Request) -> web.Response | None:
+        # A page can point a name of its own at 127.0.0.1, but cannot hide that name.
+        if request.headers.get("Host", "").lower() not in hosts:
+            return _refuse(403, f"Address this server as 127.0.0.1:{port}.")
+        if request.headers.get("Origin") not in origins:
+            return _refuse(
+                403, "Web pages may not call this server. Extensions use the native host."
+            )
+        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+        is_right = secrets.compare_digest(given.strip().encode(errors="replace"), token.encode())
+        if request.path not in open_paths and not (scheme.lower() == "bearer" and is_right):
+            advice = "Send `Authorization: Bearer` with the token in `guide paths http_token`."
+            return _refuse(401, advice, {"WWW-Authenticate": "Bearer"})
+        return None
+
+    @web.middleware
+    async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
+        refused = refusal(request)
+        response = await handler(request) if refused is None else refused
+        response.headers.update(_HEADERS)
+        return response
+
+    return middleware
+
+
+def _refuse(status: int, message: str, headers: dict[str, str] | None = None) -> web.Response:
+    return web.json_response({"error": message}, status=status, headers=headers)

@@ -1,0 +1,45 @@
+"""OpenAI's `/v1/embeddings`. Its `model` is a target."""
+
+import base64
+import struct
+from typing import Literal
+
+from aiohttp import web
+from pydantic import BaseModel
+
+from guide._errors import EmptyOrInvalidInput
+from guide._http.methods import Methods
+
+
+class _Request(BaseModel):
+    model: str
+    input: str | list[str]
+    encoding_format: Literal["float", "base64"] = "float"
+    dimensions: int | None = None
+
+
+def routes(methods: Methods) -> list[web.RouteDef]:
+    async def create(request: web.Request) -> web.Response:
+        async with methods.body_of(request) as body:
+            asked = methods.parse(_Request, body)
+            texts = [asked.input] if isinstance(asked.input, str) else asked.input
+            rows = (await methods.call("Embed", target=asked.model, texts=texts))["embeddings"]
+        if rows and asked.dimensions not in (None, len(rows[0])):
+            raise EmptyOrInvalidInput(f"The model gives {len(rows[0])} dimensions. Ask for those.")
+        encode = _as_base64 if asked.encoding_format == "base64" else list
+        data = [
+            {"object": "embedding", "embedding": encode(row), "index": index}
+            for index, row in enumerate(rows)
+        ]
+        usage = {
+            "prompt_tokens": 0,
+            "total_tokens": 0,
+        }  # Clients require it, and nothing is billed.
+        reply = {"object": "list", "data": data, "model": asked.model, "usage": usage}
+        return web.json_response(reply)
+
+    return [web.post("/v1/embeddings", create)]
+
+
+def _as_base64(row: list[float]) -> str:
+    return base64.b64encode(struct.pack(f"<{len(row)}f", *row)).decode()

@@ -1,0 +1,220 @@
+"""The Open Inference Protocol v2, which Triton's and KServe's clients speak."""
+
+import asyncio
+import json
+import math
+import subprocess
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from aiohttp import web
+from pydantic import BaseModel, Field
+
+from guide import _posix
+from guide._errors import EmptyOrInvalidInput, ModelFileNotAvailable, Unknown
+from guide._http.inference_tensors import BYTES, Tensor, datatype_of
+from guide._http.inference_texts import TEXT_TASKS, TextTask
+from guide._http.methods import Methods
+from guide._lifecycle.manager import Manager
+from guide._lifecycle.runner import Runner
+from guide._version import __version__
+
+_JSON_LENGTH = "Inference-Header-Content-Length"
+_MAX_JSON_NUMBERS = 4_000_000  # Larger tensors should travel as binary.
+
+_Size = Annotated[int, Field(ge=0)]
+
+
+class _Parameters(BaseModel):
+    """Those of a request, an input and an output. None has another's name."""
+
+    timeout: _Size = 0
+    top_k: _Size = 1
+    binary_data_size: _Size | None = None
+    binary_data_output: bool = False
+    binary_data: bool | None = None
+    classification: _Size = 0
+
+
+class _Output(BaseModel):
+    name: str
+    parameters: _Parameters = _Parameters()
+
+
+class _Input(_Output):
+    shape: Annotated[list[_Size], Field(max_length=32)]
+    datatype: str
+    data: list[Any] = []
+
+
+class _Request(BaseModel):
+    id: str | None = None
+    parameters: _Parameters = _Parameters()
+    inputs: Annotated[list[_Input], Field(min_length=1)]
+    outputs: list[_Output] = []
+
+
+class Inference:
+    def __init__(self, methods: Methods, manager: Manager) -> None:
+        self._methods = methods
+        self._manager = manager
+
+    def routes(self) -> Iterator[web.RouteDef]:
+        yield web.get("/v2", self._server_metadata)
+        yield web.get("/v2/health/{aspect:live|ready}", self._health)
+        yield web.post("/v2/repository/index", self._index)
+        for model in ("/v2/models/{name}", "/v2/models/{name}/versions/{version}"):
+            yield web.get(model, self._metadata)
+            yield web.get(f"{model}/ready", self._ready)
+            yield web.post(f"{model}/infer", self._infer)
+
+    async def _server_metadata(self, request: web.Request) -> web.Response:
+        extensions = ["binary_tensor_data", "classification"]
+        return web.json_response(
+            {"name": "guide", "version": __version__, "extensions": extensions}
+        )
+
+    async def _health(self, request: web.Request) -> web.Response:
+        return web.json_response({request.match_info["aspect"]: True})
+
+    async def _index(self, request: web.Request) -> web.Response:
+        return web.json_response(
+            [
+                {
+                    "name": target["name"],
+                    "version": target.get("version", ""),
+                    "state": "READY" if "version" in target else "UNAVAILABLE",
+                    "reason": target.get("problem", ""),
+                }
+                for target in (await self._methods.call("GetStatus"))["targets"]
+            ]
+        )
+
+    async def _ready(self, request: web.Request) -> web.Response:
+        target = await self._manager.find(request.match_info["name"])
+        if target.serving is None:
+            raise ModelFileNotAvailable(f"{target.name} is not ready. `guide status` says why.")
+        _require_version(request, target.serving.version.name)
+        return web.json_response({"name": target.name, "ready": True})
+
+    async def _metadata(self, request: web.Request) -> web.Response:
+        runner = await self._serving(request)
+        if task := _text_task(runner):
+            tensors = task.metadata()
+        else:
+            folder, _ = await self._manager.context.snapshots.open(runner.version.digest)
+            tensors = await asyncio.to_thread(_tensors_of, folder)
+        name, versions = request.match_info["name"], [runner.version.name]
+        about = {"name": name, "versions": versions, "platform": runner.profile.executor}
+        return web.json_response(about | tensors)
+
+    async def _infer(self, request: web.Request) -> web.Response:
+        name = request.match_info["name"]
+        async with self._methods.body_of(request) as body:
+            asked, inputs = self._read(request, body)
+            timeout_ms = math.ceil(asked.parameters.timeout / 1000) or None
+            ask = partial(self._methods.call, target=name, timeout_ms=timeout_ms)
+            runner = await self._serving(request)
+            is_text = "run" not in runner.profile.tasks or inputs[0].datatype == BYTES
+            if is_text and (task := _text_task(runner)):
+                top_k = asked.parameters.top_k
+                version, outputs = await task.answer(ask, task.texts_in(inputs), top_k)
+            else:
+                reply = await ask("Run", inputs=[tensor.for_socket() for tensor in inputs])
+                version, outputs = reply["version"], list(map(Tensor.from_socket, reply["outputs"]))
+        _require_version(request, version)
+        identity = {} if asked.id is None else {"id": asked.id}
+        return _respond({"model_name": name, "model_version": version} | identity, asked, outputs)
+
+    async def _serving(self, request: web.Request) -> Runner:
+        _, runner = await self._manager.hold(request.match_info["name"])
+        runner.release()
+        _require_version(request, runner.version.name)
+        return runner
+
+    def _read(self, request: web.Request, body: bytes) -> tuple[_Request, list[Tensor]]:
+        stated = request.headers.get(_JSON_LENGTH, str(len(body)))
+        if not (stated.isdecimal() and len(stated) < 20 and 0 < int(stated) <= len(body)):
+            raise EmptyOrInvalidInput(f"Send a JSON request, with its length in {_JSON_LENGTH}.")
+        at = int(stated)
+        asked = self._methods.parse(_Request, body[:at], max_values=_MAX_JSON_NUMBERS)
+        tensors = []
+        for given in asked.inputs:
+            if (size := given.parameters.binary_data_size) is None:
+                tensors.append(
+                    Tensor.of_values(given.name, given.datatype, given.shape, given.data)
+                )
+            else:
+                tensors.append(
+                    Tensor(given.name, given.datatype, given.shape, body[at : at + size])
+                )
+                at += size
+        if at != len(body):
+            raise EmptyOrInvalidInput("The inputs' binary_data_size do not add up to the body's.")
+        return asked, tensors
+
+
+def _text_task(runner: Runner) -> TextTask | None:
+    return next((task for name, task in TEXT_TASKS.items() if name in runner.profile.tasks), None)
+
+
+def _require_version(request: web.Request, serving: str) -> None:
+    if request.match_info.get("version", serving) != serving:
+        raise ModelFileNotAvailable(f"Only version {serving} serves. Ask for that, or for none.")
+
+
+@lru_cache(maxsize=128)
+def _tensors_of(snapshot: Path) -> dict[str, object]:
+    """In a process of its own, since the daemon holds no runtime and reads no model."""
+    command = _posix.python_command("guide", "model", "inspect", "--json", str(snapshot))
+    inspection = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if inspection.returncode:
+        raise Unknown(f"The model cannot be described. {inspection.stderr.strip()[-300:]}")
+    description = json.loads(inspection.stdout)
+    return {
+        side: [
+            {"name": t["name"], "datatype": datatype_of(t["dtype"]), "shape": t["shape"] or []}
+            for t in description.get(side, ())
+        ]
+        for side in ("inputs", "outputs")
+    }
+
+
+def _respond(about: dict[str, str], asked: _Request, outputs: Sequence[Tensor]) -> web.Response:
+    by_name = {tensor.name: tensor for tensor in outputs}
+    described, binaries = [], []
+    for wanted in asked.outputs or [_Output(name=name) for name in by_name]:
+        if wanted.name not in by_name:
+            raise EmptyOrInvalidInput(f"No such output. The model gives {', '.join(by_name)}.")
+        tensor, is_binary = by_name[wanted.name], wanted.parameters.binary_data
+        if wanted.parameters.classification:
+            tensor = _best_classes(tensor, wanted.parameters.classification)
+        entry: dict[str, object] = {
+            "name": tensor.name,
+            "datatype": tensor.datatype,
+            "shape": tensor.shape,
+        }
+        if asked.parameters.binary_data_output if is_binary is None else is_binary:
+            described.append(entry | {"parameters": {"binary_data_size": len(tensor.binary)}})
+            binaries.append(tensor.binary)
+        else:
+            described.append(entry | {"data": tensor.values()})
+    header = json.dumps(about | {"outputs": described}).encode()
+    if not binaries:
+        return web.Response(body=header, content_type="application/json")
+    return web.Response(
+        body=b"".join([header, *binaries]), headers={_JSON_LENGTH: str(len(header))}
+    )
+
+
+def _best_classes(tensor: Tensor, count: int) -> Tensor:
+    """Triton's classification extension: `score:index` for the best along the last axis."""
+    if tensor.datatype == BYTES or not tensor.shape or not tensor.shape[-1]:
+        raise EmptyOrInvalidInput(f"The output {tensor.name} holds no scores to classify by.")
+    values, width = tensor.values(), tensor.shape[-1]
+    rows = (values[start : start + width] for start in range(0, len(values), width))
+    ranked = (sorted(enumerate(row), key=lambda pair: -pair[1])[:count] for row in rows)
+    items = [f"{score:f}:{index}" for row in ranked for index, score in row]
+    return Tensor.of_values(tensor.name, BYTES, [*tensor.shape[:-1], min(count, width)], items)

@@ -1,0 +1,93 @@
+"""What every route shares: the socket's methods, bounded bodies, and errors as JSON."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import BaseModel, ValidationError
+
+from guide import _errors as errors
+from guide._client.calls import Call as ClientCall
+from guide._faults import describe_fault
+from guide._lifecycle.manager import Manager
+from guide._varlink.dispatch import Dispatcher
+from guide._varlink.messages import Call, check_structure
+from guide._varlink.names import PUBLIC
+
+log = logging.getLogger(__name__)
+
+Body = TypeVar("Body", bound=BaseModel)
+
+_STATUSES = {
+    errors.EmptyOrInvalidInput: 400,
+    errors.UnsupportedTask: 400,
+    errors.ModelFileNotAvailable: 404,
+    errors.LimitExceeded: 413,
+    errors.Overloaded: 429,
+    errors.ModelFileNotValid: 503,
+    errors.Cancelled: 504,
+}
+
+
+class Methods:
+    def __init__(self, dispatcher: Dispatcher, manager: Manager) -> None:
+        self._dispatcher = dispatcher
+        self._context = manager.context
+        self._buffered_bytes = 0
+
+    async def call(self, method: str, **parameters: object) -> dict[str, Any]:
+        """Exactly what a caller of the socket would get."""
+        name = method if "." in method else f"{PUBLIC}.{method}"
+        reply = await self._dispatcher.answer(Call(name, parameters, oneway=False, more=False))
+        return ClientCall(name, parameters, dict).decode(reply[:-1])
+
+    @asynccontextmanager
+    async def body_of(self, request: web.Request) -> AsyncIterator[bytes]:
+        """It counts against the daemon's buffers until the block ends."""
+        limits, chunks, size = self._context.settings.limits, [], 0
+        try:
+            async for chunk in request.content.iter_any():
+                chunks.append(chunk)
+                size += len(chunk)
+                self._buffered_bytes += len(chunk)
+                if size > limits.max_message_bytes:
+                    most = limits.max_message_bytes
+                    raise errors.LimitExceeded(
+                        f"The body is over {most:,} bytes. Send less at once."
+                    )
+                if self._buffered_bytes > limits.max_buffered_bytes:
+                    raise errors.Overloaded("Requests fill the daemon's buffers. Try again later.")
+            chunks = [b"".join(chunks)]
+            yield chunks[0]
+        finally:
+            self._buffered_bytes -= size
+
+    def parse(self, model: type[Body], text: bytes, *, max_values: int | None = None) -> Body:
+        check_structure(text, self._context.settings.limits, max_values)
+        try:
+            return model.model_validate_json(text)
+        except ValidationError as error:
+            detail = error.errors(include_input=False)[0]
+            place = ".".join(map(str, detail["loc"])) or "The body"
+            raise errors.EmptyOrInvalidInput(f"{place}: {detail['msg']}.") from None
+
+
+@web.middleware
+async def report_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except errors.GuideError as error:
+        status, name, message = _STATUSES.get(type(error), 500), type(error).__name__, error.message
+    except web.HTTPException as error:
+        status, name, message = error.status, error.reason, "See docs/http.md for the routes."
+    except web.RequestPayloadError:
+        status, name, message = 400, "EmptyOrInvalidInput", "The body is cut short or damaged."
+    except Exception as error:
+        log.error("An HTTP request failed: %s", describe_fault(error))
+        status, name, message = 500, "Unknown", "Please report what `guide logs` shows."
+    is_openai = request.path.startswith("/v1/")
+    failure = {"message": message, "type": name} if is_openai else f"{name}: {message}"
+    return web.json_response({"error": failure}, status=status)
