@@ -7,17 +7,33 @@ from typing import Annotated
 
 import typer
 
-from guide._cli import classify, daemon, delivery, model_files, status, versions
+from guide._cli import (
+    browser,
+    classify,
+    daemon,
+    delegates,
+    delivery,
+    desktop,
+    embed,
+    evaluate,
+    model_export,
+    model_files,
+    model_graphs,
+    run,
+    status,
+    topics,
+    train,
+    versions,
+)
 from guide._cli.output import say
 from guide._errors import GuideError
 from guide._version import __version__
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-model = typer.Typer(no_args_is_help=True, help="Work on model files.")
-importing = typer.Typer(no_args_is_help=True, help="Deliver models that another program holds.")
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Asking": [classify.classify],
+    "Asking": [classify.classify, embed.embed, embed.rerank, run.run, topics.topics],
+    "Making and measuring": [train.train, delegates.bench, delegates.delegates],
     "Models": [
         delivery.add,
         delivery.remove,
@@ -30,6 +46,8 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Daemon": [
         status.status,
         status.config,
+        desktop.ui,
+        desktop.doctor,
         daemon.trace,
         daemon.logs,
         daemon.paths,
@@ -37,13 +55,33 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
         daemon.stop,
     ],
 }
+_GROUPS: list[tuple[str, str, str, list[Callable[..., None]]]] = [
+    (
+        "Models",
+        "model",
+        "Inspect, cut, pack, export or sign a model's files.",
+        [
+            model_graphs.inspect,
+            model_graphs.extract,
+            model_graphs.pack,
+            model_export.export,
+            model_files.sign,
+        ],
+    ),
+    ("Models", "import", "Deliver models that another program holds.", [delivery.chrome]),
+    ("Desktop", "browser", "Let browser extensions in.", [browser.install, browser.uninstall]),
+    ("Desktop", "service", "Run under systemd or launchd.", [desktop.install, desktop.uninstall]),
+]
+
 for panel, commands in _COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
-model.command()(model_files.sign)
-importing.command()(delivery.chrome)
-app.add_typer(model, name="model", rich_help_panel="Models")
-app.add_typer(importing, name="import", rich_help_panel="Models")
+app.command("eval", rich_help_panel="Making and measuring")(evaluate.evaluate)
+for panel, name, purpose, commands in _GROUPS:
+    group = typer.Typer(no_args_is_help=True, help=purpose)
+    for command in commands:
+        group.command()(command)
+    app.add_typer(group, name=name, rich_help_panel=panel)
 
 
 def _show_version(is_asked: bool) -> None:

@@ -30,6 +30,10 @@ def serve(
         list[str] | None,
         typer.Option("--optimization-guide-model-override", help="TARGET:/absolute/path,..."),
     ] = None,
+    exit_when_idle: Annotated[
+        int,
+        typer.Option(min=0, metavar="SECONDS", help="After this long without a call. 0 is never."),
+    ] = 0,
 ) -> None:
     """Run the daemon in the foreground. Other commands start it when they need it."""
     switches = {
@@ -38,6 +42,7 @@ def serve(
         "model_overrides": model_overrides,
     }
     arguments = [f"--{name}={value}" for name, values in switches.items() for value in values or []]
+    arguments.append(f"--exit-when-idle={exit_when_idle}")
     # A new program, so that the daemon does not carry the command line's libraries for life.
     _posix.replace_process(_posix.python_command("guide._daemon", *arguments))
 
@@ -100,7 +105,7 @@ def paths(
     places = Paths.find()
     with suppress(OSError):  # So that the folders it names can be copied into.
         places.make_folders()
-    own = ("models", "config", "cache", "state", "socket", "log")
+    own = ("models", "config", "cache", "state", "socket", "log", "http_token")
     rows = [(key, str(getattr(places, key))) for key in own]
     rows += [("system_models", str(folder)) for folder in places.system_models]
     rows += [("system_config", str(places.system_config))] if places.system_config else []

@@ -1,0 +1,1 @@
+"""Native messaging: how browser extensions reach the daemon."""

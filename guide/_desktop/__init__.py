@@ -1,0 +1,1 @@
+"""Fitting into the desktop: its service manager, and the usual causes of trouble."""

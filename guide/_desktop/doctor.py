@@ -1,0 +1,122 @@
+"""Checks the usual causes of trouble."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from guide._browser.manifests import Browser, known_browsers, read_manifest
+from guide._client import calls
+from guide._client.channel import Channel
+from guide._errors import GuideError
+from guide._paths import Paths
+from guide._varlink.names import SERVICE
+from guide._version import __version__
+
+_RUNTIMES = {"LiteRT": "ai_edge_litert.interpreter", "ONNX Runtime": "onnxruntime"}
+_LEAST_FREE_BYTES = 200_000_000
+_SANDBOXED_BROWSERS = {
+    "snap/chromium": "Snap",
+    "snap/firefox": "Snap",
+    "snap/brave": "Snap",
+    ".var/app/com.google.Chrome": "Flatpak",
+    ".var/app/org.chromium.Chromium": "Flatpak",
+    ".var/app/com.microsoft.Edge": "Flatpak",
+    ".var/app/com.brave.Browser": "Flatpak",
+    ".var/app/org.mozilla.firefox": "Flatpak",
+}
+
+
+class Finding(NamedTuple):
+    verdict: Literal["ok", "warning", "problem"]
+    subject: str
+    detail: str
+    """For anything but `ok`, it says what to do."""
+
+
+def examine(paths: Paths) -> Iterator[Finding]:
+    yield from _runtimes()
+    yield from _folders(paths)
+    yield from _daemon(paths)
+    yield from filter(None, map(_native_host, known_browsers()))
+    yield from _sandboxed_browsers()
+
+
+def _runtimes() -> Iterator[Finding]:
+    for name, module in _RUNTIMES.items():
+        command = [sys.executable, "-P", "-c", f"import {module}"]
+        trial = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if trial.returncode:
+            cause = trial.stderr.strip().rpartition("\n")[2] or "it crashes"
+            yield Finding("problem", name, f"It does not import ({cause}). Reinstall the package.")
+        else:
+            yield Finding("ok", name, "It imports.")
+
+
+def _folders(paths: Paths) -> Iterator[Finding]:
+    try:
+        paths.make_folders()
+    except OSError as error:
+        advice = "Move what is in the way, or set GUIDE_HOME."
+        yield Finding("problem", "folders", f"{error.filename}: {error.strerror}. {advice}")
+        return
+    for subject, folder in (("cache", paths.cache), ("state", paths.state)):
+        free = shutil.disk_usage(folder).free
+        if not os.access(folder, os.W_OK):
+            yield Finding("problem", subject, f"{folder} is not writable. Make it yours again.")
+        elif free < _LEAST_FREE_BYTES:
+            yield Finding("problem", subject, f"The disk of {folder} is nearly full. Free some.")
+        else:
+            yield Finding("ok", subject, f"{folder} has {free / 1e9:.1f} GB free.")
+
+
+def _daemon(paths: Paths) -> Iterator[Finding]:
+    try:
+        with closing(Channel(paths)) as channel:
+            version = channel.call(calls.Call(f"{SERVICE}.GetInfo", {}, dict))["version"]
+            channel.call(calls.control("AwaitDecisions"))
+            status = channel.call(calls.get_status())
+    except GuideError as error:
+        yield Finding("problem", "daemon", error.message)
+        return
+    if version == __version__:
+        yield Finding("ok", "daemon", f"Version {version} answers.")
+    else:
+        yield Finding("problem", "daemon", f"It is {version}, not {__version__}. Run `guide stop`.")
+    for warning in status.warnings:
+        yield Finding("problem", "daemon", warning)
+    for target in status.targets:
+        yield Finding(
+            "problem" if target.problem else "ok", target.name, target.problem or target.state
+        )
+
+
+def _native_host(browser: Browser) -> Finding | None:
+    advice = "Run `guide browser install` again."
+    try:
+        manifest = read_manifest(browser)
+        if not manifest:
+            return None
+        # With nothing to read, a working host ends at once.
+        launcher = str(manifest.get("path"))
+        subprocess.run([launcher], input=b"", capture_output=True, check=True, timeout=60)
+    except GuideError as error:
+        return Finding("problem", browser.name, error.message)
+    except (OSError, subprocess.SubprocessError):
+        return Finding("problem", browser.name, f"The host in {browser.manifest} fails. {advice}")
+    return Finding("ok", browser.name, f"Allowed: {', '.join(manifest[browser.allowed_key])}")
+
+
+def _sandboxed_browsers() -> Iterator[Finding]:
+    for folder, packaging in _SANDBOXED_BROWSERS.items():
+        if (Path.home() / folder).is_dir():
+            yield Finding(
+                "warning",
+                Path(folder).name,
+                f"It is a {packaging}, whose sandbox may keep extensions from starting the host. "
+                "If they cannot, install the browser from its makers' own package.",
+            )
