@@ -23,15 +23,17 @@ _ROUNDS = 15
 _LEAST_AGREEMENT = 0.5
 
 
-def _in_one_batch(client: Client, target: str) -> Identifier:
+def _in_one_batch(client: Client, target: str, top_k: int) -> Identifier:
     return lambda texts: [
         (outcome.categories or [])[0].label
-        for outcome in client.classify_batch(target, texts).outcomes
+        for outcome in client.classify_batch(target, texts, top_k=top_k).outcomes
     ]
 
 
-def _one_by_one(client: Client, target: str) -> Identifier:
-    return lambda texts: [client.classify(target, text).categories[0].label for text in texts]
+def _one_by_one(client: Client, target: str, top_k: int) -> Identifier:
+    return lambda texts: [
+        client.classify(target, text, top_k=top_k).categories[0].label for text in texts
+    ]
 
 
 def _texts_of(size: int, sources: Sequence[str]) -> list[str]:
@@ -72,7 +74,9 @@ def _growth(client: Client, source: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--downloads", type=Path, default=DOWNLOADS, help="kept between runs")
-    by_language = declarations(parser.parse_args().downloads)
+    parser.add_argument("--top-k", type=int, default=1, help="CLD3 gives one language")
+    arguments = parser.parse_args()
+    by_language, top_k = declarations(arguments.downloads), arguments.top_k
     sources = [by_language[tag] for tag in LANGUAGES if tag in by_language]
     find_language = cld3().FindLanguage
     models = {"built_in": BUILT_IN, "android": android_model()}
@@ -90,7 +94,7 @@ def main() -> None:
         ]:
             contestants: dict[str, Identifier] = {
                 "CLD3": lambda texts: [find_language(text).language for text in texts],
-                **{target: call(client, target) for target in models},
+                **{target: call(client, target, top_k) for target in models},
             }
             _race(title, _texts_of(size, sources), contestants)
         _growth(client, by_language["de"])

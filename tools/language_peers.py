@@ -2,6 +2,7 @@
 
 import html
 import re
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,7 @@ _FILES = {
     "az": "azj_latn",
     "de": "deu_1996",
     "el": "ell_monotonic",
-    "es": "spa",
     "fa": "pes_1",
-    "fi": "fin",
     "ha": "hau_NG",
     "mn": "khk",
     "ms": "mly_latn",
@@ -37,7 +36,7 @@ def android_model() -> Path:
 def cld3() -> Any:
     """With a limit that lets it read the whole of every text here."""
     try:
-        import gcld3
+        gcld3 = import_module("gcld3")
     except ImportError:
         raise SystemExit("CLD3 is missing. Run `pip install cld3-py`.") from None
     return gcld3.NNetLanguageIdentifier(min_num_bytes=0, max_num_bytes=10_000)
@@ -51,7 +50,8 @@ def declarations(downloads: Path) -> dict[str, str]:
         page = content.decode()
         paragraphs = " ".join(re.findall("<p>(.*?)</p>", page, re.DOTALL))
         texts[path.stem] = " ".join(html.unescape(paragraphs).split())
-        files.setdefault(todays_tag(re.findall('lang="(.*?)"', page)[0]), path.stem)
+        if not path.stem.isdigit():  # Numbered files are dialects and second translations.
+            files.setdefault(todays_tag(re.findall('lang="(.*?)"', page)[0]), path.stem)
     return {tag: texts[name] for tag, name in (files | _FILES).items()}
 
 

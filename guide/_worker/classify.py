@@ -66,6 +66,8 @@ def _encode(results: Sequence[Classification], top_k: int) -> Iterator[bytes]:
 def _best_first(scores: NDArray[np.float32], top_k: int) -> NDArray[np.intp]:
     """Each row's best columns. Of equal scores, the earlier comes first."""
     rows, columns = scores.shape
+    if top_k == 1 and columns:
+        return np.asarray(scores.argmax(axis=1, keepdims=True))
     if not 0 < top_k < min(rows, columns // 4):
         return (-scores).argsort(kind="stable")[:, : top_k or None]
     # For a few of many, in many rows, picking the best again and again beats sorting.

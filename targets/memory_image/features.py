@@ -1,12 +1,13 @@
 """Feature functions: each gives at most one table row for every character of a batch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from targets.memory_image import scripts
+from targets.memory_image.network import Integers
 from targets.memory_image.tokens import END, PADDING, Characters
 
 Words = NDArray[np.uint32]
@@ -16,9 +17,13 @@ NGRAMS = "continuous-bag-of-ngrams"
 SCRIPTS = "continuous-bag-of-relevant-scripts"
 PAGES = "continuous-bag-of-code-pages"
 
-_BY_CHARACTER = {SCRIPTS: scripts.relevant_scripts, PAGES: scripts.code_pages}
+_BY_CHARACTER: dict[str, Callable[[Words], Integers]] = {
+    SCRIPTS: scripts.relevant_scripts,
+    PAGES: scripts.code_pages,
+}
 # As arrays, which numpy takes in less time than it takes scalars.
 _SEED, _MULTIPLIER = np.array(0xBEEF, np.uint32), np.array(0x5BD1E995, np.uint32)
+_ONE, _MULTIPLIER_LESS_ONE = np.array(1, np.uint32), np.array(_MULTIPLIER - 1)
 
 
 @dataclass(frozen=True)
@@ -87,9 +92,10 @@ def _hash_ngrams(words: Words, offsets: NDArray[np.intp], out: Words) -> None:
     """Row n gets the MurmurHash2 of the n + 1 characters from each one."""
     count = out.shape[1]
     narrow_offsets = offsets.astype(np.uint32)
-    lengths = _ahead(narrow_offsets, out.shape) - narrow_offsets[:count]
+    lengths = _ahead(narrow_offsets, out.shape)
+    lengths -= narrow_offsets[:count]
     whole_words = lengths >> 2
-    most_words = int(whole_words[-1].max())
+    most_words = whole_words.item(whole_words.argmax())
 
     mixed = words * _MULTIPLIER
     mixed ^= mixed >> 24
@@ -105,9 +111,9 @@ def _hash_ngrams(words: Words, offsets: NDArray[np.intp], out: Words) -> None:
     whole_words += np.arange(out.size, dtype=np.uint32).reshape(out.shape)
     states.take(whole_words, out=out, mode="clip")
 
-    tail_bytes = lengths & 3
-    out ^= _ahead(words.take(offsets), out.shape) >> (32 - (tail_bytes << 3))
-    out *= np.sign(tail_bytes) * (_MULTIPLIER - 1) + 1  # By 1 where there is no tail.
+    tail_bits = lengths << 3 & 24
+    out ^= _ahead(words.take(offsets), out.shape) >> (32 - tail_bits)
+    out *= np.sign(tail_bits) * _MULTIPLIER_LESS_ONE + _ONE  # By 1 where there is no tail.
     out ^= out >> 13
     out *= _MULTIPLIER
     out ^= out >> 15
@@ -123,5 +129,5 @@ def _mark_ngrams(first_bytes: NDArray[np.uint8], out: Mask) -> None:
 
 
 def _ahead(values: Words, shape: tuple[int, ...]) -> Words:
-    """A view whose row n starts at `values[n + 1]`."""
-    return np.ndarray(shape, np.uint32, values, offset=4, strides=(4, 4))
+    """Row n starts at `values[n + 1]`."""
+    return np.ndarray(shape, np.uint32, values, 4, (4, 4)).copy()

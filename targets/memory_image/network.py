@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 Integers = NDArray[np.integer[Any]]
 
 _ZERO_POINT = 128
+_SIGN_BIT = np.array(_ZERO_POINT, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,14 @@ class Table:
     def width(self) -> int:
         return int(self.values.shape[1])
 
+    # In a protobuf, arrays start at any byte. `take` would copy all of a wider type to align it.
     @cached_property
-    def as_bytes(self) -> list[NDArray[np.uint8]]:
-        """The values, and any scales. In a protobuf they may start at any byte, and `take` would
-        copy all of a wider type just to align it."""
-        return [array.view(np.uint8) for array in (self.values, self.scales) if array is not None]
+    def value_bytes(self) -> Bytes:
+        return self.values.view(np.uint8)
+
+    @cached_property
+    def scale_bytes(self) -> Bytes:
+        return np.asarray(self.scales).view(np.uint8)
 
     def quantised(self) -> "Table":
         """These float rows in 8 bits, each with its own scale."""
@@ -96,7 +101,7 @@ class Network:
         Both arguments are slots by items by features, and every id is in range.
         """
         sums = [_weighted_sums(tables, ids[run], weights[run]) for run, tables in self._runs]
-        return np.concatenate(sums, axis=1)
+        return np.concatenate(sums, axis=1) if len(sums) > 1 else sums[0]
 
     def logits(self, inputs: Floats) -> Floats:
         for layer in self.hidden:
@@ -105,24 +110,29 @@ class Network:
 
 
 def from_bfloat16(halves: NDArray[np.uint16]) -> Floats:
-    return np.left_shift(halves, 16, dtype=np.uint32).view(np.float32)
+    words = halves.astype(np.uint32)
+    words <<= 16
+    return words.view(np.float32)
 
 
 def _weighted_sums(tables: Sequence[Table], ids: Integers, weights: Floats) -> Floats:
-    gathered = [np.empty((*ids.shape, part.shape[1]), np.uint8) for part in tables[0].as_bytes]
-    for slot, table in enumerate(tables):
-        slot_ids = ids[slot]
-        for part, out in zip(table.as_bytes, gathered, strict=True):
-            part.take(slot_ids, axis=0, out=out[slot], mode="clip")  # Other modes buffer `out`.
+    rows = _gather([table.value_bytes for table in tables], ids)
     if tables[0].scales is None:
-        rows = gathered[0].view(np.float32)
+        floats = rows.view(np.float32)
     else:
-        values, scales = gathered
-        values ^= _ZERO_POINT  # Read as signed, each byte is now 128 less.
-        rows = values.view(np.int8).astype(np.float32)
-        weights = weights * from_bfloat16(scales.view(np.uint16)[..., 0])
-    sums: Floats = np.matmul(weights[:, :, None], rows)
-    return sums.swapaxes(0, 1).reshape(ids.shape[1], len(tables) * tables[0].width)
+        rows ^= _SIGN_BIT  # Read as signed, each byte is now 128 less.
+        floats = rows.view(np.int8).astype(np.float32)
+        scales = _gather([table.scale_bytes for table in tables], ids).view(np.uint16)
+        weights = weights * from_bfloat16(scales).reshape(ids.shape)
+    sums: Floats = np.matmul(weights[:, :, None], floats)
+    return sums.swapaxes(0, 1).reshape(ids.shape[1], len(tables) * floats.shape[-1])
+
+
+def _gather(matrices: Sequence[Bytes], ids: Integers) -> Bytes:
+    rows = np.empty((*ids.shape, matrices[0].shape[1]), np.uint8)
+    for slot, matrix in enumerate(matrices):
+        matrix.take(ids[slot], 0, rows[slot], "clip")  # The other modes copy the result twice.
+    return rows
 
 
 _CUTOFF = -16
@@ -144,7 +154,9 @@ def probabilities(logits: Floats) -> Floats:
     """The original's softmax, whose exponential has steps of 0.54 %. Overflow gives NaN."""
     largest = logits.max(axis=1, keepdims=True)
     # The original never shifts logits upwards, and so divides by zero when all are past the cutoff.
-    shifted = logits - largest * ((largest > 0) | (largest < _CUTOFF))
+    if any(value < 0 for value in largest.ravel().tolist()):
+        largest = np.where(largest < _CUTOFF, largest, np.maximum(largest, 0))
+    shifted = logits - largest
     steps = np.rint(shifted * -_STEPS_PER_UNIT).astype(np.intp)
     powers: Floats = _EXPONENTIALS.take(steps, mode="clip")
     powers *= shifted >= _CUTOFF

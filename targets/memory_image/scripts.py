@@ -28,7 +28,7 @@ _CODE_POINTS = np.choose(
     _LENGTHS - 1,
     [_FIRST & 0x7F, (_FIRST & 0x1F) << 6 | _SECOND, (_FIRST & 0x0F) << 12 | _SECOND << 6, 0xFFFF],
 )
-_PAGES = (_CODE_POINTS >> _PAGE_BITS).astype(np.uint16)
+_PAGES: NDArray[np.uint16] = (_CODE_POINTS >> _PAGE_BITS).astype(np.uint16)
 _IS_CONTENT = ~np.isin(_FIRST, [START, END, PADDING])
 
 

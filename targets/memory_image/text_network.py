@@ -9,8 +9,9 @@ from targets.memory_image.network import Floats, Network
 from targets.memory_image.task import Task
 from targets.memory_image.tokens import TOKENISERS, Batch, lay_out
 
-# Small enough for a window's arrays to stay in the CPU's cache, however long the text is.
+# In characters. Longer windows leave the CPU's cache, and numpy buffers the rows of shorter ones.
 _WINDOW = 8192
+_WORKING_BYTES = 8 << 20
 _GROUP_CHARACTERS = 1 << 16
 _GROUP_TEXTS = 512
 
@@ -20,6 +21,7 @@ class TextNetwork:
         self.network = network
         self.task = task
         self.extract = Extractor(task.functions)
+        _keep_working_memory()
         self._widths = np.array([table.width for table in network.slots])
 
     def lay_out(self, texts: Sequence[str]) -> Batch:
@@ -45,6 +47,14 @@ class TextNetwork:
         means: Floats = np.add.reduceat(sums, first_blocks)
         means /= divisors.repeat(self._widths, axis=1)
         return means, divisors
+
+
+def _keep_working_memory() -> None:
+    """glibc hands freed pages back once they pass twice the largest block that it has ever freed.
+
+    Without this untouched block, every window would fault all of its arrays in again.
+    """
+    np.empty(_WORKING_BYTES, np.uint8)
 
 
 def in_groups(texts: Sequence[str]) -> Iterator[Sequence[str]]:
