@@ -43,7 +43,7 @@ def quantise(scale, result="q"):
             {"act_type": "hard_swish", "hard_swish_threshold": 4.0, "hard_swish_offset": 1.0},
             X * (X + 1).clip(0, 4) / 6,
         ),
-        ({"act_type": "swish", "swish_scale": 2.0}, X / (1 + np.exp(-2 * X))),
+        ({"act_type": "swish", "swish_scale": 2.0, "fuse_swish": True}, X / (1 + np.exp(-2 * X))),
         ({"act_type": "relu", "fuse_relu": True, "with_act": False}, X),
     ],
 )

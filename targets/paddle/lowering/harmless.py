@@ -22,6 +22,8 @@ _MEASURED_RANGE = re.compile(r"[A-Z]\w*\d_(scale|threshold)")
 _NEUTRAL_VALUES: dict[str, tuple[object, ...]] = {
     "data_format": ("NCHW", "AnyLayout"),
     "data_layout": ("NCHW", "AnyLayout"),
+    # How a model was trained. Weights that are still integers are refused by their type.
+    "quantization_type": ("qat_with_weight", "qat_without_weight"),
     # oneDNN's scales.
     **dict.fromkeys(("Scale_in", "Scale_in_eltwise", "Scale_out", "Scale_x", "Scale_y"), (1,)),
     **dict.fromkeys(("Scale_weights", "scale_out", "scale_x", "scale_y"), (1, [1])),

@@ -77,6 +77,7 @@ def fused_activation(
         "prelu": lambda: _prelu(node, x, "Prelu_alpha", "prelu_mode"),
     }
     name = node.choice(attribute, "", "relu", "sigmoid", "tanh", "abs", *activations)
+    node.ignore(f"fuse_{name}")  # The optimiser says some of them twice.
     if name in _PLAIN:
         return node.emit(_PLAIN[name], x)
     return activations[name]() if name else x

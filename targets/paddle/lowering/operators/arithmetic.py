@@ -48,7 +48,6 @@ def scale(node: Node) -> Value:
     x, factor, bias = node.input(), node.get("scale", 1.0), node.get("bias", 0.0)
     if not node.get("bias_after_scale", True):
         bias *= factor
-    node.ignore("fuse_relu")  # It repeats activation_type.
     result = fused_activation(node, _affine(node, x, factor, bias), "activation_type")
     if node.get("fuse_scaleact", False):
         return _affine(node, result, node.get("scale1", 1.0), node.get("bias1", 0.0))
