@@ -61,6 +61,10 @@ def identify(folder: Path) -> tuple[Path, Family]:
         for family in FAMILIES
         if family.recognise(path, head)
     ]
+    if not models and any(map(layout.is_config, heads)):
+        raise IncompleteModel(
+            "waiting for model.safetensors or model.onnx, to go with config.json."
+        )
     if not models:
         raise InvalidModel(_why_no_model(heads))
     models = _without_copies(models)
@@ -103,8 +107,6 @@ def _why_no_model(heads: dict[Path, bytes]) -> str:
             return f"{path.name} is a web page, not a model. Download the raw file instead."
     if empty := [path for path, head in heads.items() if not head]:
         return f"{empty[0].name} is empty. Copy it again."
-    if any(path.name in (layout.CONFIG, layout.MODULES) for path in heads):
-        return "waiting for the weights that go with its config: model.safetensors or model.onnx."
     formats = ", ".join(family.name for family in FAMILIES)
     return (
         f"{_names(list(heads))}: not a model in a known format ({formats}). "

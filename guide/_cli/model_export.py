@@ -14,6 +14,10 @@ def export(
         str, typer.Argument(help="A Hugging Face classifier's folder, or hf:owner/name.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="A .tflite file.")],
+    max_tokens: Annotated[
+        int | None,
+        typer.Option(min=3, help="Cut texts sooner than the model does. MediaPipe pads to this."),
+    ] = None,
 ) -> None:
     """Write a BERT checkpoint as one TFLite classifier, which MediaPipe also loads."""
     from guide._model_io import as_guide_errors, write_model
@@ -37,6 +41,6 @@ def export(
             labels = read_card(main_file.parent).labels
         except TomlError as error:
             raise InvalidModel(str(error)) from None
-        model = export_classifier(main_file, labels)
+        model = export_classifier(main_file, labels, max_tokens)
     write_model(output, model)
     say(f"Wrote {output} ({in_megabytes(len(model))}).")

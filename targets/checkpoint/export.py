@@ -1,11 +1,12 @@
 """Writes a checkpoint as one metadata-packed TFLite classifier."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from tokenizers import models, normalizers
 
-from targets.checkpoint.emitter import ANY, Emitter
+from targets.checkpoint.emitter import Emitter
 from targets.checkpoint.head import Head
 from targets.checkpoint.source import Checkpoint
 from targets.checkpoint.tflite_builder import TfliteBuilder, options
@@ -16,7 +17,9 @@ _MOST_WEIGHTS = 500_000_000  # At four bytes each, what a flatbuffer's 2 GiB can
 _MASKED = 1e30
 
 
-def export_classifier(main_file: Path, labels: list[str] | None = None) -> bytes:
+def export_classifier(
+    main_file: Path, labels: Sequence[str] | None = None, most_tokens: int | None = None
+) -> bytes:
     """For MediaPipe's TextClassifier and BertNLClassifier. Raises InvalidModel."""
     checkpoint = Checkpoint.read(main_file, labels)
     head = checkpoint.finish
@@ -26,8 +29,10 @@ def export_classifier(main_file: Path, labels: list[str] | None = None) -> bytes
     if checkpoint.weights.count > _MOST_WEIGHTS:
         raise InvalidModel("it would pass TFLite's limit of 2 GiB. Use `guide add`.")
     vocabulary = _vocabulary(checkpoint)
+    own_length = checkpoint.tokenizer.length
+    graph = _graph(checkpoint, head, min(most_tokens or own_length, own_length))
     return pack_bert_classifier(
-        _graph(checkpoint, head), vocabulary=vocabulary, labels=head.labels, input_names=BERT_INPUTS
+        graph, vocabulary=vocabulary, labels=head.labels, input_names=BERT_INPUTS
     )
 
 
@@ -50,51 +55,31 @@ def _vocabulary(checkpoint: Checkpoint) -> list[str]:
     return [piece or f"[no piece {at}]" for at, piece in enumerate(checkpoint.tokenizer.pieces())]
 
 
-def _graph(checkpoint: Checkpoint, head: Head) -> bytes:
+def _graph(checkpoint: Checkpoint, head: Head, length: int) -> bytes:
+    """Its length is fixed: MediaPipe 1.5 fails on a graph that it would have to resize."""
     build, model = TfliteBuilder(), checkpoint.architecture
-    inputs = [build.input(name, (1, ANY), np.int32) for name in BERT_INPUTS]
-    ids, segments, mask = (_cut(build, each, checkpoint.tokenizer.length) for each in inputs)
+    ids, segments, mask = (build.input(name, (1, length), np.int32) for name in BERT_INPUTS)
 
     def look_up(name: str, rows: int, indices: int) -> int:
         table = checkpoint.weights.read(f"embeddings.{name}_embeddings.weight", rows, model.width)
-        shape = (ANY, model.width)
+        shape = (1, length, model.width)
         return build.op("GATHER", [build.weights(table), indices], shape, options("Gather"))
 
     counting = options("Cumsum", exclusive=True)
-    positions = build.op("CUMSUM", [mask, build.ints(0)], None, counting, np.int32)
+    positions = build.op("CUMSUM", [mask, build.ints(1)], None, counting, np.int32)
     embedded = look_up("word", model.words, ids)
     if model.segments:
-        embedded = build.op("ADD", [embedded, look_up("token_type", model.segments, segments)])
-    embedded = build.op("ADD", [embedded, look_up("position", model.positions, positions)])
+        embedded = build.add(embedded, look_up("token_type", model.segments, segments))
+    embedded = build.add(embedded, look_up("position", model.positions, positions))
 
-    def as_row(x: int) -> int:
-        return build.op("CAST", [build.reshape(x, 1, ANY, dtype=np.int32)])
+    one = build.floats([1])
+    minus_padding = build.op("SUB", [build.op("CAST", [mask]), one])
+    bias = build.op("MUL", [minus_padding, build.floats([_MASKED])])
+    one_at_start = build.op("SUB", [one, build.op("CAST", [positions])], (1, length))
+    picker = build.activate(one_at_start, "relu")
 
-    # 0 for tokens and -1 for padding; then 1 at position 0 and 0 elsewhere.
-    is_padding = build.op("SUB", [as_row(mask), build.floats([1])])
-    picker = build.activate(
-        build.op("SUB", [build.floats([1]), as_row(positions)], (1, ANY)), "relu"
-    )
     emit = Emitter(build, checkpoint)
-    bias = build.op("MUL", [is_padding, build.floats([_MASKED])])
-    states = emit.picked_states(embedded, bias, picker, bias)
+    states = emit.picked_states(build.reshape(embedded, length, model.width), bias, picker, bias)
     scores = build.activate(emit.logits(states, len(head.labels)), head.activation)
     build.output("probability", scores)
     return build.graph.serialise()
-
-
-def _cut(build: TfliteBuilder, row: int, length: int) -> int:
-    """A row's first `length - 1` values and its last, which is [SEP].
-
-    MediaPipe never truncates for a graph of dynamic length, so the graph does.
-    """
-
-    def part(x: int, begin: int, end: int, **masks: int) -> int:
-        bounds = [build.ints([begin]), build.ints([end]), build.ints([1])]
-        return build.op(
-            "STRIDED_SLICE", [x, *bounds], (ANY,), options("StridedSlice", **masks), np.int32
-        )
-
-    values = build.reshape(row, ANY, dtype=np.int32)
-    pieces = [part(part(values, 0, -1), 0, length - 1), part(values, -1, 0, endMask=1)]
-    return build.op("CONCATENATION", pieces, (ANY,), options("Concatenation"), np.int32)

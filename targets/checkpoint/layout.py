@@ -57,7 +57,7 @@ def main_file(folder: Path) -> Path | None:
     names = names_in(folder)
     name = first_match(names, SAFETENSORS)
     # With such a config the tokenizer is on its way. Without either, it is any other ONNX file.
-    if name is None and (tokenizer_files(names) or _has_known_config(folder)):
+    if name is None and (tokenizer_files(names) or is_config(folder / CONFIG)):
         name = first_match(names, ONNX)
     name = name or first_match(names, UNREAD)
     return folder / name if name else None
@@ -131,8 +131,9 @@ def modules(path: Path) -> list[tuple[str, str]]:
     return [(re.sub(r"^sentence_transformers\.(.*\.)?", "", kind), at) for kind, at in steps]
 
 
-def _has_known_config(folder: Path) -> bool:
+def is_config(path: Path) -> bool:
+    """Whether this is the config.json of a supported encoder."""
     try:
-        return read_optional(folder / CONFIG).get("model_type") in MODEL_TYPES
+        return path.name == CONFIG and read_optional(path).get("model_type") in MODEL_TYPES
     except InvalidModel:
         return False

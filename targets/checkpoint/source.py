@@ -13,6 +13,8 @@ from targets.checkpoint.weights import Weights
 from targets.errors import InvalidModel
 
 _ENCODER_CLASSES = ("Model", "ForMaskedLM", "ForPreTraining")
+# Tables are often padded, but a cut vocab.txt would turn words into [UNK] without any error.
+_MOST_SPARE_WORDS = 2048
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,16 @@ class Checkpoint:
         weights = Weights(main_file)
         config = layout.read_json(folder / layout.CONFIG)
         architecture = Architecture.read(config)
+        names = architecture.names
+        if f"{names.layer}.{architecture.layers}.{names.query}.weight" in weights:
+            raise InvalidModel(
+                f"it has more than the {architecture.layers} layers that config.json gives. "
+                "Copy the config that belongs to these weights."
+            )
         sentence = SentenceSetup.read(folder)
 
         finish: Head | Pooling = sentence.pooling or Pooling()
-        classifier = f"{architecture.names.classifier}.bias"
+        classifier = f"{names.classifier}.bias"
         if not sentence.pooling and _is_classifier(class_names(config), classifier in weights):
             finish = Head.read(config, sentence.settings, weights.length(classifier), labels)
 
@@ -45,6 +53,12 @@ class Checkpoint:
             raise InvalidModel(
                 f"its tokenizer has {tokenizer.size:,} tokens, but the model has embeddings for "
                 f"{architecture.words:,}. Copy the tokenizer that it was trained with."
+            )
+        is_plain_list = layout.tokenizer_files(layout.names_in(folder)) == ("vocab.txt",)
+        if is_plain_list and tokenizer.size < architecture.words - _MOST_SPARE_WORDS:
+            raise InvalidModel(
+                f"its tokenizer has only {tokenizer.size:,} tokens, for {architecture.words:,} "
+                "embeddings. It is cut short or another model's. Copy it again."
             )
         return cls(architecture, weights, tokenizer, sentence, finish)
 

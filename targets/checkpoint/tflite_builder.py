@@ -8,6 +8,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from targets.checkpoint.emitter import ANY
 from targets.checkpoint.weights import Floats
 from targets.tflite.graph import Graph, Shape
 
@@ -59,8 +60,10 @@ class TfliteBuilder:
     def add(self, x: int, y: int) -> int:
         return self.op("ADD", [x, y])
 
-    def reshape(self, x: int, *shape: int, dtype: DTypeLike = np.float32) -> int:
-        return self.op("RESHAPE", [x, self.ints(shape)], shape, dtype=dtype)
+    def reshape(self, x: int, *shape: int) -> int:
+        if ANY not in self.shape(x):
+            shape = np.broadcast_to(0, self.shape(x)).reshape(shape).shape
+        return self.op("RESHAPE", [x, self.ints(shape)], shape)
 
     def transpose(self, x: int, *order: int) -> int:
         shape = tuple(self.shape(x)[axis] for axis in order)
@@ -100,7 +103,7 @@ class TfliteBuilder:
 
     def _tensor(self, shape: Shape, dtype: DTypeLike, name: str = "") -> int:
         tensor = self.graph.add_tensor([abs(size) for size in shape], dtype, name)
-        self.graph.tensors[tensor].shapeSignature = list(shape)
+        self.graph.tensors[tensor].shapeSignature = list(shape) if ANY in shape else None
         self._shapes[tensor] = shape
         return tensor
 

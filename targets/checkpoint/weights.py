@@ -2,7 +2,9 @@
 
 import json
 import math
+import os
 import re
+import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +27,7 @@ _OLD_NAMES = {"gamma": "weight", "beta": "bias"}
 
 @dataclass(frozen=True)
 class Stored:
-    """Where a tensor lies. The library tells no offsets, and mapping rows needs them."""
+    """Where a tensor lies. The library tells no offsets, and reading rows needs them."""
 
     path: Path
     offset: int
@@ -34,14 +36,21 @@ class Stored:
 
 
 class Table:
-    """An embedding table in its mapped file. Only the rows that are used become resident."""
+    """An embedding table that stays in its file. Mapped, a row would bring its neighbours in."""
 
     def __init__(self, stored: Stored) -> None:
-        mapped = np.memmap(stored.path, _STORAGE[stored.dtype], "r", stored.offset, stored.shape)
-        self._rows = mapped.view(np.ndarray)
+        self._start = stored.offset
+        self._dtype = np.dtype(_STORAGE[stored.dtype])
+        self._row_bytes = stored.shape[1] * self._dtype.itemsize
+        self._file = os.open(stored.path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._file)
 
     def __getitem__(self, indices: NDArray[np.intp]) -> Floats:
-        return _as_float32(self._rows[indices])
+        size = self._row_bytes
+        rows = [os.pread(self._file, size, self._start + size * i) for i in indices.tolist()]
+        return _as_float32(
+            np.frombuffer(bytearray().join(rows), self._dtype).reshape(len(rows), -1)
+        )
 
 
 class Weights:

@@ -8,7 +8,7 @@ import pytest
 from targets.executor import LoadOptions
 from targets.families import load
 from tests.support.checkpoints import answers, real_model
-from tools.record_checkpoints import EVERY_NTH_DIMENSION, REAL_MODELS, RECORDING, TEXTS
+from tools.record_checkpoints import EVERY_NTH_DIMENSION, QUERIES, REAL_MODELS, RECORDING, TEXTS
 from tools.tiny_checkpoints import VARIANTS, write_checkpoint
 
 RECORDED = json.loads(RECORDING.read_text())
@@ -53,3 +53,13 @@ def test_weight_cache_gives_the_same_answers(tmp_path, name):
     assert "weight cache serves" in " ".join(executor.notes)
     assert_close(answers(executor, VARIANTS[name].task), RECORDED[name])
     assert prepared == {p: p.stat().st_mtime_ns for p in options.prepared_folder.rglob("*")}
+
+
+def test_real_model_in_int8_ranks_as_in_float(tmp_path):
+    name = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    with real_model(name, RECORDED["revisions"][name]) as folder:
+        executor = load(folder, LoadOptions(prepared_folder=tmp_path, precision="int8"))
+        scores = executor.rerank(QUERIES[0], TEXTS)
+    assert "int8 serves" in executor.notes[1]
+    assert scores.argmax() == np.argmax(RECORDED[name][0])
+    assert np.abs(scores - RECORDED[name][0]).mean() < 0.02 * np.abs(scores).max()
