@@ -10,14 +10,13 @@ from pathlib import Path
 
 from model_cache.errors import Refused
 from model_cache.leftovers import is_leftover
-from model_cache.limits import DeliveryLimits
+from model_cache.limits import MAX_DEPTH, DeliveryLimits
 
 ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, OverflowError)
 _ENCRYPTED = 0x1
 _MAX_NAME_BYTES = 255
-_MAX_DEPTH = 32
 
 
 def unpack_zip(archive: Path, destination: Path, limits: DeliveryLimits) -> None:
@@ -58,7 +57,7 @@ def _model_members(zipped: zipfile.ZipFile) -> dict[tuple[str, ...], zipfile.Zip
             raise _bad_member(member, "is a link")
         if member.flag_bits & _ENCRYPTED:
             raise _bad_member(member, "is encrypted")
-        if len(parts) > _MAX_DEPTH or any(len(part.encode()) > _MAX_NAME_BYTES for part in parts):
+        if len(parts) > MAX_DEPTH or any(len(part.encode()) > _MAX_NAME_BYTES for part in parts):
             raise _bad_member(member, "has too long a name")
         if parts in members:
             raise _bad_member(member, "occurs twice")

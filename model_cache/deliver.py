@@ -4,8 +4,9 @@ import errno
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from model_cache.checksums import CHECKSUMS, format_sums, sums_in
@@ -16,11 +17,16 @@ from model_cache.errors import Incomplete, Refused, StillChanging
 from model_cache.intake import Contents, take_in
 from model_cache.limits import DeliveryLimits
 
+_WORKSHOP = ".guide-workshop-"
+_changing = threading.Lock()
+
 
 @contextmanager
-def unpacked(delivery: Delivery, limits: DeliveryLimits) -> Iterator[tuple[Path, Contents]]:
+def unpacked(
+    delivery: Delivery, limits: DeliveryLimits, parent: Path | None = None
+) -> Iterator[tuple[Path, Contents]]:
     """The model's files in a temporary folder, checked as the daemon would check them."""
-    with tempfile.TemporaryDirectory(prefix="guide-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="guide-", dir=parent) as scratch:
         folder = Path(scratch, "model")
         try:
             contents = take_in(delivery, folder, limits)
@@ -32,48 +38,61 @@ def unpacked(delivery: Delivery, limits: DeliveryLimits) -> Iterator[tuple[Path,
 
 
 def deliver(
-    drop: DropFolder, target: str, source: Path, limits: DeliveryLimits, *, least_number: int = 1
+    drop: DropFolder,
+    target: str,
+    source: Path,
+    limits: DeliveryLimits,
+    *,
+    least_number: int = 1,
+    in_use: Path | None = None,
 ) -> Path:
     """Copy `source` in under the target's next number, and return where it now is.
 
-    If the target's newest delivery is already this model, that is returned and nothing changes.
+    If the newest delivery, or the one `in_use`, is already this model, nothing changes.
     """
     offered = look_at(source, max_files=limits.max_files)
-    with unpacked(offered, limits) as (_, contents):
-        drop.root.mkdir(parents=True, exist_ok=True)
+    with _workshop_in(drop) as scratch:
         present = [d for d in drop.scan(limits.max_files).get(target, []) if d.files]
-        newest = max(present, key=lambda d: -1 if d.number is None else d.number, default=None)
-        if newest and _holds(newest, contents, limits):
-            return newest.path
+        present.sort(key=lambda delivery: -1 if delivery.number is None else delivery.number)
+        identity = _identity_of(offered, limits, scratch)
+        for delivery in reversed(present):
+            if delivery is present[-1] or delivery.path == in_use:
+                with suppress(Refused):
+                    if _identity_of(delivery, limits, scratch) == identity:
+                        return delivery.path
 
-    folders = (path for path in drop.entries().get(target, []) if path.is_dir())
-    folder = next(folders, drop.root / target)
-    # The dot hides the copy from scans until it is renamed.
-    with tempfile.TemporaryDirectory(prefix=".adding-", dir=drop.root) as scratch:
-        draft = _sealed_copy(offered, Path(scratch, "draft"))
-        _make_target_folder(folder)
+        folders = (path for path in drop.entries().get(target, []) if path.is_dir())
+        folder = next(folders, drop.root / target)
+        _make_target_folder(folder, present)
         highest = max((delivery.number or 0 for delivery in present), default=0)
+        draft = _sealed_copy(offered, scratch / "draft")
         return _publish(draft, folder, max(highest + 1, least_number))
 
 
-def withdraw(drop: DropFolder, target: str) -> bool:
-    """Delete all of a target's deliveries, but not what links point to. False if it had none."""
-    paths = drop.entries().get(target, [])
-    with tempfile.TemporaryDirectory(prefix=".removing-", dir=drop.root) as hidden:
-        for path in paths:
-            # Renamed first, so that no scan sees older versions outlast newer ones.
+def withdraw(drop: DropFolder, target: str) -> None:
+    """Delete all of a target's deliveries, but not what links point to."""
+    with _workshop_in(drop) as scratch:
+        for path in drop.entries().get(target, []):
             if not path.is_symlink() and path.is_dir():
                 path.chmod(0o700)  # Moving a read-only folder is not allowed.
-            path.rename(Path(hidden, path.name))
-    return bool(paths)
+            # Renamed first, so that no scan sees older versions outlast newer ones.
+            path.rename(scratch / path.name)
 
 
-def _holds(delivery: Delivery, wanted: Contents, limits: DeliveryLimits) -> bool:
-    try:
-        with unpacked(delivery, limits) as (_, contents):
-            return (contents.digest, contents.signers) == (wanted.digest, wanted.signers)
-    except Refused:
-        return False
+@contextmanager
+def _workshop_in(drop: DropFolder) -> Iterator[Path]:
+    """A folder that scans ignore, on the drop folder's own disk. One change is made at a time."""
+    with _changing:
+        drop.root.mkdir(parents=True, exist_ok=True)
+        for abandoned in drop.root.glob(f"{_WORKSHOP}*"):  # By a daemon that was killed.
+            shutil.rmtree(abandoned, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=_WORKSHOP, dir=drop.root) as scratch:
+            yield Path(scratch)
+
+
+def _identity_of(delivery: Delivery, limits: DeliveryLimits, scratch: Path) -> object:
+    with unpacked(delivery, limits, scratch) as (_, contents):
+        return contents.digest, contents.signers
 
 
 def _sealed_copy(source: Delivery, draft: Path) -> Path:
@@ -86,9 +105,11 @@ def _sealed_copy(source: Delivery, draft: Path) -> Path:
     return draft
 
 
-def _make_target_folder(folder: Path) -> None:
+def _make_target_folder(folder: Path, present: list[Delivery]) -> None:
     if os.path.lexists(folder) and not folder.is_dir():
-        raise Refused(f"the file {folder} is in the way. Give it an extension, or delete it.")
+        raise Refused(f"the file {folder} is in the way. Move it, or choose another target name.")
+    if folder.is_symlink() and any(delivery.path == folder for delivery in present):
+        raise Refused(f"{folder} is a link to another model's own folder. Remove the link first.")
     folder.mkdir(exist_ok=True)
 
 
@@ -99,6 +120,6 @@ def _publish(draft: Path, folder: Path, number: int) -> Path:
         except OSError as error:
             if error.errno not in (errno.EEXIST, errno.ENOTEMPTY, errno.ENOTDIR):
                 raise
-            number += 1  # Another `guide add` got there first.
+            number += 1  # Something that is no delivery has that name.
         else:
             return folder / str(number)

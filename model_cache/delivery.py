@@ -1,5 +1,6 @@
 """A delivery: one file or folder that offers a model, as it looked at one moment."""
 
+import errno
 import hashlib
 import os
 import stat
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from model_cache.leftovers import is_leftover
+from model_cache.limits import MAX_DEPTH
 
 
 class DeliveredFile(NamedTuple):
@@ -100,6 +102,8 @@ class _Walk:
             self.files.append(DeliveredFile(name, path, stamp, status.st_size, status.st_ctime_ns))
         elif stat.S_ISDIR(status.st_mode):
             identity = (status.st_dev, status.st_ino)
+            if name.count("/") >= MAX_DEPTH:
+                raise OSError(errno.ELOOP, "its folders nest too deeply", path)
             if identity not in self._seen_folders:  # Links can form a loop.
                 self._seen_folders.add(identity)
                 self._visit_entries(path, name, is_linked, only)

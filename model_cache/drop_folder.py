@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from model_cache.delivery import Delivery, look_at
+from model_cache.intake import CARD
 from model_cache.leftovers import is_leftover
 
 _NUMBER = re.compile(r"[0-9]{1,18}")
@@ -30,7 +31,7 @@ class DropFolder:
     def scan(self, max_files: int) -> dict[str, list[Delivery]]:
         """Each target's deliveries. Raises OSError if the root is unreadable."""
         found = {
-            target: [delivery for path in paths for delivery in _deliveries_at(path, max_files)]
+            target: [delivery for path in paths for delivery in deliveries_at(path, max_files)]
             for target, paths in self.entries().items()
         }
         return {target: deliveries for target, deliveries in found.items() if deliveries}
@@ -44,7 +45,8 @@ def _stem(path: Path) -> str:
     return path.name if os.path.isdir(path) else path.stem
 
 
-def _deliveries_at(path: Path, max_files: int) -> Iterator[Delivery]:
+def deliveries_at(path: Path, max_files: int) -> Iterator[Delivery]:
+    """Those that one of a drop folder's entries holds."""
     try:
         entries = _listing(path)
     except OSError:  # A single file, or something that look_at() will explain.
@@ -64,6 +66,10 @@ def _deliveries_at(path: Path, max_files: int) -> Iterator[Delivery]:
 
     if all(os.path.isdir(entry) for entry in rest):
         yield from map(_misnamed, rest)
+    elif len(entries) > 1 and rest == [path / CARD]:
+        yield Delivery(
+            rest[0], flaw="it is not used here. Put it in a version's folder, beside the model."
+        )
     else:
         yield look_at(path, max_files=max_files, only=frozenset(entry.name for entry in rest))
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from model_cache.errors import Refused
 
+MAX_DEPTH = 32
+"""Of folders within a delivery."""
+
 
 @dataclass(frozen=True)
 class DeliveryLimits:

@@ -26,9 +26,9 @@ FORMAT = "v1"
 class SnapshotStore:
     def __init__(self, cache: Path, state: Path) -> None:
         """Only one store may be open on these folders."""
-        self._cached = cache / FORMAT / "snapshots"
+        self._cached = _shelf_in(cache)
         self._prepared = cache / FORMAT / "prepared"
-        self._kept = state / FORMAT / "snapshots"
+        self._kept = _shelf_in(state)
         self._lock = threading.RLock()
         self._verified: dict[str, object] = {}
         for shelf in (self._cached, self._kept):
@@ -49,14 +49,21 @@ class SnapshotStore:
             if not self._is_intact(self._cached, digest):
                 if not self._is_intact(self._kept, digest):
                     raise SnapshotLost(digest)
-                _link(self._kept / digest, self._cached / digest)
-            os.utime(self._cached / digest)  # Garbage goes least recently used first.
+                try:
+                    _link(self._kept / digest, self._cached / digest)
+                except OSError:  # The cache's disk is full.
+                    return self._kept / digest
+            with suppress(OSError):
+                os.utime(self._cached / digest)  # Garbage goes least recently used first.
         return self._cached / digest
 
-    def prepared_folder(self, digest: str) -> Path:
+    def prepared_folder(self, digest: str) -> Path | None:
         """Where work derived from a snapshot may be cached. It goes when the snapshot does."""
         folder = self._prepared / digest
-        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError:
+            return None
         return folder
 
     def keep(self, digest: str) -> None:
@@ -118,6 +125,16 @@ class SnapshotStore:
 
     def _remember_intact(self, folder: Path) -> None:
         self._verified[str(folder)] = _stamps(folder)
+
+
+def find_snapshot(cache: Path, state: Path, digest: str) -> Path | None:
+    """For other processes than the store's, which may only read. The files are not verified."""
+    places = (_shelf_in(root) / digest for root in (cache, state))
+    return next((place for place in places if place.is_dir()), None)
+
+
+def _shelf_in(root: Path) -> Path:
+    return root / FORMAT / "snapshots"
 
 
 def _stamps(folder: Path) -> object:

@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections import deque
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +14,7 @@ from guide import _posix
 from guide._cli.options import AsJson
 from guide._cli.output import ask_daemon, print_json, print_table, say
 from guide._client import calls
+from guide._client.channel import Channel
 from guide._daemon.claim import is_home_taken, read_claim
 from guide._errors import DaemonUnavailable, GuideError
 from guide._paths import Paths
@@ -55,8 +56,9 @@ def stop() -> None:
         return
     claim = read_claim(places)
     try:
-        ask_daemon(calls.control("Stop"), start=False)
-    except GuideError:  # Its socket may have been deleted, or its connections used up.
+        with closing(Channel(places, start=False, timeout=5)) as channel:
+            channel.call(calls.control("Stop"))
+    except (GuideError, TimeoutError):  # It may be frozen, or its connections used up.
         claim = read_claim(places)
         if claim and is_home_taken(places):
             _posix.ask_to_stop(claim.pid)
@@ -103,8 +105,9 @@ def paths(
 ) -> None:
     """Show where models, settings and the socket are."""
     places = Paths.find()
-    with suppress(OSError):  # So that the folders it names can be copied into.
-        places.make_folders()
+    if not places.state.exists():  # So that a new user can copy into the folders that it names.
+        with suppress(OSError):
+            places.make_folders()
     own = ("models", "config", "cache", "state", "socket", "log", "http_token")
     rows = [(key, str(getattr(places, key))) for key in own]
     rows += [("system_models", str(folder)) for folder in places.system_models]

@@ -26,7 +26,7 @@ def remove(target: TargetName) -> None:
     reply = ask_daemon(calls.control("Remove", may_repeat=False, target=target))
     say(f"Removed your deliveries of {target}.")
     if "target" in reply:
-        say("A system folder or the settings still provide it. `enabled = false` turns it off.")
+        say("It is still built in, or in a system folder or the settings. See `guide status`.")
         print_serving(calls.read_target(reply))
 
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 from collections.abc import AsyncIterator, Iterable
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Self
 
 from guide._client import calls
@@ -93,16 +94,14 @@ class AsyncClient:
 
     async def watch(self) -> AsyncIterator[Target]:
         """Each target's current state, and then every change."""
-        call = calls.watch()
-        reader, writer = await self._connect()
-        try:
-            writer.write(call.encode())
-            while True:
-                yield call.decode(await _receive(reader))
-        except _DROPPED:
-            raise connection_lost(self._paths) from None
-        finally:
-            writer.close()
+        call, start = calls.watch(), self._start
+        while True:
+            reader, writer = await self._connect(start=start)
+            with closing(writer), suppress(*_DROPPED):
+                writer.write(call.encode())
+                while True:
+                    yield call.decode(await _receive(reader))
+            start = False  # Follow an upgrade, but never undo `guide stop`.
 
     async def add(self, target: str, path: str | os.PathLike[str]) -> Target:
         """Deliver the file or folder at `path`, and wait until it serves or is refused."""
@@ -127,17 +126,19 @@ class AsyncClient:
             except _DROPPED:
                 await self.close()  # The other idle connections led to the same daemon.
                 try:
-                    reply = await _exchange(message, await self._connect(), self._idle)
+                    reply = await _exchange(
+                        message, await self._connect(start=self._start), self._idle
+                    )
                 except _DROPPED:
                     raise connection_lost(self._paths) from None
         return call.decode(reply)
 
     async def _idle_or_new(self) -> _Streams:
-        return self._idle.pop() if self._idle else await self._connect()
+        return self._idle.pop() if self._idle else await self._connect(start=self._start)
 
-    async def _connect(self) -> _Streams:
+    async def _connect(self, *, start: bool) -> _Streams:
         async with self._connecting:  # One start of the daemon is enough.
-            connection = await asyncio.to_thread(reach_daemon, self._paths, start=self._start)
+            connection = await asyncio.to_thread(reach_daemon, self._paths, start=start)
         return await asyncio.open_unix_connection(sock=connection, limit=sys.maxsize)
 
 

@@ -4,6 +4,7 @@ import os
 import socket
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 
 from guide._client.calls import Call, Result
 from guide._client.reach import connection_lost, reach_daemon
@@ -12,7 +13,8 @@ from guide._varlink.framing import Deframer
 
 
 class Channel:
-    def __init__(self, paths: Paths, *, start: bool = True) -> None:
+    def __init__(self, paths: Paths, *, start: bool = True, timeout: float | None = None) -> None:
+        self._timeout = timeout
         self._paths = paths
         self._start = start
         self._socket: socket.socket | None = None
@@ -42,11 +44,13 @@ class Channel:
     def stream(self, call: Call[Result]) -> Iterator[Result]:
         """Every reply to a call that never ends. The channel is closed afterwards."""
         try:
-            yield self.call(call)
             while True:
-                yield call.decode(self._receive())
-        except ConnectionError:
-            raise connection_lost(self._paths) from None
+                yield self.call(call)
+                with suppress(ConnectionError):
+                    while True:
+                        yield call.decode(self._receive())
+                self.close()
+                self._start = False  # Follow an upgrade, but never undo `guide stop`.
         finally:
             self.close()
 
@@ -62,6 +66,7 @@ class Channel:
             self.close()
         if self._socket is None:
             self._socket = reach_daemon(self._paths, start=self._start)
+            self._socket.settimeout(self._timeout)
             self._opened_by = os.getpid()
         self._socket.sendall(message)
 

@@ -29,6 +29,13 @@ class Tenure:
     is_activated: bool = False
     """The service manager owns the socket, and goes on listening when the daemon exits."""
 
+    def still_holds(self, paths: Paths) -> bool:
+        """False once the lock file has been deleted, when another daemon could start."""
+        try:
+            return os.path.samestat(os.fstat(self.lock), paths.lock.stat())
+        except FileNotFoundError:
+            return False
+
     def announce(self, paths: Paths) -> None:
         text = b"%d\n%b" % (os.getpid(), os.fsencode(paths.socket))
         try:

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import psutil
 import uvloop
 
 from guide import _posix
@@ -54,7 +55,7 @@ class Daemon:
     def __init__(self, paths: Paths, tenure: Tenure, flags: Flags, idle_seconds: int) -> None:
         """It exits after `idle_seconds` without a call, unless that is 0."""
         self._idle_seconds = idle_seconds
-        self._owns_socket = not tenure.is_activated
+        self._tenure = tenure
         self._paths = paths
         self._loader = SettingsLoader(paths, flags, remember=True)
         self._config_files = Sentinels(self._loader.files)
@@ -89,7 +90,8 @@ class Daemon:
         log.info("guide %s listens at %s", __version__, self._paths.socket)
         self._log_new_warnings()
 
-        duties = [self._manager.scanner.run, self._tick, self._keep_house]
+        scanner = self._manager.scanner
+        duties = [scanner.follow_hints, scanner.poll, self._tick, self._keep_house]
         tasks = [asyncio.create_task(_keep_running(duty)) for duty in duties]
         await self._stopping.wait()
         await self._finish_calls()
@@ -98,12 +100,13 @@ class Daemon:
         self._manager.stop()
         if self._is_upgraded:
             _posix.hold_stop_signals()
+            psutil.wait_procs(psutil.Process().children(), timeout=5)  # Or they would be zombies.
         log.info("Restarting, as the package was upgraded" if self._is_upgraded else "Stopped")
         return self._is_upgraded
 
     def _stop(self) -> None:
         self._is_upgraded = False
-        if self._owns_socket:
+        if not self._tenure.is_activated and self._tenure.still_holds(self._paths):
             self._paths.socket.unlink(missing_ok=True)
         self._stopping.set()
 
@@ -121,6 +124,7 @@ class Daemon:
             await asyncio.sleep(_TICK_SECONDS)
             await self._refresh_settings()
             if not self._stopping.is_set():
+                self._stay_reachable()
                 await self._http.follow_settings()
             self._manager.tick()
             self._log_new_warnings()
@@ -128,6 +132,19 @@ class Daemon:
                 self._is_upgraded = True
                 self._stopping.set()
             elif self._is_idle():
+                self._stop()
+
+    def _stay_reachable(self) -> None:
+        """Logging out clears the runtime folder, and people delete things."""
+        if not self._tenure.still_holds(self._paths):
+            log.warning("%s was deleted, so this daemon makes way", self._paths.lock)
+            self._stop()
+        elif not (self._tenure.is_activated or self._paths.socket.exists()):
+            try:
+                self._paths.socket.parent.mkdir(mode=0o700, exist_ok=True)
+                self._server.listen_anew(_posix.listen_on(self._paths.socket))
+            except OSError as error:
+                log.warning("%s is gone (%s)", self._paths.socket, error.strerror)
                 self._stop()
 
     def _is_idle(self) -> bool:

@@ -30,6 +30,7 @@ _MAX_TURN_BYTES = 1 << 20
 _UNITS_PER_ITEM, _MAX_UNITS = 16, 4096
 _BUILT_ON = {"topics": "classify"}
 _ATTEMPTS = 3
+_RETRY_SECONDS = 0.2
 _ENVELOPE_BYTES = 256
 
 
@@ -68,16 +69,18 @@ class Executions:
 
     async def _run(self, spelling: str, job: Job) -> tuple[Version, list[bytes]]:
         arrived = _trace.now()
-        for _ in range(_ATTEMPTS):
+        for attempt in range(_ATTEMPTS):
+            if attempt:
+                await asyncio.sleep(attempt * _RETRY_SECONDS)
             target, runner = await self.manager.hold(spelling)
             try:
                 version = runner.version
                 return version, await _Execution(self, target, runner, job, arrived).complete()
-            except LoadFailed:
-                continue
+            except LoadFailed as failure:
+                cause = str(failure)
             finally:
                 runner.release()
-        raise Unknown(f"{target.name}'s model could not be loaded. `guide status` says why.")
+        raise Unknown(f"{target.name}'s model cannot be loaded just now ({cause}). Try again.")
 
 
 class _Execution:

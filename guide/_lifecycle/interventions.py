@@ -17,6 +17,7 @@ from guide._lifecycle import report
 from guide._lifecycle.loading import TryAgain
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.policy import decide, objection_to
+from guide._lifecycle.reading import read
 from guide._lifecycle.target import Target
 from guide._lifecycle.versions import Version
 from model_cache.deliver import deliver, withdraw
@@ -40,9 +41,11 @@ async def add(manager: Manager, spelling: str, source: Path, least_number: int) 
     if not source.exists():
         raise ModelFileNotAvailable(f"{source} does not exist. Give a model's file or folder.")
     drop, limits = manager.scanner.users_folder, manager.context.settings.limits.delivery
+    runner = manager.targets[name].serving if name in manager.targets else None
+    in_use = Path(runner.version.source) if runner else None
     try:
         path = await _change_drop_folder(
-            lambda: deliver(drop, name, source, limits, least_number=least_number)
+            lambda: deliver(drop, name, source, limits, least_number=least_number, in_use=in_use)
         )
     except Refused as error:
         raise ModelFileNotValid(f"{source}: {error}") from None
@@ -92,6 +95,7 @@ async def roll_back(manager: Manager, spelling: str) -> Target:
     if target.serving is None:  # The others turned out to be no good.
         target.amend(replace(target.record, pin=before.pin, rolled_back=before.rolled_back))
         target.reconsider()
+        await target.until_decided()
         raise nothing_else
     log.info("%s: version %s was rolled back", target.name, version.name)
     return target
@@ -166,12 +170,15 @@ async def _version_named(manager: Manager, target: Target, wanted: str | None) -
             raise report.error_for(target)
         return target.serving.version
 
-    snapshots, limits = manager.context.snapshots, manager.context.settings.limits.delivery
+    if target.serving and target.serving.version.name == wanted:
+        return target.serving.version
+
+    snapshots = manager.context.snapshots
     numbered = [o for o in target.offers.values() if o.delivery.number is not None]
     try:
         for offer in numbered:
             if str(offer.delivery.number) == wanted:  # If it was outranked, it was never read.
-                version = await snapshots.read(target.name, offer.sighting, limits)
+                version = await read(manager.context, target.name, offer.sighting)
                 await snapshots.keep(version.digest)
                 return version
         for version in target.known_versions():

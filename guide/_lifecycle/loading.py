@@ -13,7 +13,7 @@ from guide._worker import wire
 from model_cache.delivery import stamp_at
 from model_cache.errors import Incomplete, Refused
 
-_UNTUNED_NOTE = "Tuning crashed the runtime, so the model runs as delivered."
+_UNTUNED_NOTE = "Tuning or a delegate crashed the runtime, so the model runs as delivered."
 
 
 class TryAgain(Exception):

@@ -12,6 +12,7 @@ from guide._lifecycle.policy import Serve
 from guide._lifecycle.runner import Runner
 from guide._lifecycle.scanner import Scan, Scanner
 from guide._lifecycle.target import Target
+from guide._lifecycle.versions import Origin
 from guide._paths import Paths
 from guide._settings.model import Settings
 from guide._wording import did_you_mean
@@ -43,7 +44,6 @@ class Manager:
         self.changed.set()
 
     def stop(self) -> None:
-        self.scanner.stop()
         for target in self._all_targets():
             target.close()
             for runner in list(target.runners):
@@ -78,6 +78,7 @@ class Manager:
     def remove(self, target: Target) -> None:
         del self.targets[target.name]
         target.close()
+        self.scanner.forget(target.name)
         self._leaving.add(target)
         self.context.ledger.forget(target.name)
         self.bulletin.post_removal(target.name)
@@ -94,7 +95,6 @@ class Manager:
 
     def tick(self) -> None:
         """Called every second."""
-        self.scanner.tick()
         self.context.ledger.flush()
         residency.follow_demand(self.targets.values())
 
@@ -122,7 +122,7 @@ class Manager:
             target.observe(scan.sightings.get(target.name, []), scan.began)
             if target.absent_since is None:
                 continue
-            if not scan.is_complete:
+            if target.name in scan.away:
                 target.absent_since = scan.began
             elif not target.record.history:
                 self.remove(target)  # There is no model to hold on to.
@@ -144,6 +144,7 @@ class Manager:
         for target in self.targets.values():
             record, step = target.record, target.decision.step
             good = [e.version for e in record.history if e.version.digest not in record.rolled_back]
+            good = [version for version in good if version.origin is not Origin.SETTING]
             wanted = step.version if isinstance(step, Serve) else None
             needed |= {v.digest for v in (*good[:_VERSIONS_KEPT], record.pin, wanted) if v}
             useful |= {version.digest for version in target.known_versions()}

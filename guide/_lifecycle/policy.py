@@ -157,13 +157,19 @@ def _missing_card(version: Version, situation: Situation) -> Hindrance | None:
         return None
     last_good = _last_good(situation)
     has_served = any(version.digest == earlier.digest for earlier in situation.history)
-    if last_good and last_good.has_card and not has_served:
+    if last_good and last_good.has_card and not has_served and _follows(version, last_good):
         return Hindrance(
             Cause.UNAVAILABLE,
             f"waiting for guide.toml, which version {last_good.name} has. "
             "If this version needs none, add an empty one or a SHA256SUMS.",
         )
     return None
+
+
+def _follows(version: Version, earlier: Version) -> bool:
+    if version.number is None or earlier.number is None:
+        return version.origin is earlier.origin
+    return version.origin is earlier.origin and version.number >= earlier.number
 
 
 def _distrust(version: Version, settings: TargetSettings) -> str | None:

@@ -7,11 +7,12 @@ from guide._errors import ModelFileNotValid, Unknown
 from guide._lifecycle.loading import LoadOrder, TryAgain, load_worker
 from guide._lifecycle.offers import Sighting
 from guide._lifecycle.policy import Situation, objection_to
-from guide._lifecycle.snapshots import version_of
+from guide._lifecycle.reading import version_of
 from guide._lifecycle.versions import Origin, Profile, RunOptions, Version
 from guide._settings.model import Settings
 from model_cache.deliver import unpacked
 from model_cache.delivery import look_at
+from model_cache.drop_folder import deliveries_at
 from model_cache.errors import Incomplete, Refused
 from targets.names import canonical_name
 
@@ -20,7 +21,10 @@ def rehearse(path: Path, spelling: str | None, settings: Settings) -> tuple[Vers
     target = spelling and canonical_name(spelling)
     own_settings = settings.for_target(target) if target else settings.defaults
     limits = settings.limits.delivery
-    delivery = look_at(path, max_files=limits.max_files)
+    # In a folder of numbered versions, the highest is the one that the daemon would try.
+    numbered = [d for d in deliveries_at(path, limits.max_files) if d.number is not None]
+    whole = look_at(path, max_files=limits.max_files)
+    delivery = max(numbered, key=lambda each: each.number or 0, default=whole)
     try:
         with unpacked(delivery, limits) as (folder, contents):
             version = version_of(target, Sighting(delivery, Origin.USER, str(path)), contents)

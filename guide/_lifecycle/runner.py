@@ -11,7 +11,7 @@ from guide._lifecycle.worker_process import WorkerDied, WorkerProcess
 
 
 class LoadFailed(Exception):
-    """A model that was good did not load. Its target has been told, and will choose again."""
+    """A model that was good did not load. Its target has been told, and may choose again."""
 
 
 class Owner(Protocol):
@@ -99,8 +99,8 @@ class Runner:
             if self.worker is None or not self.worker.is_alive:
                 loading = self.start_loading()
                 await asyncio.wait([loading])
-                if loading.cancelled() or loading.exception() or self.worker is None:
-                    raise LoadFailed
+                if self.worker is None:
+                    raise LoadFailed(None if loading.cancelled() else loading.exception())
             return self.worker
         except BaseException:
             self._turn.release()

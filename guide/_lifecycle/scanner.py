@@ -1,65 +1,39 @@
-"""Looks at every place that models come from. Events are hints; a scan is the truth."""
+"""Looks at every place that models come from. Events are hints; a scan is the truth.
+
+All looking is done off the event loop, since a lost network mount can block for minutes.
+"""
 
 import asyncio
-import os
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from guide._lifecycle import built_in
 from guide._lifecycle.context import Context
 from guide._lifecycle.offers import Sighting
+from guide._lifecycle.sources import Source, SourceMemory
 from guide._lifecycle.versions import Origin
 from guide._paths import Paths
 from guide._settings.model import Settings
-from model_cache.delivery import Delivery, look_at
+from model_cache.delivery import look_at
 from model_cache.drop_folder import DropFolder
 from model_cache.watch import FolderWatch, Sentinels
 from targets.names import canonical_name
 
 _BUSY_INTERVAL_SECONDS = 0.2
+_POLL_INTERVAL_SECONDS = 1
+_PATIENCE_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class Scan:
     began: float
     sightings: dict[str, list[Sighting]]
-    is_complete: bool
-    """False while a drop folder is away, which must remove nothing."""
-
-
-@dataclass
-class _Source:
-    """One drop folder, and what it held when it was last there."""
-
-    drop: DropFolder
-    origin: Origin
-    watch: FolderWatch
-    deliveries: dict[str, list[Delivery]] = field(default_factory=dict)
-    device: int | None = None
-    absence: str | None = None
-
-    def refresh(self, max_files: int) -> None:
-        self.watch.renew()
-        try:
-            device = os.stat(self.drop.root).st_dev
-            deliveries = self.drop.scan(max_files)
-        except OSError as error:
-            # Most system folders never exist.
-            is_missed = self.origin is Origin.USER or self.deliveries
-            self.absence = error.strerror if is_missed else None
-            return
-        if self.deliveries and not deliveries and device != self.device:
-            self.absence = "it is an empty mount point"
-        else:
-            self.deliveries, self.device, self.absence = deliveries, device, None
-
-    def label(self, delivery: Delivery) -> str:
-        is_users = self.origin is Origin.USER
-        return str(delivery.path.relative_to(self.drop.root) if is_users else delivery.path)
+    away: set[str]
+    """The targets of drop folders that are away, which must not be removed."""
 
 
 class Scanner:
@@ -69,16 +43,18 @@ class Scanner:
         self._on_scan = on_scan
         self._loop = asyncio.get_running_loop()
         self._hinted = asyncio.Event()
-        self._scanning = asyncio.Lock()
+        self._scanning: tuple[float, asyncio.Task[None]] | None = None
         self._sentinels = Sentinels()
         self._last_began = 0.0
         self._due = 0.0
         self._built_in = DropFolder(built_in.FOLDER, canonical_name).scan(max_files=1)
         roots = [(paths.models, Origin.USER), *((r, Origin.SYSTEM) for r in paths.system_models)]
         self._sources = [
-            _Source(DropFolder(root, canonical_name), origin, FolderWatch(root, self._on_event))
+            Source(DropFolder(root, canonical_name), origin, FolderWatch(root, self._on_event))
             for root, origin in roots
         ]
+        self._memory = SourceMemory(paths.state)
+        self._memory.restore(self._sources)
 
     @property
     def users_folder(self) -> DropFolder:
@@ -86,11 +62,13 @@ class Scanner:
 
     def warnings(self) -> list[str]:
         warnings = []
+        if self._scanning and time.monotonic() - self._scanning[0] >= _PATIENCE_SECONDS:
+            warnings.append("A folder of models does not respond. Check its disk or its mount.")
         for source in self._sources:
             if source.absence:
                 warnings.append(
-                    f"{source.drop.root} cannot be read ({source.absence}). "
-                    "Its models go on serving until it is back."
+                    f"{source.drop.root} is away ({source.absence}). Its models go on serving "
+                    "until it is back, or until you `guide remove` them."
                 )
             elif source.watch.failure:
                 warnings.append(
@@ -99,19 +77,19 @@ class Scanner:
                 )
         return warnings
 
-    def tick(self) -> None:
-        """Called every second. Looks where no event would come from."""
-        is_polling = any(source.watch.failure for source in self._sources)
-        if self._sentinels.have_changed() or is_polling or time.monotonic() >= self._due:
-            self._hinted.set()
-
     def hint(self) -> None:
         self._hinted.set()
 
     def scan_within(self, seconds: float) -> None:
         self._due = min(self._due, time.monotonic() + seconds)
 
-    async def run(self) -> None:
+    def forget(self, target: str) -> None:
+        """Stop holding a target's place in folders that are away."""
+        for source in self._sources:
+            if source.absence:
+                source.deliveries = {k: v for k, v in source.deliveries.items() if k != target}
+
+    async def follow_hints(self) -> None:
         while True:
             await self._hinted.wait()
             self._hinted.clear()
@@ -119,26 +97,37 @@ class Scanner:
             # A large copy raises thousands of events.
             await asyncio.sleep(_BUSY_INTERVAL_SECONDS)
 
-    async def scan_now(self) -> None:
-        """Returns once a scan that began after this call has been taken in."""
-        asked = time.monotonic()
-        async with self._scanning:
-            if self._last_began > asked:
-                return
-            # Shielded, so that a caller who leaves cannot let two scans overlap.
-            scanning = asyncio.ensure_future(asyncio.to_thread(self._scan, self._context.settings))
-            try:
-                await asyncio.shield(scanning)
-            finally:
-                await asyncio.wait([scanning])
-                self._last_began = scanning.result().began
-                self._due = self._last_began + self._context.settings.daemon.rescan_seconds
-                if self._on_scan(scanning.result()):
-                    self._hinted.set()
+    async def poll(self) -> None:
+        """Look where no event would come from."""
+        while True:
+            await asyncio.sleep(_POLL_INTERVAL_SECONDS)
+            is_unwatched = any(source.watch.failure for source in self._sources)
+            is_due = is_unwatched or time.monotonic() >= self._due
+            if is_due or await asyncio.to_thread(self._sentinels.have_changed):
+                self._hinted.set()
 
-    def stop(self) -> None:
-        for source in self._sources:
-            source.watch.stop()
+    async def scan_now(self) -> None:
+        """Returns once a scan that began after this call has been taken in, or one is stuck."""
+        asked = time.monotonic()
+        while self._last_began < asked:
+            if self._scanning is None:
+                self._scanning = time.monotonic(), asyncio.create_task(self._scan_once())
+            began, scanning = self._scanning
+            patience = began + _PATIENCE_SECONDS - time.monotonic()
+            await asyncio.wait([scanning], timeout=max(patience, 0))
+            if not scanning.done():
+                return
+            scanning.result()
+
+    async def _scan_once(self) -> None:
+        try:
+            scan = await asyncio.to_thread(self._scan, self._context.settings)
+        finally:
+            self._scanning = None
+        self._last_began = scan.began
+        self._due = scan.began + self._context.settings.daemon.rescan_seconds
+        if self._on_scan(scan):
+            self._hinted.set()
 
     def _on_event(self) -> None:
         if not self._hinted.is_set():
@@ -157,7 +146,7 @@ class Scanner:
                 unwatched += delivery.linked_paths
         for rank, source in enumerate(self._sources, 1):
             source.refresh(max_files)
-            unwatched.append(source.drop.root)
+            unwatched += [source.drop.root, *source.links]
             for name, deliveries in source.deliveries.items():
                 for delivery in deliveries:
                     label = source.label(delivery)
@@ -167,4 +156,6 @@ class Scanner:
             last = len(self._sources) + 1
             sightings[name].append(Sighting(delivery, Origin.BUILT_IN, "the built-in model", last))
         self._sentinels = Sentinels(unwatched)
-        return Scan(began, dict(sightings), not any(source.absence for source in self._sources))
+        self._memory.save(self._sources)
+        away = {name for source in self._sources if source.absence for name in source.deliveries}
+        return Scan(began, dict(sightings), away)

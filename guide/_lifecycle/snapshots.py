@@ -5,17 +5,11 @@ from collections.abc import Callable, Set
 from pathlib import Path
 from typing import TypeVar
 
-from guide import _posix
 from guide._lifecycle.loading import TryAgain
-from guide._lifecycle.offers import Sighting
-from guide._lifecycle.versions import Version
 from model_cache.delivery import Delivery
-from model_cache.errors import Refused
 from model_cache.intake import Contents
 from model_cache.limits import DeliveryLimits
-from model_cache.model_info import MODEL_INFO
 from model_cache.store import SnapshotStore
-from targets.names import is_chromium_target, name_for_number
 
 Result = TypeVar("Result")
 
@@ -29,17 +23,16 @@ class Snapshots:
         self._reads_under_way = 0
         self._collecting = asyncio.Lock()
 
-    async def read(self, target: str, sighting: Sighting, limits: DeliveryLimits) -> Version:
+    async def add(self, delivery: Delivery, limits: DeliveryLimits) -> Contents:
         """Raises Refused, Incomplete, StillChanging or TryAgain."""
-        async with self._reads:
-            self._reads_under_way += 1
-            try:
-                contents = await self._off_loop(lambda: self.store.add(sighting.delivery, limits))
-            finally:
-                self._reads_under_way -= 1
-        return version_of(target, sighting, contents)
+        await self._reads.acquire()
+        self._reads_under_way += 1
+        # A thread cannot be cancelled, so it holds its place until it has really finished.
+        adding = asyncio.create_task(self._off_loop(lambda: self.store.add(delivery, limits)))
+        adding.add_done_callback(self._end_read)
+        return await asyncio.shield(adding)
 
-    async def open(self, digest: str) -> tuple[Path, Path]:
+    async def open(self, digest: str) -> tuple[Path, Path | None]:
         """A snapshot's folder and its prepared folder. Raises SnapshotLost or TryAgain."""
         store = self.store
         return await self._off_loop(lambda: (store.open(digest), store.prepared_folder(digest)))
@@ -60,6 +53,12 @@ class Snapshots:
             )
             return True
 
+    def _end_read(self, adding: asyncio.Task[Contents]) -> None:
+        self._reads_under_way -= 1
+        self._reads.release()
+        if not adding.cancelled():
+            adding.exception()  # Its caller may have left, which is no cause for a warning.
+
     async def _off_loop(self, work: Callable[[], Result]) -> Result:
         async with self._collecting:
             pass  # A collection that began earlier does not know what this work needs.
@@ -69,31 +68,3 @@ class Snapshots:
             raise TryAgain(error.strerror or str(error)) from None
         except MemoryError:
             raise TryAgain("out of memory") from None
-
-
-async def file_with_holes(delivery: Delivery) -> str | None:
-    files = (file.name for file in delivery.files if _posix.has_holes(file.path))
-    return await asyncio.to_thread(lambda: next(files, None))
-
-
-def version_of(target: str | None, sighting: Sighting, contents: Contents) -> Version:
-    delivery, info = sighting.delivery, contents.info
-    # Under a name of their own, users may run any of Chrome's models.
-    if target and is_chromium_target(target) and info.target_number is not None:
-        meant = name_for_number(info.target_number)
-        if meant != target:
-            raise Refused(
-                f"its {MODEL_INFO} is for the target {meant}. Deliver it under that name."
-            )
-    number = delivery.number if delivery.number is not None else info.version
-    lifetime = info.lifetime_seconds
-    return Version(
-        name=contents.digest[:12] if number is None else str(number),
-        digest=contents.digest,
-        source=str(delivery.path),
-        origin=sighting.origin,
-        signers=contents.signers,
-        has_card=contents.has_card,
-        may_grow=contents.may_grow,
-        expires_at=None if lifetime is None else delivery.changed_ns / 1e9 + lifetime,
-    )

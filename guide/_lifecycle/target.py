@@ -9,11 +9,13 @@ from dataclasses import replace
 from guide._lifecycle import built_in
 from guide._lifecycle.context import Context
 from guide._lifecycle.ledger import Record
+from guide._lifecycle.loading import TryAgain
 from guide._lifecycle.offers import Cause, Hindrance, Offer, Sighting, Stage, observe
 from guide._lifecycle.policy import Decision, Read, Serve, Situation, Wait, decide, objection_to
+from guide._lifecycle.reading import holes_in, read
 from guide._lifecycle.runner import Runner
 from guide._lifecycle.setbacks import Setbacks
-from guide._lifecycle.snapshots import file_with_holes
+from guide._lifecycle.succession import require_text_tasks
 from guide._lifecycle.versions import Origin, Profile, RunOptions, Served, Version
 from guide._lifecycle.worker_process import WorkerDied
 from guide._settings.model import TargetSettings
@@ -38,6 +40,7 @@ class Target:
         self.is_closed = False
         self._context = context
         self._on_change = on_change
+        self._has_served = False
         self._changed = asyncio.Event()
         self._work: tuple[object, asyncio.Task[None]] | None = None
         self._alarm: asyncio.TimerHandle | None = None
@@ -139,7 +142,9 @@ class Target:
         self._announce()
 
     def runner_failed(self, runner: Runner, error: Exception) -> None:
-        if runner is self.serving:
+        if isinstance(error, TryAgain):  # It goes on serving, and the next call loads it again.
+            log.warning("%s: version %s did not load (%s)", self.name, runner.version.name, error)
+        elif runner is self.serving:
             self._switch_to(None)
             self._note_failure(runner.version, error)
         self.reconsider()
@@ -167,9 +172,10 @@ class Target:
             return True
 
         profile = self._known_profile(version)
-        if profile is None or (current and (current.worker or current.callers)):
+        is_resuming = is_current or not self._has_served or version.origin is Origin.BUILT_IN
+        if profile is None or not is_resuming or (current and (current.worker or current.callers)):
             return False
-        # It is known to be good, and no loaded model would be given up for it.
+        # It is known to be good, and nothing would be given up for it.
         runner = Runner(self, self._context, version, self._options)
         runner.profile = profile
         self._switch_to(runner)
@@ -188,6 +194,7 @@ class Target:
         previous, self.serving = self.serving, runner
         self.reload_failure = None
         if runner:
+            self._has_served = True
             self.runners.add(runner)
             self._note_serving(runner)
         if previous:
@@ -208,6 +215,7 @@ class Target:
         runner = Runner(self, self._context, version, self._options)
         try:
             await runner.load(is_trial=True)
+            require_text_tasks(self.record, version, runner.profile)
             await self._context.snapshots.keep(version.digest)
         except Exception as error:
             self._note_failure(version, error)
@@ -229,8 +237,10 @@ class Target:
         self.setbacks.failed[version.digest] = hindrance
 
     async def _read(self, offer: Offer) -> None:
+        context = self._context
         try:
-            outcome = await self._holes_in(offer) or await self._snapshot(offer)
+            holes = await holes_in(offer, context.settings.daemon.sparse_settle_seconds)
+            outcome = holes or await read(context, self.name, offer.sighting)
         except Exception as error:
             outcome = self.setbacks.hindrance_for(error)
         if isinstance(outcome, Hindrance):
@@ -240,22 +250,8 @@ class Target:
         failure = self.setbacks.failed.get(outcome.digest)
         if failure and failure.cause is Cause.UNAVAILABLE:  # The snapshot is whole again.
             del self.setbacks.failed[outcome.digest]
-        read = {o.delivery.fingerprint: o.version for o in self.offers.values() if o.version}
-        self.amend(replace(self.record, read=read))
-
-    async def _snapshot(self, offer: Offer) -> Version:
-        limits = self._context.settings.limits.delivery
-        with self._context.traced("Snapshot", target=self.name):
-            return await self._context.snapshots.read(self.name, offer.sighting, limits)
-
-    async def _holes_in(self, offer: Offer) -> Hindrance | None:
-        """A preallocated file can load and answer wrongly. But compression makes holes too."""
-        seconds = self._context.settings.daemon.sparse_settle_seconds
-        until = offer.last_change + seconds
-        if time.monotonic() < until and (name := await file_with_holes(offer.delivery)):
-            reason = f"waiting for {name}, which has unwritten holes, to rest for {seconds:g} s."
-            return Hindrance(Cause.UNAVAILABLE, reason, until)
-        return None
+        known = {o.delivery.fingerprint: o.version for o in self.offers.values() if o.version}
+        self.amend(replace(self.record, read=known))
 
     def _read_again(self, applies_to: Callable[[Offer], bool]) -> None:
         self.offers |= {key: o.to_be_read() for key, o in self.offers.items() if applies_to(o)}

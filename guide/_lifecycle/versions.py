@@ -24,6 +24,7 @@ class Version:
     digest: str
     source: str
     origin: Origin
+    number: int | None = None
     signers: tuple[str, ...] = ()
     has_card: bool = False
     may_grow: bool = False

@@ -1,15 +1,21 @@
 """Reads the config files. One that is broken is replaced by its last good text."""
 
+import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from guide._paths import Paths
 from guide._settings.config_file import Config, parse_config
 from guide._settings.layers import Flags, stack
-from guide._settings.model import Assignment, Settings
+from guide._settings.model import Settings
 from guide._settings.toml_file import TomlError
 from model_cache.durable import replacing
 from model_cache.store import FORMAT
+
+_HEADER_OR_SIGNATURE_RULE = re.compile(
+    rb"""^[ \t]*(\[[\w."' -]+\]|require_signature[ \t]*=[ \t]*true)""", re.MULTILINE
+)
 
 
 class SettingsLoader:
@@ -35,7 +41,7 @@ class SettingsLoader:
     def _read(self, path: Path) -> Config:
         content = b""
         try:
-            with suppress(FileNotFoundError):
+            if os.path.lexists(path):  # A link to nothing is a fault, and not an empty config.
                 content = path.read_bytes()
             config = parse_config(path, content)
         except OSError as error:
@@ -49,14 +55,10 @@ class SettingsLoader:
 
     def _fall_back(self, path: Path, broken: bytes, fault: str) -> Config:
         try:
-            config = parse_config(path, self._last_good_text(path))
+            config = parse_config(path, self._last_good_text(path) or _signature_rules(broken))
         except TomlError:
             config = Config()
         config.warnings = [f"{fault} Until it is mended, the last good settings apply."]
-        is_set = any(given.key == "require_signature" for given in config.assignments)
-        if b"require_signature" in broken and not is_set:
-            # A typo elsewhere in the file must not let unsigned models in.
-            config.assignments.append(Assignment("defaults", "require_signature", True, str(path)))
         return config
 
     def _last_good_text(self, path: Path) -> bytes:
@@ -73,3 +75,8 @@ class SettingsLoader:
             copy.parent.mkdir(parents=True, exist_ok=True)
             with replacing(copy) as file:
                 file.write(content)
+
+
+def _signature_rules(broken: bytes) -> bytes:
+    """With no good text to go back to, a typo elsewhere must still not let unsigned models in."""
+    return b"\n".join(_HEADER_OR_SIGNATURE_RULE.findall(broken))

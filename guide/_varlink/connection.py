@@ -58,6 +58,7 @@ class Connection(asyncio.Protocol):
         self._stirred.set()
         if self._call and self._dispatcher.is_stream(self._call):
             self._answering.cancel()
+        self._abort_unless_read(0)
 
     def refuse(self, error: GuideError | VarlinkError) -> None:
         """Drop all of this client's work and buffers, and tell it why if it is listening."""
@@ -108,6 +109,16 @@ class Connection(asyncio.Protocol):
 
     def resume_writing(self) -> None:
         self._writable.set()
+
+    def _abort_unless_read(self, unsent_before: int) -> None:
+        """A client that never reads must not hold up the daemon's exit."""
+        if self.closed.is_set():
+            return
+        unsent = self._transport.get_write_buffer_size()
+        if unsent and unsent == unsent_before:
+            self._transport.abort()
+        else:
+            asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._abort_unless_read, unsent)
 
     def _watch_for_hang_up(self) -> None:
         """End of input is not goodbye: `socat` and `nc` stop sending, and then wait."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import socket
 from collections.abc import Callable
 from functools import partial
@@ -35,6 +36,13 @@ class Server:
         self._is_accepting = True
         self._listener.setblocking(False)
         self._listen()
+
+    def listen_anew(self, listener: socket.socket) -> None:
+        """Put `listener` in the old one's place, under the descriptor that an upgrade passes on."""
+        asyncio.get_running_loop().remove_reader(self._listener.fileno())
+        with listener:
+            os.dup2(listener.fileno(), self._listener.fileno(), inheritable=False)
+        self.start()
 
     async def finish(self) -> None:
         """Stop accepting, and wait for the calls under way. The listener stays open."""

@@ -75,6 +75,15 @@ def test_stop_returns_once_the_daemon_is_gone_even_without_its_socket(daemon):
     assert "No daemon" in daemon.guide("stop").stderr
 
 
+def test_a_deleted_socket_comes_back_and_a_deleted_lock_ends_the_daemon(daemon):
+    daemon.client.close()
+    daemon.paths.socket.unlink()
+    wait_for(daemon.is_answering)
+
+    daemon.paths.lock.unlink()
+    assert daemon.process.wait() == 0
+
+
 def test_a_home_too_long_for_a_socket_address_works(tmp_path):
     deep = Sandbox(tmp_path / ("long" * 40))
     deep.drop("spam.tflite", model("m"))
@@ -145,11 +154,17 @@ def test_an_upgrade_restarts_the_daemon_without_losing_a_request(home, tmp_path)
     home.drop("spam.tflite", model("m"))
     home.start("--enable-features", "OverrideNumThreadsForModelExecution:spam/1")
 
+    changes = (target for target in home.client.watch() if target.name == "spam")
+    next(changes)
+
     with steady_calls(home):
         (tmp_path / "guide" / "_version.py").write_text('__version__ = "99.0"\n')
         wait_for(lambda: "guide 99.0 listens" in home.paths.log.read_text())
 
     assert home.process.poll() is None
+    worker = worker_of(home)
+    assert any(target.pid == worker for target in changes)
+    assert [child.pid for child in psutil.Process(home.pid).children()] == [worker]
     assert "in --enable-features" in home.guide("config").stdout
 
 

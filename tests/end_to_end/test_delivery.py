@@ -21,6 +21,9 @@ from tests.support.models import (
 from tools.sandbox import wait_for
 from tools.tiny_models import bert_classifier, word_vector_classifier
 
+BARE_GRAPH = model("bare")[: model("bare").index(b"PK\3\4")].replace(
+    b"TFLITE_METADATA", b"OTHER_METADATA_"
+)
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:%b\nsize 268000000\n" % (
     b"0" * 64
 )
@@ -63,6 +66,8 @@ def test_a_broken_delivery_is_explained_once_and_the_good_model_stays(serving):
         "git lfs pull": {"model.safetensors": LFS_POINTER},
         "known format": {"notes.txt": b"hello"},
         "outside the archive": {"m.zip": zipped({"../escape": b"x"})},
+        "nest too deeply": {"m.tflite": model("new"), "a/" * 40 + "file": b"x"},
+        "cannot classify": {"m.tflite": BARE_GRAPH},
         "model-info.pb is cut": {"m.tflite": model("new"), "model-info.pb": b"\xff"},
     }
     with steady_calls(serving) as seen:
@@ -170,6 +175,41 @@ def test_a_drop_folder_that_vanishes_removes_and_reloads_nothing(home):
     assert home.status("spam") == before
     home.drop("spam.tflite", model("new"))
     wait_until_answering(home, "new")
+
+
+def test_a_drop_folder_that_is_away_at_a_restart_removes_nothing(home):
+    home.configure("[daemon]\nremoval_seconds = 0")
+    home.drop("spam.tflite", model("m"))
+    answering(home.start())
+    home.stop()
+    home.models.rename(home.models.with_name("away"))
+
+    assert "empty folder" in home.start().client.get_status().warnings[0]
+    assert answering(home) == "m"
+    home.guide("remove", "spam", check=True)
+    assert (home.status("spam"), home.client.get_status().warnings) == (None, [])
+
+
+def test_a_new_version_in_a_linked_folder_is_noticed_without_a_full_scan(home, tmp_path):
+    home.configure("[daemon]\nrescan_seconds = 3600")
+    (tmp_path / "1.tflite").write_bytes(model("one"))
+    (home.models / "spam").symlink_to(tmp_path)
+    assert answering(home.start()) == "one"
+
+    (tmp_path / "2.tflite").write_bytes(model("two"))
+
+    wait_for(lambda: answering(home) == "two")
+
+
+def test_an_older_version_needs_no_card_and_a_misplaced_one_is_explained(daemon):
+    daemon.drop("spam", {"1/m": model("one"), "2/m": model("two"), "2/guide.toml": b""})
+    assert answering(daemon) == "two"
+
+    shutil.rmtree(daemon.models / "spam" / "2")
+    daemon.drop("spam/guide.toml", b"")
+
+    wait_until_answering(daemon, "one")
+    wait_for_problem(daemon, "Put it in a version's folder")
 
 
 def test_a_swapped_link_is_noticed_though_size_and_time_are_equal(daemon, tmp_path):

@@ -30,6 +30,7 @@ def test_add_numbers_new_bytes_and_ignores_identical_ones(daemon, add):
 
     with pytest.raises(ModelFileNotValid, match="spam/4"):
         add(b"not a model")
+    assert add(model("a")).version == "3"
     assert answering(daemon) == "a"
     assert sorted(path.name for path in daemon.models.glob("*/*")) == ["1", "2", "3", "4"]
 
@@ -62,6 +63,19 @@ def test_a_rollback_rejects_the_digest_and_outlives_the_daemon_and_its_cache(dae
     assert (refused.returncode, answering(daemon)) == (1, "old")
     daemon.drop("spam.tflite", model("mended"))
     wait_for(lambda: answering(daemon) == "mended")
+
+
+def test_a_rollback_to_a_lost_snapshot_changes_nothing(daemon):
+    digests = []
+    for mark in ("old", "new"):
+        daemon.drop("spam.tflite", model(mark))
+        wait_for(lambda mark=mark: answering(daemon) == mark)
+        digests.append(daemon.status("spam").digest)
+    for snapshot in list(daemon.paths.home.glob(f"*/*/snapshots/{digests[0]}")):
+        (snapshot / "spam.tflite").write_bytes(b"damaged")
+
+    assert "no other good version" in daemon.guide("rollback", "spam").stderr
+    assert answering(daemon) == "new"
 
 
 def test_a_pin_holds_until_it_is_lifted(daemon, add):
@@ -102,10 +116,11 @@ def test_a_damaged_snapshot_is_made_again(daemon, add):
 def test_a_damaged_record_costs_only_its_history(daemon, add):
     add(model("good"))
     daemon.stop()
-    (record,) = daemon.paths.state.glob("*/targets/*.json")
-    record.write_text("{")
+    for record in daemon.paths.state.glob("*/targets/*.json"):
+        record.write_text("{")
 
     assert answering(daemon.start()) == "good"
+    assert "is damaged" in daemon.paths.log.read_text()
 
 
 def test_old_versions_stay_within_the_cap_and_removal_frees_the_rest(home, add):

@@ -78,6 +78,20 @@ def test_a_workers_death_costs_waiting_calls_nothing(home, death, first_error):
         assert "error" not in waiting.receive()
 
 
+def test_a_kill_during_a_load_on_demand_is_not_held_against_the_model(home):
+    start(home)
+    home.drop("spam/2/model.tflite", model("new"))
+    wait_until_answering(home, "new")
+    home.stop()
+    process = psutil.Process(home.start().pid)
+
+    with RawSocket(home) as connection:
+        connection.send(GOOD)
+        wait_for(process.children)[0].kill()
+
+        assert connection.receive()["parameters"]["version"] == "2"
+
+
 def test_only_a_version_that_keeps_crashing_gives_way(home):
     start(home)
     home.drop("spam/2/model.tflite", model("fragile"))
@@ -90,7 +104,7 @@ def test_only_a_version_that_keeps_crashing_gives_way(home):
         home.wait_until("spam", lambda status, worker=worker: status.pid != worker)
 
     wait_for_problem(home, "keeps crashing")
-    assert answering(home) == "m"
+    wait_until_answering(home, "m")
 
 
 def test_a_full_disk_is_retried_and_not_held_against_the_model(home):

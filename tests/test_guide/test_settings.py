@@ -106,12 +106,25 @@ def test_a_broken_config_names_its_line(text, words):
     assert words in str(error.value)
 
 
-def test_a_typo_does_not_switch_off_require_signature(tmp_path):
-    (tmp_path / "config.toml").write_text("require_signature = true\noops")
+def test_a_typo_neither_lifts_nor_spreads_require_signature(tmp_path):
+    text = "# require_signature = true\n[targets.spam]\nrequire_signature = true\noops"
+    (tmp_path / "config.toml").write_text(text)
 
     result = SettingsLoader(Paths.find(tmp_path), Flags(), remember=False).load()
 
-    assert result.defaults.require_signature
+    assert result.for_target("spam").require_signature
+    assert not result.defaults.require_signature
+
+
+def test_a_link_to_nothing_is_not_an_empty_config(tmp_path):
+    (tmp_path / "real.toml").write_text("preload = true")
+    (tmp_path / "config.toml").symlink_to("real.toml")
+    loader = SettingsLoader(Paths.find(tmp_path), Flags(), remember=True)
+    loader.load()
+
+    (tmp_path / "real.toml").unlink()
+
+    assert loader.load().defaults.preload
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
