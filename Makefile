@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint bench soak
 
 install: $(INSTALLED)
 
@@ -25,3 +25,6 @@ lint: install
 
 bench: install
 	$(BIN)/python -m tools.bench_topics
+
+soak: install
+	$(BIN)/python -m tools.soak $(SOAK)
