@@ -166,8 +166,8 @@ def _report_speed(
     for name in scorers.keys() - {"int8"}:
         np.testing.assert_allclose(answers[name], answers["transformers"], atol=1e-4, err_msg=name)
     for _ in range(rounds):
-        for name, scorer in scorers.items():
-            for texts in calls:
+        for texts in calls:
+            for name, scorer in scorers.items():
                 start = time.perf_counter()
                 scorer(texts)
                 times[name].append((time.perf_counter() - start) / len(texts))

@@ -145,4 +145,5 @@ def _special_tokens(settings: Settings, usual: Mapping[str, str]) -> dict[str, s
 
 def _lines(path: Path) -> list[str]:
     """Not `splitlines`: some vocabularies have U+2028 as a word."""
-    return path.read_text("utf-8-sig").removesuffix("\n").split("\n")
+    lines = path.read_text("utf-8-sig").rstrip(" \t\n").split("\n")
+    return [line.rstrip(" \t") for line in lines]

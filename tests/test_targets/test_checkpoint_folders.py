@@ -167,7 +167,7 @@ def test_old_names_and_windows_files_change_nothing(tiny):
 
     edit_weights(folder, lambda tensors: {renamed(name): each for name, each in tensors.items()})
     for path in (folder / "vocab.txt", folder / "config.json"):
-        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b" \r\n") + b"\r\n")
     assert (scores(load(folder, PLAIN)) == expected).all()
 
 
