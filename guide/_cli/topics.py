@@ -1,21 +1,27 @@
 """`guide topics`."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
+from itertools import islice
+from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import typer
 
 from guide._cli.file_input import Column, Encoding, HasHeader, TextFile, texts_from
-from guide._cli.output import plain_row, print_table, progress_bar, say
+from guide._cli.output import plain_row, print_table, progress_bar
+from guide._cli.tally import Tally
 from guide._client import calls
 from guide._client.channel import Channel
 from guide._paths import Paths
+from guide._tables.errors import UnreadableFile
 from guide._tables.lines import as_utf8
-from guide._tables.table import Row, Table
+from guide._tables.opening import open_lines, read_table
+from guide._tables.table import SAMPLE_LINES, Row, Table
 from guide._tables.texts import Entry
 
 Answer = dict[str, Any]
@@ -23,7 +29,8 @@ Answer = dict[str, Any]
 Printer = Callable[[Sequence[Entry], Sequence[Answer]], None]
 
 _MAX_HOST_LENGTH = 253
-_MAX_FAILURES_SHOWN = 5
+_AUTHORITY = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*:)?//")
+_TOP_LEVEL = re.compile(r"\.[a-z][a-z0-9-]+\.?$")  # Tells a host from a rank, a price or a word.
 _ADDED_COLUMNS = ("topics", "names", "source", "version", "error")
 
 
@@ -41,7 +48,9 @@ def topics(
     """Give each host the topics that Chrome would, and say whether its list or its model did."""
     if hosts and (file or column):
         raise typer.BadParameter(f"give hosts or {'--file' if file else '--column'}, not both.")
-    failures = 0
+    if file and column is None:
+        column = _column_of_hosts(file, encoding, has_header)
+    tally = Tally("host", is_from_file=not hosts)
     with ExitStack() as stack:
         channel = stack.enter_context(closing(Channel(Paths.find())))
         source = (
@@ -58,19 +67,36 @@ def topics(
             show(batch, answers)
             show_progress(source.reader.bytes_read if source else 0)
             for entry, answer in zip(batch, answers, strict=True):
-                # A blank line or cell keeps its place in the output, but is nobody's mistake.
-                if "error" in answer and (hosts or entry.problem or entry.text.strip()):
-                    failures += 1
-                    if failures <= _MAX_FAILURES_SHOWN:
-                        say(f"{'Line' if source else 'Host'} {entry.row.line}: {answer['message']}")
-    raise typer.Exit(1 if failures else 0)
+                tally.add(entry, answer)
+    raise typer.Exit(tally.finish())
+
+
+def _column_of_hosts(file: Path, encoding: str | None, has_header: bool | None) -> str | None:
+    """Its number, if the file starts like a table in which exactly one column holds hosts."""
+    if not file.is_file():  # A pipe cannot be read twice.
+        return None
+    try:
+        with open_lines(file, encoding) as reader:
+            table = read_table(reader, has_header=has_header)
+            rows = list(islice(table.rows(), SAMPLE_LINES))
+    except UnreadableFile:
+        return None
+
+    def holds_hosts(column: int) -> bool:
+        cells = [cell for row in rows if (cell := row.cells[column].strip())]
+        return sum(bool(_TOP_LEVEL.search(host_of(cell) or "")) for cell in cells) > len(cells) / 2
+
+    found = list(filter(holds_hosts, table.in_use))
+    return str(found[0] + 1) if len(found) == 1 < len(table.in_use) else None
 
 
 def host_of(text: str) -> str | None:
     """The host as a browser would have it, from itself or a URL."""
     text = text.strip()
+    if "\t" in text:  # urlsplit would drop it, and join two cells into one host.
+        return None
     try:
-        host = urlsplit(text if "://" in text else f"//{text.removeprefix('//')}").hostname or ""
+        host = urlsplit(text if _AUTHORITY.match(text) else f"//{text}").hostname or ""
         host = host if host.isascii() else host.encode("idna").decode()
     except ValueError:
         return None
