@@ -10,6 +10,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from model_cache.durable import replacing
 
+_DEFAULT_PORT = 80  # The only one that clients leave out of Host.
 _LEAST_TOKEN_LENGTH = 32
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -34,10 +35,9 @@ def read_or_make_token(path: Path) -> str:
 
 def guard(token: str, port: int, open_paths: Container[str]) -> Middleware:
     """`open_paths` need no token, and must be the same for everyone."""
-    hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
+    suffixes = [f":{port}", ""] if port == _DEFAULT_PORT else [f":{port}"]
+    hosts = {name + suffix for name in ("127.0.0.1", "localhost") for suffix in suffixes}
     origins = {None, *(f"http://{host}" for host in hosts)}
-    # tritonclient's HTTP library leaves the port out.
-    hosts |= {"127.0.0.1", "localhost"}
 
     def refusal(request: web.Request) -> web.Response | None:
         # A page can point a name of its own at 127.0.0.1, but cannot hide that name.

@@ -2,7 +2,7 @@
 
 import base64
 import struct
-from typing import Literal
+from typing import Any, Literal
 
 from aiohttp import web
 from pydantic import BaseModel
@@ -13,7 +13,7 @@ from guide._http.methods import Methods
 
 class _Request(BaseModel):
     model: str
-    input: str | list[str]
+    input: str | list[Any]
     encoding_format: Literal["float", "base64"] = "float"
     dimensions: int | None = None
 
@@ -23,6 +23,8 @@ def routes(methods: Methods) -> list[web.RouteDef]:
         async with methods.body_of(request) as body:
             asked = methods.parse(_Request, body)
             texts = [asked.input] if isinstance(asked.input, str) else asked.input
+            if not all(isinstance(text, str) for text in texts):
+                raise EmptyOrInvalidInput("Send texts, not token ids: each model has its own.")
             rows = (await methods.call("Embed", target=asked.model, texts=texts))["embeddings"]
         if rows and asked.dimensions not in (None, len(rows[0])):
             raise EmptyOrInvalidInput(f"The model gives {len(rows[0])} dimensions. Ask for those.")
@@ -31,10 +33,8 @@ def routes(methods: Methods) -> list[web.RouteDef]:
             {"object": "embedding", "embedding": encode(row), "index": index}
             for index, row in enumerate(rows)
         ]
-        usage = {
-            "prompt_tokens": 0,
-            "total_tokens": 0,
-        }  # Clients require it, and nothing is billed.
+        # Clients require it, and nothing is billed.
+        usage = {"prompt_tokens": 0, "total_tokens": 0}
         reply = {"object": "list", "data": data, "model": asked.model, "usage": usage}
         return web.json_response(reply)
 

@@ -1,0 +1,227 @@
+"""HTTP: who gets in, and the stock clients of Triton, OpenAI and Prometheus."""
+
+import http.client
+import json
+
+import numpy as np
+import openai
+import psutil
+import pytest
+import tritonclient.http as triton
+from prometheus_client.parser import text_string_to_metric_families
+from tritonclient.utils import InferenceServerException, np_to_triton_dtype
+
+from guide._http.access import read_or_make_token
+from tests.support.daemons import QUICK
+from tests.support.models import model, wait_for_problem
+from tests.support.onnx_graphs import product
+from tools.sandbox import wait_for
+from tools.tiny_checkpoints import VARIANTS, write_checkpoint
+
+WEIGHT = np.arange(6, dtype=np.float32).reshape(3, 2)
+TEXTS = ["good news", "the bad wörld"]
+
+
+class Server:
+    def __init__(self, daemon):
+        self.daemon = daemon
+        self.url, self.token = daemon.guide("ui", "--no-browser").stdout.strip().split("/#")
+        self.address = self.url.removeprefix("http://")
+        self.triton = triton.InferenceServerClient(self.address)
+
+    @property
+    def bearer(self):
+        """A new one each time, since tritonclient adds its own headers to it."""
+        return {"Authorization": f"Bearer {self.token}"}
+
+    def ask(self, path, body=None, **headers):
+        connection = http.client.HTTPConnection(self.address)
+        body = json.dumps(body) if isinstance(body, dict) else body
+        headers = {key: value for key, value in (self.bearer | headers).items() if value}
+        connection.request("GET" if body is None else "POST", path, body, headers)
+        with connection.getresponse() as response:
+            return response.status, response.read().decode()
+
+    def infer(self, target, options=None, **arrays):
+        inputs = [
+            triton.InferInput(name, array.shape, np_to_triton_dtype(array.dtype))
+            for name, array in arrays.items()
+        ]
+        for tensor, array in zip(inputs, arrays.values(), strict=True):
+            tensor.set_data_from_numpy(array)
+        return self.triton.infer(target, inputs, headers=self.bearer, **options or {})
+
+
+@pytest.fixture(scope="module")
+def server(shared_daemon, tmp_path_factory):
+    shared_daemon.drop("spam/1/model.tflite", model("one"))
+    shared_daemon.drop("product/1/model.onnx", product(WEIGHT))
+    for name, variant in (("embedder", "bert_mean_normalised"), ("ranker", "bert_cross_encoder")):
+        shared_daemon.drop(name, write_checkpoint(tmp_path_factory.mktemp(name), VARIANTS[variant]))
+    shared_daemon.client.classify("spam", "load")
+    server = Server(shared_daemon)
+    with server.triton:
+        yield server
+
+
+def test_http_is_off_until_the_settings_turn_it_on_and_then_only_on_loopback(daemon):
+    def listening():
+        return [c.laddr.ip for c in psutil.Process(daemon.pid).net_connections("inet")]
+
+    assert listening() == []
+    daemon.configure(f"{QUICK}[http]\nenabled = true\nport = 0\n")
+    assert wait_for(listening) == ["127.0.0.1"]
+    assert daemon.paths.http_token.stat().st_mode & 0o777 == 0o600
+    daemon.configure(QUICK)
+    wait_for(lambda: not listening())
+
+
+def test_a_taken_port_is_a_warning_and_the_socket_still_serves(home, server):
+    home.configure(f"[http]\nenabled = true\nport = {server.address.partition(':')[2]}\n")
+
+    (warning,) = home.start().client.get_status().warnings
+
+    assert "choose another port" in warning
+
+
+def test_a_token_is_kept_unless_others_could_read_it(tmp_path):
+    token = read_or_make_token(tmp_path / "token")
+    assert read_or_make_token(tmp_path / "token") == token
+    (tmp_path / "token").chmod(0o644)
+    assert read_or_make_token(tmp_path / "token") != token
+
+
+@pytest.mark.parametrize("path", ["/v2/health/live", "/metrics", "/internals/overview"])
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({}, 200),
+        ({"Authorization": None}, 401),
+        ({"Authorization": "Bearer wröng"}, 401),
+        ({"Host": "rebound.test"}, 403),
+        ({"Host": "127.0.0.1"}, 403),
+        ({"Origin": "http://page.test"}, 403),
+        ({"Origin": "http://127.0.0.1"}, 403),
+        ({"Origin": "null"}, 403),
+    ],
+)
+def test_only_the_owner_gets_in(server, path, headers, status):
+    assert server.ask(path, **headers)[0] == status
+
+
+def test_tritonclient_reads_health_and_metadata(server):
+    client, bearer = server.triton, {"headers": server.bearer}
+    metadata = client.get_model_metadata("product", **bearer)
+
+    assert [(t["name"], t["datatype"]) for t in metadata["inputs"]] == [("x", "FP32")]
+    assert metadata["outputs"][0]["name"] == "y"
+    assert all(isinstance(size, int) for size in metadata["inputs"][0]["shape"])
+    assert client.get_model_metadata("spam", **bearer)["inputs"][0]["datatype"] == "BYTES"
+    assert client.is_server_live(**bearer)
+    assert client.is_server_ready(**bearer)
+    assert "binary_tensor_data" in client.get_server_metadata(**bearer)["extensions"]
+    assert client.is_model_ready("product", "1", **bearer)
+    assert not client.is_model_ready("product", "2", **bearer)
+    assert not client.is_model_ready("absent", **bearer)
+    assert "spam" in [entry["name"] for entry in client.get_model_repository_index(**bearer)]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"outputs": [triton.InferRequestedOutput("y", binary_data=False)], "model_version": "1"},
+        {"request_compression_algorithm": "gzip", "timeout": 60_000_000},
+    ],
+)
+def test_tritonclient_runs_tensors(server, options):
+    x = np.float32([[1, 2, 3]])
+
+    result = server.infer("product", options | {"request_id": "7"}, x=x)
+
+    np.testing.assert_array_equal(result.as_numpy("y"), x @ WEIGHT)
+    assert result.get_response()["id"] == "7"
+
+
+def test_tritonclient_gets_best_classes_and_clear_errors(server):
+    best = {"outputs": [triton.InferRequestedOutput("y", class_count=1)]}
+    result = server.infer("product", best, x=np.float32([[1, 2, 3]]))
+    assert result.as_numpy("y").tolist() == [[b"22.000000:1"]]
+
+    with pytest.raises(InferenceServerException, match="EmptyOrInvalidInput"):
+        server.infer("product", x=np.float32([[1, 2]]))
+
+
+def test_tritonclient_gets_the_sockets_answers_for_texts(server):
+    client, text = server.daemon.client, np.array(TEXTS, object)
+
+    classified = server.infer("spam", text=text)
+    embedded = server.infer("embedder", text=text).as_numpy("embedding")
+    ranked = server.infer("ranker", query=text[:1], text=text).as_numpy("score")
+
+    best = [outcome.categories[0] for outcome in client.classify_batch("spam", TEXTS).outcomes]
+    assert classified.as_numpy("label").tolist() == [[c.label.encode()] for c in best]
+    np.testing.assert_allclose(classified.as_numpy("score"), [[c.score] for c in best], 1e-6)
+    np.testing.assert_allclose(embedded, client.embed("embedder", TEXTS).embeddings, atol=1e-6)
+    np.testing.assert_allclose(ranked, client.rerank("ranker", TEXTS[0], TEXTS).scores, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        ({}, 200),
+        ({"data": [1, 2]}, 400),
+        ({"data": ["a", None, {}]}, 400),
+        ({"datatype": "BF16"}, 400),
+        ({"datatype": "BYTES", "data": ["a"]}, 400),
+        ({"shape": [-1]}, 400),
+        ({"shape": [1 << 70]}, 400),
+        ({"name": "other"}, 400),
+        ({"parameters": {"binary_data_size": 12}}, 400),
+    ],
+)
+def test_json_tensors_are_checked(server, change, status):
+    tensor = {"name": "x", "datatype": "FP32", "shape": [1, 3], "data": [[1, 2, 3]]} | change
+
+    assert server.ask("/v2/models/product/infer", {"inputs": [tensor]})[0] == status
+
+
+def test_openai_gets_the_sockets_embeddings(server):
+    expected = server.daemon.client.embed("embedder", TEXTS).embeddings
+    direct = openai.DefaultHttpxClient(trust_env=False)  # A proxy must not see loopback's calls.
+    with openai.OpenAI(base_url=f"{server.url}/v1", api_key=server.token, http_client=direct) as ai:
+        many = ai.embeddings.create(model="embedder", input=TEXTS)
+        one = ai.embeddings.create(model="embedder", input=TEXTS[1], encoding_format="float")
+        with pytest.raises(openai.NotFoundError):
+            ai.embeddings.create(model="absent", input="a")
+        with pytest.raises(openai.BadRequestError, match="not token ids"):
+            ai.embeddings.create(model="embedder", input=[[1, 2]])
+
+    np.testing.assert_allclose([row.embedding for row in many.data], expected, atol=1e-6)
+    np.testing.assert_allclose(one.data[0].embedding, expected[1], atol=1e-6)
+
+
+def test_metrics_count_executions_loads_and_deliveries(server):
+    daemon = server.daemon
+    daemon.drop("counted/1/model.tflite", model("counted"))
+    for text in ("four", "eight ch"):
+        daemon.client.classify("counted", text)
+    assert server.ask("/internals/classify", {"target": "counted", "text": ""})[0] == 400
+    daemon.drop("counted/2/model.tflite", model("cut")[:300])
+    wait_for_problem(daemon, "counted/2", "counted")
+
+    values = {
+        (sample.name, sample.labels.get("status") or sample.labels.get("result")): sample.value
+        for family in text_string_to_metric_families(server.ask("/metrics")[1])
+        for sample in family.samples
+        if sample.labels["target"] == "counted"
+    }
+
+    assert values["guide_executions_total", "Success"] == 2
+    assert values["guide_executions_total", "EmptyOrInvalidInput"] == 1
+    assert values["guide_execution_seconds_count", None] == 3
+    assert values["guide_input_bytes_sum", None] == 12
+    assert values["guide_loads_total", "Success"] == 1
+    assert values["guide_deliveries_total", "accepted"] == 1
+    assert values["guide_deliveries_total", "refused"] == 1
+    assert server.token not in daemon.paths.log.read_text()
