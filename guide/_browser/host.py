@@ -57,11 +57,11 @@ class Bridge:
                     self._reply(identity, _failure(error))
 
     def _begin(self, identity: bytes, request: dict[str, Any], pool: ThreadPoolExecutor) -> None:
-        method, parameters = request.get("method"), request.get("parameters") or {}
-        if not isinstance(method, str) or not isinstance(parameters, dict):
+        method, parameters = request.get("method"), request.get("parameters")
+        if not isinstance(method, str) or not isinstance(parameters, dict | None):
             raise EmptyOrInvalidInput("Send {id, method, parameters}, with an object as the last.")
         method = method if "." in method else f"{PUBLIC}.{method}"
-        call = Call(method, parameters, dict, more=method == _WATCH)
+        call = Call(method, parameters or {}, dict, more=method == _WATCH)
         if method not in _ALLOWED:
             message = f"Extensions may call {', '.join(_QUESTIONS)} and Watch."
             self._reply(identity, _error(f"{SERVICE}.PermissionDenied", message))

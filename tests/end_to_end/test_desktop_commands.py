@@ -1,0 +1,148 @@
+"""The service, the doctor, completion and logs. A fake systemctl stands in for the real one."""
+
+import json
+import os
+import plistlib
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+from guide._desktop.service import service_for
+from guide._paths import Paths
+from tests.support.models import model
+from tests.support.prerequisites import require
+from tools.chromium import desktop_at
+from tools.sandbox import wait_for
+
+SOCKET, SERVICE = "optimization-guide.socket", "optimization-guide.service"
+
+
+def fake(tmp_path, name, script):
+    path = tmp_path / "bin" / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o700)
+    return path
+
+
+@pytest.fixture
+def desktop(home, tmp_path):
+    systemctl = fake(tmp_path, "systemctl", 'echo "$@" >> "$HOME/calls"')
+    home.environment |= desktop_at(tmp_path) | {"PATH": f"{systemctl.parent}:{os.environ['PATH']}"}
+    return home
+
+
+@pytest.fixture
+def units(tmp_path):
+    require(shutil.which("systemd-analyze"), "systemd is not installed")
+    return tmp_path / ".config/systemd/user"
+
+
+def test_the_units_pass_systemds_check_and_uninstall_removes_them(desktop, units, tmp_path):
+    desktop.environment["GUIDE_HOME"] = str(tmp_path / "a 100% home")
+    desktop.guide("service", "install", check=True)
+
+    command = ["systemd-analyze", "--user", "verify", units / SOCKET, units / SERVICE]
+    check = subprocess.run(command, env=desktop.environment, capture_output=True, text=True)
+    assert check.returncode == 0, check.stderr
+    assert "optimization-guide" not in check.stderr
+    assert "exit-when-idle" not in (units / SERVICE).read_text()
+
+    desktop.guide("service", "uninstall", check=True)
+    assert list(units.iterdir()) == []
+    assert (tmp_path / "calls").read_text().splitlines() == [
+        "--user daemon-reload",
+        f"--user enable {SOCKET}",
+        f"--user restart {SOCKET}",
+        f"--user disable --now {SOCKET} {SERVICE}",
+    ]
+
+
+def test_the_first_call_starts_the_unit_which_exits_when_idle(desktop, units):
+    desktop.guide("service", "install", "--exit-when-idle", "1", check=True)
+    lines = "".join(path.read_text() for path in units.iterdir()).splitlines()
+    unit = dict(line.split("=", 1) for line in lines if "=" in line)
+    command = ["systemd-socket-activate", "--listen", unit["ListenStream"]]
+    command += ["--fdname", unit["FileDescriptorName"], "-E", *shlex.split(unit["Environment"])]
+
+    desktop.process = subprocess.Popen(
+        command + shlex.split(unit["ExecStart"]), env=desktop.environment
+    )
+    wait_for(desktop.is_answering)
+
+    result = desktop.client.classify("language", "This is plain English, and nothing else.")
+    assert result.categories[0].label == "en"
+    assert desktop.process.wait(60) == 0
+    assert desktop.paths.socket.is_socket()  # It is systemd's, which goes on listening.
+
+
+def test_without_a_session_install_says_what_is_left_to_run(desktop, tmp_path):
+    fake(tmp_path, "systemctl", "echo Failed to connect to bus >&2; exit 1")
+
+    advice = desktop.guide("service", "install").stderr
+
+    assert "Failed to connect to bus" in advice
+    assert f"systemctl --user enable {SOCKET}" in advice
+
+
+def test_macos_gets_a_launchd_agent(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+    ((path, content),) = service_for(Paths.find(tmp_path), None, "darwin").files.items()
+
+    agent = plistlib.loads(content)
+    assert path == tmp_path / "Library/LaunchAgents" / f"{agent['Label']}.plist"
+    assert agent["ProgramArguments"][-2:] == ["guide", "serve"]
+    assert agent["EnvironmentVariables"] == {"GUIDE_HOME": str(tmp_path)}
+
+
+def test_the_doctor_passes_a_sound_desktop_and_names_each_trouble(desktop, tmp_path):
+    desktop.guide("browser", "install", "--extension-id", "a" * 32, "--browser", "edge")
+    assert desktop.guide("doctor").returncode == 0
+
+    (desktop.paths.state / "native-messaging-host").unlink()
+    for folder in ("snap/firefox", ".var/app/com.brave.Browser"):
+        (tmp_path / folder).mkdir(parents=True)
+    desktop.drop("spam.tflite", model("cut")[:300])
+    result = desktop.guide("doctor", "--json")
+
+    findings = json.loads(result.stdout)["findings"]
+    troubles = {f["subject"]: f["detail"] for f in findings if f["verdict"] != "ok"}
+    assert troubles.keys() == {"edge", "firefox", "com.brave.Browser", "spam"}
+    assert "guide browser install" in troubles["edge"]
+    assert "Snap" in troubles["firefox"]
+    assert "Flatpak" in troubles["com.brave.Browser"]
+    assert result.returncode == 1
+
+
+def test_the_shell_completes_targets_without_a_daemon(desktop):
+    desktop.drop("lanterns.tflite", model("one"))
+    asked = {"_GUIDE_COMPLETE": "complete_bash", "COMP_WORDS": "guide classify lan"}
+
+    result = desktop.guide(env=desktop.environment | asked | {"COMP_CWORD": "2"})
+
+    assert result.stdout.split() == ["language", "lanterns"]
+    assert not desktop.paths.socket.exists()
+
+
+def test_ui_opens_a_browser_with_no_token_on_its_command_line(desktop, tmp_path):
+    desktop.environment["BROWSER"] = str(fake(tmp_path, "browser", 'echo "$@" > "$HOME/opened"'))
+
+    address = desktop.guide("ui", check=True).stdout.strip()
+
+    redirect = desktop.paths.state / "open-ui.html"
+    assert (tmp_path / "opened").read_text().strip() == redirect.as_uri()
+    assert address in redirect.read_text()
+    assert redirect.stat().st_mode & 0o077 == 0
+
+
+def test_the_log_rotates(desktop):
+    desktop.paths.log.write_text("an old line\n" * 100_000)
+
+    desktop.start()
+
+    assert wait_for(lambda: "listens" in desktop.paths.log.read_text())
+    assert desktop.paths.log.stat().st_size < 10_000
+    assert "an old line" in desktop.guide("logs").stdout
