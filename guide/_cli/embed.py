@@ -16,7 +16,7 @@ from guide._client import calls
 from guide._client.channel import Channel
 from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded
 from guide._paths import Paths
-from guide._tables.delimited import _inert
+from guide._tables.delimited import inert
 from guide._tables.table import Row
 from guide._tables.texts import Entry
 
@@ -67,7 +67,7 @@ def rerank(
             scored.append((outcome["score"], entry))
     if scored:
         scored.sort(key=lambda pair: -pair[0])
-        rows = [(f"{score:.6f}", entry.row.line, _inert(entry.text)) for score, entry in scored]
+        rows = [(f"{score:.6f}", entry.row.line, inert(entry.text)) for score, entry in scored]
         print_table(["Score", "Line", "Text"], rows)
     raise typer.Exit(asker.finish())
 

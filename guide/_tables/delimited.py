@@ -80,7 +80,7 @@ class DelimitedTable(Table):
     def format_row(self, row: Row, added: dict[str, Value]) -> str:
         # Surplus cells go last, so that what is added stays under its heading.
         own, surplus = row.cells[: len(self.names)], row.cells[len(self.names) :]
-        return self._format([*own, *map(_inert, added.values()), *surplus])
+        return self._format([*own, *map(inert, added.values()), *surplus])
 
     def _unfenced(self, rows: Iterable[Row]) -> Iterator[Row]:
         return (row for row in rows if not (self._is_fenced and row.source.strip() == CODE_FENCE))
@@ -110,7 +110,7 @@ class DelimitedTable(Table):
         return cell
 
 
-def _inert(value: Value) -> str:
+def inert(value: Value) -> str:
     """A cell that no spreadsheet takes for a formula. Labels come from a stranger's model."""
     if not isinstance(value, str):
         return "" if value is None else f"{value:.6f}"
