@@ -13,7 +13,7 @@ from targets.tflite.metadata import TokenizerKind
 from targets.tflite.model_file import ModelFile
 from targets.tflite.raw import AlsoRunsTensors
 from targets.tflite.runtime import RUNTIME_ERRORS, Kernels, reason, start
-from targets.tflite.scores import choose_labels, numbered_labels
+from targets.tflite.scores import NotAClassifier, choose_labels, numbered_labels
 
 MOST_DYNAMIC_TOKENS = 512
 """The original never truncates for a dynamic graph, but attention's cost is quadratic."""
@@ -73,7 +73,7 @@ class BertModelExecutor(Classifier, AlsoRunsTensors):
 def _tokenizer(model: ModelFile) -> BertTokenizer:
     described = model.metadata.tokenizer
     if described is not None and described.kind is TokenizerKind.SENTENCEPIECE:
-        raise InvalidModel(
+        raise NotAClassifier(
             "its tokenizer is SentencePiece, which is not supported. "
             "Use a model with a WordPiece vocabulary."
         )

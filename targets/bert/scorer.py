@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from targets.errors import InvalidModel
 from targets.tflite.metadata import Metadata
 from targets.tflite.runtime import Kernels, Session, TensorSpec
-from targets.tflite.scores import check_scores, find_tensor, read_scores
+from targets.tflite.scores import NotAClassifier, check_scores, find_tensor, read_scores
 
 _ROLES = ("ids", "segment_ids", "mask")
 """The inputs' names in the metadata, in the order assumed when any is missing."""
@@ -32,7 +32,7 @@ class Scorer:
 
         output = find_tensor("probability", metadata.outputs, session.outputs)
         if output is None and len(session.outputs) != 1:
-            raise InvalidModel(
+            raise NotAClassifier(
                 f"it has {len(session.outputs)} outputs, and none is named `probability`. "
                 "Give the scores that name in its metadata."
             )

@@ -9,33 +9,58 @@ from targets.tflite.flatbuffer import DamagedFlatbuffer
 from targets.tflite.metadata import TokenizerKind
 from targets.tflite.model_file import ModelFile
 from targets.tflite.runtime import RUNTIME_ERRORS, Kernels, Session
+from targets.tflite.scores import NotAClassifier
 
 _BERT_INPUTS = {"ids", "mask", "segment_ids"}
+_NO_TEXT_METADATA = (
+    "It has no text metadata, so it answers only Run. If it is a BERT classifier, "
+    "`guide model pack` adds the vocabulary and labels that Classify needs."
+)
+_CUT_BEFORE_ITS_SCORES = (
+    "It was cut from a text model, so it answers only Run. If its output is still one score for "
+    "each class, name the labels in guide.toml."
+)
 
 
 def executor_for(model: ModelFile, options: LoadOptions) -> Executor:
+    """A broken classifier is refused. Served as raw, it would replace a good one for nothing."""
     metadata = model.metadata
-    if metadata.tokenizer is not None and metadata.tokenizer.kind is not TokenizerKind.REGEX:
+    if not (metadata.any_tokenizer or _scores_a_string(model)):
+        if _has_lost_its_tokenizer(model):
+            raise InvalidModel(
+                "it is a text classifier that names no tokenizer, so its metadata is lost or "
+                "damaged. Copy it again, or pack it again with `guide model pack`."
+            )
+        return _raw(model, options, _NO_TEXT_METADATA)
+
+    if metadata.promises_scores or options.labels is not None:
+        return _classifier(model, options)
+    # An embedding has the shape of scores, and would be answered with numbered labels.
+    if metadata.outputs and all(each.is_made_by_a_cut for each in metadata.outputs):
+        return _raw(model, options, _CUT_BEFORE_ITS_SCORES)
+    try:
+        return _classifier(model, options)
+    except NotAClassifier as error:
+        return _raw(model, options, f"It answers only Run, since {error}")
+
+
+def _classifier(model: ModelFile, options: LoadOptions) -> Executor:
+    tokenizer = model.metadata.tokenizer
+    if tokenizer is not None and tokenizer.kind is not TokenizerKind.REGEX:
         from targets.bert.executor import BertModelExecutor
 
         return BertModelExecutor(model, options)
 
-    has_tokenizer = metadata.tokenizer or any(each.tokenizer for each in metadata.inputs)
-    if has_tokenizer or _scores_a_string(model):
-        from targets.nl_classifier.executor import NLClassifierExecutor
+    from targets.nl_classifier.executor import NLClassifierExecutor
 
-        return NLClassifierExecutor(model, options)
+    return NLClassifierExecutor(model, options)
 
+
+def _raw(model: ModelFile, options: LoadOptions, why: str) -> Executor:
     from targets.tflite.raw import RawModelExecutor
 
-    # Served as raw, it would take the place of a good classifier and refuse all of its callers.
-    if _has_lost_its_tokenizer(model):
-        raise InvalidModel(
-            "it is a text classifier that names no tokenizer, so its metadata is lost or damaged. "
-            "Copy it again, or pack it again with `guide model pack`."
-        )
     try:
-        return RawModelExecutor(model, options)
+        return RawModelExecutor(model, options, why)
     except DamagedFlatbuffer:
         raise InvalidModel("the file is truncated or damaged. Copy it again.") from None
 

@@ -44,11 +44,10 @@ def describe_file(path: Path) -> dict[str, object]:
 
 
 def _kind(source: Source) -> str:
-    tokenizers = [source.metadata.tokenizer, *(each.tokenizer for each in source.metadata.inputs)]
-    if (tokenizer := next(filter(None, tokenizers), None)) is None:
+    if (tokenizer := source.metadata.any_tokenizer) is None:
         return "tensor graph"
-    scores = any(each.label_file or each.name == "probability" for each in source.metadata.outputs)
-    return f"{_TEXT_MODELS[tokenizer.kind]} text {'classifier' if scores else 'model'}"
+    role = "classifier" if source.metadata.promises_scores else "model"
+    return f"{_TEXT_MODELS[tokenizer.kind]} text {role}"
 
 
 def _tensor(graph: Graph, index: int) -> dict[str, object]:

@@ -11,6 +11,11 @@ from targets.tflite.runtime import RUNTIME_ERRORS, Kernels, Session, TensorSpec
 from targets.tflite.structure import Structure
 
 
+class _LostOutput(ValueError):
+    def __init__(self) -> None:
+        super().__init__("it ran, but left an output without a value")
+
+
 class EntryPoints:
     """Each is named by its signature's key. None is the main graph."""
 
@@ -56,6 +61,12 @@ class EntryPoints:
                 return _outputs(plain, matched)
             except RUNTIME_ERRORS as error:
                 failure = error
+        if isinstance(failure, _LostOutput):
+            raise InvalidInput(
+                "The model ran on these inputs, but LiteRT left an output without a value, as it "
+                "does for a string that a loop only passes on. Keep the other outputs, with "
+                "`guide model extract`."
+            )
         raise InvalidInput(
             f"The model{_failed_operator(failure)} cannot take these inputs. Check that their "
             f"sizes suit each other and that ids are in range. It takes "
@@ -91,7 +102,11 @@ class EntryPoints:
 
 def _outputs(session: Session, inputs: Sequence[Tensor]) -> list[Tensor]:
     session.run([tensor.array for tensor in inputs])
-    return list(map(Tensor, session.read_all(), _distinct_names(session.outputs, "output")))
+    try:
+        arrays = session.read_all()
+    except ValueError:
+        raise _LostOutput from None
+    return list(map(Tensor, arrays, _distinct_names(session.outputs, "output")))
 
 
 def _distinct_names(specs: Sequence[TensorSpec], stem: str) -> list[str]:

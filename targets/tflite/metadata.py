@@ -6,8 +6,11 @@ from enum import IntEnum
 from targets.tflite.flatbuffer import DamagedFlatbuffer, Table
 
 ABOUT_SLOTS = {"name": 0, "description": 1, "version": 2, "author": 4, "license": 5}
+MADE_BY_A_CUT = "An inner tensor of the model that this one was cut from."
+"""The description that the model writer gives to a new input or output."""
 
 _TENSOR_AXIS_LABELS = 2
+_SCORE_NAMES = ("probability", "OUTPUT_SCORE")
 
 
 class TokenizerKind(IntEnum):
@@ -28,6 +31,7 @@ class TensorMetadata:
     name: str
     tokenizer: TokenizerMetadata | None
     label_file: str | None
+    is_made_by_a_cut: bool
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,15 @@ class Metadata:
     inputs: tuple[TensorMetadata, ...] = ()
     outputs: tuple[TensorMetadata, ...] = ()
     tokenizer: TokenizerMetadata | None = None
+
+    @property
+    def any_tokenizer(self) -> TokenizerMetadata | None:
+        """The subgraph's, or else an input's."""
+        return next(filter(None, [self.tokenizer, *(each.tokenizer for each in self.inputs)]), None)
+
+    @property
+    def promises_scores(self) -> bool:
+        return any(each.label_file or each.name in _SCORE_NAMES for each in self.outputs)
 
 
 def read_metadata(model: bytes) -> Metadata:
@@ -82,6 +95,7 @@ def _tensor(table: Table) -> TensorMetadata:
         name=table.text(0),
         tokenizer=_tokenizer(table.tables(4)),
         label_file=files[0].text(0) if has_labels else None,
+        is_made_by_a_cut=table.text(1) == MADE_BY_A_CUT,
     )
 
 

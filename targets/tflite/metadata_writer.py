@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import flatbuffers
 
 from targets.tflite.flatbuffer import Table
-from targets.tflite.metadata import ABOUT_SLOTS, TokenizerKind
+from targets.tflite.metadata import ABOUT_SLOTS, MADE_BY_A_CUT, TokenizerKind
 
 Fields: TypeAlias = dict[int, Any]
 """A flatbuffer table by slot. Values are one-byte numbers, strings, tables or lists of tables."""
@@ -69,7 +69,7 @@ def rearranged(metadata: bytes, subgraphs: Mapping[int, tuple[Ends, Ends]]) -> b
             tensors = old.tables(slot) if old else []
             described = {at: _Written(start - each.position) for at, each in enumerate(tensors)}
             new[slot] = [
-                described[at] if at is not None and at in described else {0: name}
+                {0: name, 1: MADE_BY_A_CUT} if at is None else described.get(at, {0: name})
                 for at, name in ends
             ]
             if described and {at for at, _ in ends} != described.keys():

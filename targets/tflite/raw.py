@@ -31,17 +31,14 @@ class _Tried:
 class RawModelExecutor(TensorRunner):
     name = "RawModelExecutor"
 
-    def __init__(self, model: ModelFile, options: LoadOptions) -> None:
+    def __init__(self, model: ModelFile, options: LoadOptions, why_only_run: str) -> None:
         if Structure(model.path).is_stateful():
             options = replace(options, weight_cache=False)  # Each call would verify it again.
         self._tried, kernels, notes = start(
             lambda kernels: _try_out(model.path, kernels), model.size, options, _probe
         )
         entry_points = self._tried.entry_points
-        notes.append(
-            "It has no text metadata, so it answers only Run. If it is a BERT classifier, "
-            "`guide model pack` adds the vocabulary and labels that Classify needs."
-        )
+        notes.append(why_only_run)
         if entry_points.signatures:
             notes.append(f"Signatures: {', '.join(entry_points.signatures)}.")
         if entry_points.is_stateful:

@@ -13,6 +13,10 @@ from targets.tflite.model_file import ModelFile
 from targets.tflite.runtime import Session, TensorSpec
 
 
+class NotAClassifier(InvalidModel):
+    """The graph may be sound, but no text can be turned into one row of scores with it."""
+
+
 def find_tensor(
     name: str, described: Sequence[TensorMetadata], tensors: Sequence[TensorSpec]
 ) -> int | None:
@@ -25,7 +29,7 @@ def find_tensor(
 
 def check_scores(output: TensorSpec) -> None:
     if output.dtype.kind not in "fiub" or any(size != 1 for size in output.shape[:-1]):
-        raise InvalidModel(
+        raise NotAClassifier(
             f"its output is {output.describe()}, not one row of scores. "
             "Export the model with its classification head."
         )

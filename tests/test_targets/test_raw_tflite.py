@@ -2,14 +2,17 @@
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
+from guide.tflite import ModelWriter
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Classifier
 from targets.tensors import Tensor
 from targets.tflite.graph import Graph
 from targets.tflite.runtime import Kernels, Session
 from tools import tiny_models as tiny
+from tools.graph_builder import GraphBuilder
 
 UNKNOWN_OPERATORS = {
     "custom_sinh.bin",
@@ -142,3 +145,46 @@ def test_no_cut_copy_of_a_raw_model_loads(serve):
     for size in range(8, len(model) - 8, 37):
         with pytest.raises(InvalidModel):
             serve(model[:size])
+
+
+def cut_at_last(model, kind):
+    writer = ModelWriter(model)
+    writer.cut(outputs=[each for each in writer.operators() if each.kind == kind][-1].outputs)
+    return writer.to_bytes()
+
+
+@pytest.mark.parametrize(
+    ("model", "kind", "shape"),
+    [
+        (tiny.bert_classifier, "TANH", (1, 16)),
+        (tiny.bert_classifier, "GELU", (1, 32, 32)),
+        (tiny.word_vector_classifier, "GATHER", (1, 16, 8)),
+    ],
+)
+def test_classifier_cut_before_its_scores_answers_only_run(serve, model, kind, shape):
+    executor = serve(cut_at_last(model(), kind))
+    assert not isinstance(executor, Classifier)
+    assert executor.run(executor.probe_inputs())[0].array.shape == shape
+
+
+def test_classifier_cut_at_its_logits_classifies_once_given_labels(serve):
+    whole = tiny.bert_classifier()
+    (logits,) = serve(cut_at_last(whole, "FULLY_CONNECTED"), labels=["x", "y"]).classify(["good"])
+    expected = serve(whole).classify(["good"])[0].scores
+    assert np.exp(logits.scores) / np.exp(logits.scores).sum() == pytest.approx(expected, abs=1e-5)
+
+
+def test_string_graph_without_a_row_of_scores_is_raw(serve):
+    build = GraphBuilder()
+    text = build.graph.add_tensor((1,), np.float32, "text")
+    build.graph.tensors[text].type = schema.TensorType.STRING
+    build.graph.subgraph.inputs = [text]
+    executor = serve(build.finish(build.softmax(build.weights(3, 4))).serialise())
+    assert "not one row of scores" in executor.notes[0]
+    assert executor.run([Tensor(np.array([b"hi"]))])[0].array.shape == (3, 4)
+
+
+def test_output_that_litert_loses_is_not_blamed_on_the_inputs_sizes(graph):
+    inputs = [Tensor(np.int32([2])), Tensor(np.array([b"x"]))]
+    with pytest.raises(InvalidInput, match="left an output without a value"):
+        graph("while_op_with_forwarding_input.bin").run(inputs)
