@@ -1,25 +1,27 @@
 """Loads a model under other settings, in workers of this command's own, and times it."""
 
-import statistics
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 from guide import _posix
+from guide._array_files import for_worker
 from guide._errors import ModelFileNotValid, Unknown, error_named
+from guide._evaluation.model import stop_and_wait
+from guide._evaluation.race import Race
 from guide._lifecycle.loading import LoadOrder, TryAgain, load_worker
 from guide._lifecycle.versions import Profile, RunOptions
 from guide._lifecycle.worker_process import WorkerDied, WorkerProcess, WorkerTimedOut
 from guide._settings.model import Settings
-from guide._tensors import encode_array
 from guide._worker import wire
 from model_cache.errors import Refused
 from targets.tensors import Tensor
 
-_LEAST_PASSES = 5
 # More threads or another delegate must beat the simpler choice by more than timing noise.
 _NOISE_FACTOR, _NOISE_MS = 1.05, 0.05
 _ABSENT = {
@@ -46,14 +48,11 @@ class Timing:
 @dataclass(frozen=True)
 class Workload:
     texts: Sequence[str]
-    find_tensors: Callable[[], Sequence[Tensor]]
+    find_tensors: Callable[[], list[Tensor]]
 
     def requests(self, task: str) -> list[bytes]:
         if task == "run":
-            inputs = [
-                encode_array(each.array) | {"name": each.name, "lod": each.lod}
-                for each in self.find_tensors()
-            ]
+            inputs = for_worker(self.find_tensors())
             return [wire.encode_request(task, [inputs], {"signature": None})]
         options: dict[str, dict[str, object]] = {
             "classify": {"top_k": 1},
@@ -93,37 +92,44 @@ async def time_choices(
 ) -> list[Timing]:
     """One timing for each delegate and thread count, simplest first."""
     base = RunOptions.from_settings(settings.for_target(target))
-    timings: list[Timing] = []
+    race = Race[Timing](seconds)
+    entrants: list[Timing] = []
     requests: list[bytes] = []
 
-    async def add_timing(options: RunOptions) -> str | None:
-        """Returns the delegate that ran, if any did."""
-        try:
-            async with _loaded(folder, options, settings) as (worker, profile):
-                choice = Timing(options.delegate, profile.num_threads or 1)
-                if problem := _problem(options, profile):
-                    timings.append(replace(choice, problem=problem))
-                elif all(replace(each, median_ms=None) != choice for each in timings):
-                    requests[:] = requests or workload.requests(profile.tasks[0])
-                    median = await _median_ms(worker, requests, seconds, settings)
-                    timings.append(replace(choice, median_ms=median))
-                return profile.delegate
-        except ModelFileNotValid as error:  # As for a graph compiled for one accelerator.
-            timings.append(Timing(options.delegate, options.num_threads or 1, None, error.message))
-            return None
+    async def enter(options: RunOptions) -> None:
+        """The first worker that runs stays, since all others are timed against it."""
+        async with AsyncExitStack() as own:
+            try:
+                worker, profile = await own.enter_async_context(_loaded(folder, options, settings))
+            except ModelFileNotValid as error:  # As for a graph compiled for one accelerator.
+                problem = error.message
+                entrants.append(Timing(options.delegate, options.num_threads or 1, None, problem))
+                return
+            if not entrants and profile.delegate != "xnnpack":
+                options = replace(options, delegate="auto")  # It has no delegates to choose from.
+            choice = Timing(options.delegate, profile.num_threads or 1)
+            if choice in entrants:
+                return
+            entrants.append(replace(choice, problem=_problem(options, profile)))
+            if entrants[-1].problem is None:
+                requests[:] = requests or workload.requests(profile.tasks[0])
+                if not race.has_yardstick:
+                    await kept.enter_async_context(own.pop_all())
+                await race.time(choice, partial(_one_pass, worker, requests, settings))
 
-    plain = replace(base, delegate="xnnpack", num_threads=1)
-    if await add_timing(plain) in ("xnnpack", None):
-        delegates = ["xnnpack", "none", "gpu", "npu", *["external"] * bool(base.delegate_library)]
-    else:
-        # Only models that run on LiteRT have delegates to choose from.
-        timings.clear()
-        delegates = ["auto"]
-    for delegate in delegates:
-        for threads in _thread_counts() if delegate in ("xnnpack", "none", "auto") else [1]:
-            if (options := replace(base, delegate=delegate, num_threads=threads)) != plain:
-                await add_timing(options)
-    return timings
+    async with AsyncExitStack() as kept:
+        await enter(replace(base, delegate="xnnpack", num_threads=1))
+        for options in _choices(base, has_delegates=entrants[0].delegate != "auto")[1:]:
+            await enter(options)
+    medians = {key: round(1000 * each / len(requests), 4) for key, each in race.medians().items()}
+    return [replace(each, median_ms=medians.get(each)) for each in entrants]
+
+
+def _choices(base: RunOptions, *, has_delegates: bool) -> list[RunOptions]:
+    on_the_cpu = ["xnnpack", "none"] if has_delegates else ["auto"]
+    others = ["gpu", "npu", *["external"] * bool(base.delegate_library)] if has_delegates else []
+    pairs = [*product(on_the_cpu, _thread_counts()), *product(others, [1])]
+    return [replace(base, delegate=name, num_threads=threads) for name, threads in pairs]
 
 
 def best_of(timings: Sequence[Timing]) -> Timing:
@@ -171,27 +177,16 @@ async def _loaded(
         try:
             yield worker, profile
         finally:
-            worker.stop()
+            await stop_and_wait(worker)
 
 
-async def _median_ms(
-    worker: WorkerProcess, requests: Sequence[bytes], seconds: float, settings: Settings
-) -> float:
-    """The median, over passes through the requests, of the time that one takes."""
-
-    async def one_pass() -> float:
-        began = time.perf_counter()
+async def _one_pass(worker: WorkerProcess, requests: Sequence[bytes], settings: Settings) -> float:
+    began = time.perf_counter()
+    try:
         for request in requests:
             await worker.ask(request, settings.daemon.load_timeout_seconds)
-        return (time.perf_counter() - began) / len(requests)
-
-    try:
-        await one_pass()  # The first allocates.
-        end, passes = time.perf_counter() + seconds, list[float]()
-        while len(passes) < _LEAST_PASSES or time.perf_counter() < end:
-            passes.append(await one_pass())
     except wire.Failure as failure:
         raise error_named(failure.name, f"{failure.message} Give others with --input.") from None
     except (WorkerDied, WorkerTimedOut):
         raise Unknown("The model crashed or hung on these inputs. Try others.") from None
-    return round(1000 * statistics.median(passes), 4)
+    return time.perf_counter() - began

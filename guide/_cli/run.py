@@ -42,7 +42,7 @@ def run(
         raise typer.BadParameter("give the inputs' files, or pipe JSON in.")
 
     tensors = tensor_files.read_inputs(
-        inputs or ["-"], lambda: ServingModel.find(target).inputs(signature)
+        inputs or ["-"], lambda: ServingModel.find(target).inputs(signature, aliases=True)
     )
     keyed: dict[Any, Tensor] = {
         tensor.name or position: tensor for position, tensor in enumerate(tensors)

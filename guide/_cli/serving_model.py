@@ -1,14 +1,10 @@
-"""Finds the files of the model that a target serves, for commands that read them directly."""
+"""The model that a target serves, for commands that read its files directly."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from guide._cli.output import ask_daemon
-from guide._client import calls
-from guide._errors import ModelFileNotAvailable
 from guide._paths import Paths
-from guide._wording import did_you_mean
 from targets.names import canonical_name
 
 if TYPE_CHECKING:
@@ -23,40 +19,45 @@ class ServingModel:
 
     @classmethod
     def find(cls, spelling: str) -> "ServingModel":
-        from model_cache.store import FORMAT
+        from guide._evaluation.sources import serving_snapshot
 
-        name, paths = canonical_name(spelling), Paths.find()
-        targets = {target.name: target for target in ask_daemon(calls.get_status()).targets}
-        if name in targets and not targets[name].digest:
-            ask_daemon(calls.control("AwaitDecisions"))
-            targets = {target.name: target for target in ask_daemon(calls.get_status()).targets}
-        if name not in targets:
-            hint = did_you_mean(name, targets) or " `guide status` lists the targets."
-            raise ModelFileNotAvailable(f"There is no model for {name}.{hint}")
-        if digest := targets[name].digest:
-            for root in (paths.cache, paths.state):
-                if (folder := root / FORMAT / "snapshots" / digest).is_dir():
-                    return cls(name, folder)
-        raise ModelFileNotAvailable(f"No model serves {name}. `guide status` says why.")
+        folder, _ = serving_snapshot(spelling, Paths.find())
+        return cls(canonical_name(spelling), folder)
 
-    def inputs(self, signature: str | None = None) -> "list[InputSpec]":
-        """As the file states them. Empty if it does not, or not in numpy's types."""
-        import numpy as np
+    def inputs(self, signature: str | None = None, *, aliases: bool = False) -> "list[InputSpec]":
+        """As the file states them, in Run's order. Empty if it does not, or not in numpy's types.
 
+        With `aliases`, the main graph's follow once more, under their names in its signature.
+        """
         from targets import families
-        from targets.tensors import InputSpec
 
         path, family = families.identify(self.folder)
         described: Any = family.describe(path)
-        entries = (each for each in described.get("signatures", ()) if each["name"] == signature)
-        try:
-            return [
-                InputSpec(
-                    each["name"],
-                    np.dtype("S" if each["dtype"] == "string" else each["dtype"]),
-                    each["shape"] and tuple(n if isinstance(n, int) else -1 for n in each["shape"]),
-                )
-                for each in next(entries, described).get("inputs", ())
-            ]
-        except TypeError:
-            return []
+        signatures = described.get("signatures", {})
+        if signature in signatures:
+            entry = signatures[signature]
+            is_alphabetical = "subgraph" in entry  # As LiteRT has a TFLite signature's.
+            stated = entry.get("inputs", [])
+            return _specs(sorted(stated, key=lambda t: t["name"]) if is_alphabetical else stated)
+        mains = [each for each in signatures.values() if aliases and each.get("subgraph") == 0]
+        return _specs([each for entry in (described, *mains) for each in entry.get("inputs", ())])
+
+
+def _specs(stated: list[dict[str, Any]]) -> "list[InputSpec]":
+    import numpy as np
+
+    from targets.tensors import InputSpec
+
+    try:
+        dtypes = [np.dtype("S" if each["dtype"] == "string" else each["dtype"]) for each in stated]
+    except TypeError:
+        return []
+    return [
+        InputSpec(each["name"], dtype, _shape(each["shape"]))
+        for each, dtype in zip(stated, dtypes, strict=True)
+    ]
+
+
+def _shape(stated: list[object] | None) -> tuple[int, ...] | None:
+    """Some formats give a free axis a name."""
+    return None if stated is None else tuple(n if isinstance(n, int) else -1 for n in stated)

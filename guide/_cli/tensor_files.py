@@ -1,13 +1,10 @@
 """Tensors in files: numpy's .npy and .npz, and JSON."""
 
-import io
 import json
 import os
-import re
 import sys
 import zipfile
-import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -16,18 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from guide._array_files import Unreadable, is_numpy_file, read_arrays
 from guide._errors import EmptyOrInvalidInput
 from guide._results import RunResult
 from model_cache.durable import replacing
 from targets.tensors import InputSpec, Tensor
-
-_NUMPY_MARKS = (b"\x93NUMPY", b"PK\x03\x04", b"PK\x05\x06")
-_POSITIONAL_MEMBER = re.compile(r"arr_\d+")
-"""What `numpy.savez` calls an array that it is given no name for."""
-
-
-class _Unreadable(Exception):
-    """The end of a sentence about a file."""
 
 
 def read_inputs(
@@ -49,11 +39,10 @@ def read_inputs(
         name, file = source.split("=", 1) if is_named else (None, source)
         data = sys.stdin.buffer.read() if file == "-" else Path(file).expanduser().read_bytes()
         try:
-            is_numpy = data.startswith(_NUMPY_MARKS)
-            found = _from_numpy(data) if is_numpy else _from_json(data, name, dtype_of)
+            found = read_arrays(data) if is_numpy_file(data) else _from_json(data, name, dtype_of)
             if name and len(found) != 1:
-                raise _Unreadable(f"holds {len(found)} arrays. Leave out {name}=.")
-        except _Unreadable as error:
+                raise Unreadable(f"holds {len(found)} arrays. Leave out {name}=.")
+        except Unreadable as error:
             raise EmptyOrInvalidInput(f"{'The input' if file == '-' else file} {error}") from None
         tensors += [replace(found[0], name=name)] if name else found
 
@@ -86,35 +75,18 @@ def write_outputs(result: RunResult, path: Path) -> None:
                 file.write(f"{as_json(result)}\n".encode())
 
 
-def _from_numpy(data: bytes) -> list[Tensor]:
-    try:
-        loaded = np.load(io.BytesIO(data), allow_pickle=False)
-        arrays: Mapping[str, Any] = {"arr_0": loaded} if isinstance(loaded, np.ndarray) else loaded
-        tensors = [
-            Tensor(array, None if _POSITIONAL_MEMBER.fullmatch(name) else name)
-            for name, array in arrays.items()
-        ]
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
-        raise _Unreadable(
-            "is cut short, damaged, or holds pickled objects. Save plain arrays with numpy.save."
-        ) from None
-    if not all(isinstance(tensor.array, np.ndarray) for tensor in tensors):
-        raise _Unreadable("is a zip of something other than arrays. Save them with numpy.savez.")
-    return tensors
-
-
 def _from_json(
     data: bytes, name: str | None, dtype_of: Callable[[str | None, int], np.dtype[Any] | None]
 ) -> list[Tensor]:
     try:
         document = json.loads(data)
     except json.JSONDecodeError as error:
-        raise _Unreadable(
+        raise Unreadable(
             f"is not .npy, .npz or JSON (line {error.lineno}: {error.msg}). "
             'JSON inputs look like [[1, 2]] or {"x": [[1, 2]]}.'
         ) from None
     except (ValueError, RecursionError):
-        raise _Unreadable("is not .npy, .npz or JSON in UTF-8. Save it as one of them.") from None
+        raise Unreadable("is not .npy, .npz or JSON in UTF-8. Save it as one of them.") from None
     is_by_name = isinstance(document, dict) and not _is_long_form(document)
     tensors = []
     for position, (key, given) in enumerate(document.items() if is_by_name else [(None, document)]):
@@ -132,22 +104,22 @@ def _array(values: object, wanted: Any) -> NDArray[Any]:
     try:
         array = np.array(values)
     except ValueError:
-        raise _Unreadable("has rows of different lengths. Make them equal.") from None
+        raise Unreadable("has rows of different lengths. Make them equal.") from None
     if array.dtype.kind == "O":
-        raise _Unreadable("holds null, an object or a huge number. Give lists of plain values.")
+        raise Unreadable("holds null, an object or a huge number. Give lists of plain values.")
     try:
         dtype = np.dtype(np.float32 if wanted is None and array.dtype.kind == "f" else wanted)
     except (TypeError, ValueError):
-        raise _Unreadable("names an unknown dtype. Give numpy's name, such as float32.") from None
+        raise Unreadable("names an unknown dtype. Give numpy's name, such as float32.") from None
     if wanted is not None and array.dtype.kind == "U" and dtype.kind not in "SU":
-        raise _Unreadable(f"holds text where {dtype.name} is expected. Write numbers unquoted.")
+        raise Unreadable(f"holds text where {dtype.name} is expected. Write numbers unquoted.")
     if dtype.kind in "SU" or (wanted is None and array.dtype.kind != "f"):
         return array  # If that is not what the model takes, it says so itself.
     with np.errstate(invalid="ignore", over="ignore"):
         typed = array.astype(dtype)
     is_rounded = dtype.kind in "fc" and np.array_equal(np.isfinite(typed), np.isfinite(array))
     if not is_rounded and not np.array_equal(typed, array):
-        raise _Unreadable(f"has values that {dtype.name} cannot hold. Scale or round them first.")
+        raise Unreadable(f"has values that {dtype.name} cannot hold. Scale or round them first.")
     return typed
 
 
@@ -155,7 +127,7 @@ def _lod(given: Any) -> list[list[int]] | None:
     is_lists = isinstance(given, list) and all(isinstance(level, list) for level in given)
     if given is None or (is_lists and all(type(n) is int for level in given for n in level)):
         return given or None
-    raise _Unreadable("has a lod that is not lists of whole numbers, such as [[0, 3, 5]].")
+    raise Unreadable("has a lod that is not lists of whole numbers, such as [[0, 3, 5]].")
 
 
 def _values(array: NDArray[Any]) -> object:

@@ -4,9 +4,10 @@ import asyncio
 import json
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 from pydantic import ValidationError
 
@@ -15,7 +16,7 @@ from guide._evaluation.sources import locate
 from guide._evaluation.subjects import Subject
 from guide._lifecycle.loading import LoadOrder, TryAgain, load_worker
 from guide._lifecycle.offers import Sighting
-from guide._lifecycle.snapshots import version_of
+from guide._lifecycle.reading import version_of
 from guide._lifecycle.versions import Origin, Profile, RunOptions
 from guide._lifecycle.worker_process import WorkerDied, WorkerProcess, WorkerTimedOut
 from guide._paths import Paths
@@ -32,6 +33,7 @@ class Model:
     name: str
     version: str
     digest: str
+    folder: Path
     profile: Profile
     card_labels: Sequence[str] | None
     settings: TargetSettings
@@ -45,6 +47,13 @@ class Model:
                 f"{self.name} answers {answers}, but {inputs} need a model that answers "
                 f"{task.capitalize()}."
             )
+
+    def own_labels(self) -> Sequence[str]:
+        """Those that its files hold, which Run does not give."""
+        from targets import families  # Imports numpy.
+
+        path, family = families.identify(self.folder)
+        return cast(Sequence[str], family.describe(path).get("labels") or ())
 
     def ask(self, task: str, item: object, **options: object) -> tuple[Any, float]:
         """One input's answer, and the seconds that it took. Raises wire.Failure."""
@@ -63,6 +72,13 @@ class Model:
         start = time.perf_counter()
         (answer,) = await self.worker.ask(request, self.settings.execution_timeout_ms / 1e3 or None)
         return answer, time.perf_counter() - start
+
+
+async def stop_and_wait(worker: WorkerProcess) -> None:
+    """A loop that closes before a worker's end has been seen prints a traceback."""
+    worker.stop()
+    with suppress(WorkerDied, wire.Failure):
+        await worker.ask(b"", None)  # Sends nothing, and fails once the process is gone.
 
 
 def settings_for(subject: Subject, settings: Settings) -> TargetSettings:
@@ -99,12 +115,13 @@ def loaded(subject: Subject, paths: Paths, settings: Settings) -> Iterator[Model
             raise ModelFileNotValid(f"{subject.spelling} cannot be loaded: {error}") from None
         except TryAgain as error:
             raise Unknown(f"{subject.spelling} cannot be loaded just now ({error}).") from None
-        stack.callback(worker.stop)
+        stack.callback(lambda: loop.run(stop_and_wait(worker)))
         version = version_of(None, Sighting(source.delivery, Origin.USER, ""), contents)
         yield Model(
             name=subject.spelling,
             version=source.version or version.name,
             digest=version.digest,
+            folder=folder,
             profile=profile,
             card_labels=read_card(folder).labels,
             settings=own_settings,

@@ -1,6 +1,5 @@
 """Turns a model's answer to one example into its best labels."""
 
-import zipfile
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from guide._array_files import Unreadable, for_worker, read_arrays
 from guide._errors import EmptyOrInvalidInput, UnsupportedTask
 from guide._evaluation.metrics import Prediction
 from guide._evaluation.model import Model
 from guide._tables.errors import UnreadableFile
-from guide._tensors import decode_array, encode_array
+from guide._tensors import decode_array
 from guide._worker import wire
 
 
@@ -53,19 +53,22 @@ class TensorPredictor(Predictor):
         model.require("run", "tensors")
         super().__init__(model)
         self._classes = classes or model.card_labels
+        self._own_labels = model.own_labels()
         self._output = output
 
     def _predict(self, content: str | Path, top_k: int) -> Prediction:
-        inputs = [
-            {"name": name, "lod": None} | encode_array(array)
-            for name, array in _read_arrays(Path(content))
-        ]
+        try:
+            inputs = for_worker(read_arrays(Path(content).read_bytes()))
+        except Unreadable as error:
+            raise UnreadableFile(f"{content} {error}") from None
         outputs, seconds = self.model.ask("run", inputs, signature=None)
         scores = self._scores(outputs)
         if np.isnan(scores).any():
             return Prediction(failure="The model gave a score that is not a number.")
         best = (-scores).argsort(kind="stable")[: top_k or None].tolist()
-        return Prediction([self._classes[i] if self._classes else str(i) for i in best], seconds)
+        # The model's own labels may be those of another output.
+        names = self._classes or (self._own_labels if len(self._own_labels) == len(scores) else ())
+        return Prediction([names[i] if names else str(i) for i in best], seconds)
 
     def _scores(self, outputs: list[dict[str, Any]]) -> NDArray[np.float64]:
         name, by_name = self.model.name, {output["name"]: output for output in outputs}
@@ -85,17 +88,3 @@ class TensorPredictor(Predictor):
                 "Name each, in order, with --classes."
             )
         return array.ravel().astype(np.float64)  # Unsigned scores cannot be negated.
-
-
-def _read_arrays(path: Path) -> list[tuple[str | None, NDArray[Any]]]:
-    try:
-        with path.open("rb") as file:
-            content = np.load(file, allow_pickle=False)
-            if isinstance(content, np.ndarray):
-                return [(None, content)]
-            # np.savez calls its unnamed arrays arr_0, arr_1 and so on.
-            return [(None if key.startswith("arr_") else key, content[key]) for key in content]
-    except (ValueError, EOFError, zipfile.BadZipFile):
-        raise UnreadableFile(
-            f"{path} is not a whole numpy file of numbers. Save it again with numpy.save."
-        ) from None

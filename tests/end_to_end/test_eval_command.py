@@ -1,4 +1,5 @@
 import json
+import zipfile
 
 import numpy as np
 import pytest
@@ -122,3 +123,39 @@ def test_a_wrong_model_gets_its_cause(sandbox, data, model, status, cause):
     result = sandbox.guide("eval", model.format(data=data), data)
     assert (result.stdout, result.returncode) == ("", status)
     assert cause in result.stderr
+
+
+def test_the_built_in_model_is_measured_serving_or_by_name(sandbox, data):
+    data.write_text("text,label\nBonjour tout le monde,fr\nThe weather is lovely today,en\n")
+    found = report(sandbox, "language", data, "--against", "@built-in")
+    assert found["accuracy"] == 1
+    assert found["digest"] == found["against"]["digest"] == sandbox.status("language").digest
+
+
+def test_npz_inputs_go_by_name_and_scores_picks_the_output(home, tmp_path):
+    build = GraphBuilder()
+    x, y = (build.input(name, (1, 2), dtype="f4") for name in ("x", "arr_y"))
+    graph = build.finish(build.elementwise("ADD", x, y), build.elementwise("SUB", x, y))
+    for tensor, name in zip(graph.subgraph.outputs, ("sum", "gap"), strict=True):
+        graph.tensors[tensor].name = name
+    (model := tmp_path / "model.tflite").write_bytes(graph.serialise())
+    (folder := tmp_path / "inputs").mkdir()
+    np.savez_compressed(folder / "a.npz", arr_y=np.float32([[5, 0]]), x=np.float32([[1, 0]]))
+    np.savez(folder / "b.npz", np.float32([[1, 0]]), np.float32([[0, 5]]))
+    (folder / "labels.txt").write_text("1\n0\n")
+
+    assert report(home, model, folder, "--scores", "gap")["accuracy"] == 1
+    assert "holds the scores: sum, gap" in home.guide("eval", model, folder).stderr
+    with zipfile.ZipFile(folder / "a.npz", "w") as archive:
+        archive.writestr("notes.txt", "no array")
+    assert "a.npz is a zip of" in home.guide("eval", model, folder, "--scores", "gap").stderr
+
+
+def test_tensors_are_scored_under_the_labels_packed_in_the_model(home, tmp_path):
+    """Labels that look like positions, as Topics' do, would otherwise match the wrong scores."""
+    (model := tmp_path / "model.tflite").write_bytes(keyword_classifier({"1": ["a"], "0": ["b"]}))
+    (folder := tmp_path / "inputs").mkdir()
+    ones = np.ones((1, 64), np.int32)
+    np.savez(folder / "a.npz", ids=4 * ones, segment_ids=0 * ones, mask=ones)
+    (folder / "labels.txt").write_text("1\n")
+    assert report(home, model, folder)["accuracy"] == 1

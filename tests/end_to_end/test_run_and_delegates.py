@@ -6,12 +6,14 @@ import tomllib
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
 from guide import UnsupportedTask
 from targets.tflite.sample import sample_graph
 from tests.support.prerequisites import require
 from tests.test_targets.delegate_library import compile_scaling_delegate
 from tools import tiny_models as tiny
+from tools.graph_builder import GraphBuilder
 
 IMAGE = np.arange(256, dtype=np.float32).reshape(1, 8, 8, 4)
 
@@ -19,6 +21,10 @@ IMAGE = np.arange(256, dtype=np.float32).reshape(1, 8, 8, 4)
 def served(daemon, name, model):
     daemon.drop(f"{name}.tflite", model)
     return daemon.wait_until(name, lambda target: target.version)
+
+
+def keep_to_one_core():
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
 
 def doubles(daemon, name):
@@ -40,11 +46,38 @@ def test_run_reads_and_writes_files(shared_daemon, tmp_path):
         shared_daemon.client.classify("double", "hello")
 
 
+def test_json_takes_the_types_of_a_model_with_signatures(shared_daemon, tmp_path):
+    build = GraphBuilder()
+    table, rows = build.input("main_table:0", (3,), "f4"), build.input("main_rows:0", (1,))
+    graph = build.finish(build.lookup(table, rows))
+    ends = [schema.TensorMapT("table", table), schema.TensorMapT("rows", rows)]
+    picked = [schema.TensorMapT("picked", *graph.subgraph.outputs)]
+    graph.model.signatureDefs = [schema.SignatureDefT(ends, picked, "pick", 0)]
+    served(shared_daemon, "pick", graph.serialise())
+
+    def run(*arguments, **options):
+        result = shared_daemon.guide("run", "pick", *arguments, **options)
+        assert result.returncode == 0, result.stderr
+        return list(json.loads(result.stdout).values())
+
+    assert run(input='{"table": [7, 8, 9], "rows": [2]}') == [[9]]
+    # A signature's inputs are in alphabetical order, whatever the file's.
+    (tmp_path / "table.json").write_text("[7, 8, 9]")
+    assert run("-", tmp_path / "table.json", "--signature=pick", input="[1]") == [[8]]
+    timed = shared_daemon.guide("bench", "pick", "--seconds=0", preexec_fn=keep_to_one_core)
+    assert (timed.returncode, "Traceback" in timed.stderr) == (0, False), timed.stderr
+
+
+def test_bench_leaves_the_delegate_to_a_model_that_has_no_choice(shared_daemon):
+    found = json.loads(shared_daemon.guide("bench", "language", "--seconds=0", "--json").stdout)
+    assert [(each["delegate"], each["num_threads"]) for each in found["timings"]] == [("auto", 1)]
+    assert found["best"]["median_ms"] > 0
+
+
 def test_bench_prints_a_config_file(shared_daemon):
     served(shared_daemon, "mood", tiny.word_vector_classifier())
-    one_core = {min(os.sched_getaffinity(0))}
     printed = shared_daemon.guide(
-        "bench", "mood", "--seconds=0", preexec_fn=lambda: os.sched_setaffinity(0, one_core)
+        "bench", "mood", "--seconds=0", preexec_fn=keep_to_one_core
     ).stdout
     best = tomllib.loads(printed)["targets"]["mood"]
     assert best["num_threads"] == 1

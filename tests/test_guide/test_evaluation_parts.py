@@ -1,9 +1,12 @@
+import asyncio
+from itertools import count
 from pathlib import Path
 
 import pytest
 
 from guide._evaluation.examples import Example, Reading, read_folder
 from guide._evaluation.metrics import Confusion, LabelScores, Prediction, compare, score
+from guide._evaluation.race import Race
 from guide._evaluation.subjects import parse_pair, parse_subject
 from guide._tables.errors import UnreadableFile
 
@@ -96,3 +99,20 @@ def test_labels_that_do_not_fit_are_refused(folder, name, content, cause):
     (folder / name).write_text(content)
     with pytest.raises(UnreadableFile, match=cause):
         read_folder(folder, None, Reading())
+
+
+def test_a_machine_that_slows_down_does_not_decide_a_race():
+    moments = count(100)
+
+    def contender(cost):
+        async def one_pass():
+            return cost * 1.02 ** next(moments)
+
+        return one_pass
+
+    race = Race(seconds_each=0)
+    for name, cost in {"first": 1.0, "slow": 2.0, "quick": 0.8}.items():
+        asyncio.run(race.time(name, contender(cost)))
+    medians = race.medians()
+    assert medians["slow"] / medians["first"] == pytest.approx(2.0, rel=0.03)
+    assert medians["quick"] / medians["first"] == pytest.approx(0.8, rel=0.03)
