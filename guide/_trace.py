@@ -17,12 +17,23 @@ def now() -> int:
 
 
 class Span(NamedTuple):
+    """Flat, since the ring holds thousands."""
+
     name: str
     start: int
     end: int
-    args: dict[str, Any]
-    worker_pid: int | None
+    target: str
+    version: str | None = None
+    status: str | None = None
+    input_length: int | None = None
+    trial: bool | None = None
+    worker_pid: int | None = None
     """Executions have one. Waits, which overlap freely, do not."""
+
+    @property
+    def args(self) -> dict[str, Any]:
+        keys = ("target", "version", "status", "input_length", "trial")
+        return {key: value for key in keys if (value := getattr(self, key)) is not None}
 
 
 class Trace:
@@ -33,18 +44,11 @@ class Trace:
     def resize(self, capacity: int) -> None:
         self.spans = deque(self.spans, maxlen=capacity)
 
-    def execution(self, executor: str, start: int, worker_pid: int, **args: object) -> None:
-        """Record an execution that ends now."""
-        self._record(Span(f"{executor}::Execute", start, now(), args, worker_pid))
-
-    def wait(self, name: str, start: int, end: int, **args: object) -> None:
-        self._record(Span(name, start, end, args, None))
-
     def events(self) -> list[Event]:
         spans = sorted(self.spans, key=lambda span: span.start)
         return [*_wait_events(spans), *_execution_events(spans)]
 
-    def _record(self, span: Span) -> None:
+    def record(self, span: Span) -> None:
         self.spans.append(span)
         for listener in self.listeners:
             listener(span)
@@ -66,12 +70,12 @@ def _execution_events(spans: list[Span]) -> Iterator[Event]:
         if (pid := span.worker_pid) is None:
             continue
         if pid not in lanes and pid != os.getpid():
-            yield _naming("process_name", pid, pid, f"{span.args['target']} worker")
+            yield _naming("process_name", pid, pid, f"{span.target} worker")
         free_at = lanes.setdefault(pid, [])
         lane = next((i for i, end in enumerate(free_at) if end <= span.start), len(free_at))
         free_at[lane : lane + 1] = [span.end]
         yield {
-            "name": span.name,
+            "name": f"{span.name}::Execute",
             "cat": CATEGORY,
             "ph": "X",
             "ts": span.start,

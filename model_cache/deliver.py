@@ -1,10 +1,9 @@
-"""The only code that changes a drop folder. It runs on the user's own command."""
+"""The only code that changes a drop folder. It runs on the user's own command, one at a time."""
 
 import errno
 import os
 import shutil
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,7 +17,6 @@ from model_cache.intake import Contents, take_in
 from model_cache.limits import DeliveryLimits
 
 _WORKSHOP = ".guide-workshop-"
-_changing = threading.Lock()
 
 
 @contextmanager
@@ -81,13 +79,12 @@ def withdraw(drop: DropFolder, target: str) -> None:
 
 @contextmanager
 def _workshop_in(drop: DropFolder) -> Iterator[Path]:
-    """A folder that scans ignore, on the drop folder's own disk. One change is made at a time."""
-    with _changing:
-        drop.root.mkdir(parents=True, exist_ok=True)
-        for abandoned in drop.root.glob(f"{_WORKSHOP}*"):  # By a daemon that was killed.
-            shutil.rmtree(abandoned, ignore_errors=True)
-        with tempfile.TemporaryDirectory(prefix=_WORKSHOP, dir=drop.root) as scratch:
-            yield Path(scratch)
+    """A folder that scans ignore, on the drop folder's own disk."""
+    drop.root.mkdir(parents=True, exist_ok=True)
+    for abandoned in drop.root.glob(f"{_WORKSHOP}*"):  # By a daemon that was killed.
+        shutil.rmtree(abandoned, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=_WORKSHOP, dir=drop.root) as scratch:
+        yield Path(scratch)
 
 
 def _identity_of(delivery: Delivery, limits: DeliveryLimits, scratch: Path) -> object:

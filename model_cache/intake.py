@@ -127,7 +127,7 @@ def _unpack_in_place(archive: Path, limits: DeliveryLimits) -> tuple[str, ...]:
     archive = packed / archive.name
     signers: tuple[str, ...] = ()
     if _start_of(archive).startswith(_CRX_MAGIC):
-        from model_cache.crx import verify_crx  # cryptography is 10 MB that most never need.
+        from model_cache.crx import verify_crx  # cryptography is slow to import, and rarely needed.
 
         signers = verify_crx(archive)
     unpack_zip(archive, destination, limits)

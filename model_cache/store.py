@@ -9,16 +9,15 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from model_cache.checksums import sums_in
-from model_cache.delivery import Delivery, stamp_at
+from model_cache.delivery import stamp_at
 from model_cache.durable import publish_folder
 from model_cache.errors import SnapshotLost
-from model_cache.intake import Contents, digest_of, take_in
-from model_cache.limits import DeliveryLimits
+from model_cache.intake import Contents, digest_of
 
 FORMAT = "v1"
 
@@ -34,9 +33,10 @@ class SnapshotStore:
         for shelf in (self._cached, self._kept):
             shutil.rmtree(_scratch_for(shelf), ignore_errors=True)
 
-    def add(self, delivery: Delivery, limits: DeliveryLimits) -> Contents:
+    def add(self, fill: Callable[[Path], Contents]) -> Contents:
+        """`fill` puts a model's files in the new folder that it is given, as `take_in` does."""
         with _draft_for(self._cached) as draft:
-            contents = take_in(delivery, draft, limits)
+            contents = fill(draft)
             with self._lock:
                 if not self._is_intact(self._cached, contents.digest):
                     _shelve(draft, self._cached / contents.digest)

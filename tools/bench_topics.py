@@ -16,6 +16,7 @@ import psutil
 from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
+from guide._settings.model import DaemonSettings
 from tools.bars import Bars
 from tools.reference_data import reference_folder
 from tools.sandbox import Sandbox, temporary_sandbox
@@ -109,6 +110,8 @@ def seconds_per_answer(run: Callable[[], Sequence[object]]) -> float:
 
 
 def measure_memory(daemon: Sandbox, bars: Bars) -> None:
+    for _ in range(DaemonSettings().trace_spans):  # So that the ring is full.
+        daemon.client.classify(TARGET, "a")
     process = psutil.Process(daemon.pid)
     alone, *workers = (p.memory_info().rss / 1e6 for p in (process, *process.children()))
     bars.at_most("The daemon alone, MB resident", alone, 50)

@@ -20,6 +20,7 @@ def main() -> None:
     os.chdir("/")
     if paths.home:
         os.environ["GUIDE_HOME"] = str(paths.home)
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # A plugin would be shown every input.
     _posix.hold_stop_signals()
     tenure = _tenure_of(paths, arguments)
     if arguments.detach:

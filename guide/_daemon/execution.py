@@ -201,14 +201,18 @@ class _Execution:
 
     def _record(self, status: str) -> None:
         trace, name = self._context.trace, self._target.name
-        trace.wait("Queue", self._arrived, self._began or _trace.now(), target=name)
+        ended = _trace.now()
+        trace.record(_trace.Span("Queue", self._arrived, self._began or ended, name))
         if self._began:
-            trace.execution(
-                self._runner.profile.executor,
-                self._began,
-                self._pid,
-                target=name,
-                input_length=sum(self._job.sizes) + self._job.shared_size,
-                version=self._version,
-                status=status,
+            trace.record(
+                _trace.Span(
+                    self._runner.profile.executor,
+                    self._began,
+                    ended,
+                    target=name,
+                    version=self._version,
+                    status=status,
+                    input_length=sum(self._job.sizes) + self._job.shared_size,
+                    worker_pid=self._pid,
+                )
             )

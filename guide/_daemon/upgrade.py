@@ -4,9 +4,6 @@ import asyncio
 import subprocess
 from pathlib import Path
 
-import guide
-import model_cache
-import targets
 from guide import _posix
 from model_cache.watch import Sentinels
 
@@ -15,7 +12,8 @@ _QUIET_TICKS = 2
 
 class UpgradeWatch:
     def __init__(self) -> None:
-        folders = [Path(package.__path__[0]) for package in (guide, model_cache, targets)]
+        root = Path(__file__).parents[2]
+        folders = [root / package for package in ("guide", "model_cache", "targets")]
         # Installers write every file anew, so a few stand for all.
         files = [folder / "__init__.py" for folder in folders] + [folders[0] / "_version.py"]
         self._sentinels = Sentinels(files)

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-import guide
 from guide._lifecycle.versions import Profile
 
-FOLDER = Path(guide.__file__).with_name("_builtin")
+FOLDER = Path(__file__).parents[1] / "_builtin"
 
 # Known in advance, so that a model nobody asks for never costs a worker.
 PROFILE = Profile(executor="EmbeddingNetworkExecutor", tasks=("classify", "run"))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from guide._lifecycle.ledger import Ledger
 from guide._lifecycle.snapshots import Snapshots
 from guide._settings.model import Settings
-from guide._trace import Trace, now
+from guide._trace import Span, Trace, now
 from model_cache.errors import Incomplete, Refused
 
 _STATUSES = {
@@ -49,7 +49,9 @@ class Context:
     """Apart from trials, so that a caller never waits behind other targets' deliveries."""
 
     @contextmanager
-    def traced(self, name: str, **args: object) -> Iterator[None]:
+    def traced(
+        self, name: str, target: str, version: str | None = None, *, trial: bool | None = None
+    ) -> Iterator[None]:
         """Record the block as a span, with how it ended."""
         start, status = now(), "Success"
         try:
@@ -59,4 +61,4 @@ class Context:
             status = next((_STATUSES[kind] for kind in kinds), "Unknown")
             raise
         finally:
-            self.trace.wait(name, start, now(), status=status, **args)
+            self.trace.record(Span(name, start, now(), target, version, status, trial=trial))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import threading
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from guide._lifecycle.policy import decide, objection_to
 from guide._lifecycle.reading import read
 from guide._lifecycle.target import Target
 from guide._lifecycle.versions import Version
+from guide._worker.errand import as_errand
 from model_cache.deliver import deliver, withdraw
 from model_cache.errors import Incomplete, Refused, SnapshotLost, StillChanging
 from model_cache.leftovers import is_leftover
@@ -30,6 +32,7 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 _LEAST_DIGEST_DIGITS = 6
+_changing_drop_folder = threading.Lock()
 
 
 async def add(manager: Manager, spelling: str, source: Path, least_number: int) -> Target:
@@ -45,7 +48,9 @@ async def add(manager: Manager, spelling: str, source: Path, least_number: int) 
     in_use = Path(runner.version.source) if runner else None
     try:
         path = await _change_drop_folder(
-            lambda: deliver(drop, name, source, limits, least_number=least_number, in_use=in_use)
+            lambda: as_errand(deliver)(
+                drop, name, source, limits, least_number=least_number, in_use=in_use
+            )
         )
     except Refused as error:
         raise ModelFileNotValid(f"{source}: {error}") from None
@@ -156,8 +161,12 @@ def history_of(target: Target) -> list[dict[str, Any]]:
 
 
 async def _change_drop_folder(change: Callable[[], Result]) -> Result:
+    def in_turn() -> Result:
+        with _changing_drop_folder:
+            return change()
+
     try:
-        return await asyncio.to_thread(change)
+        return await asyncio.to_thread(in_turn)
     except OSError as error:
         place = error.filename or "the drop folder"
         raise Unknown(f"Cannot change {place} ({error.strerror}). Mend that and retry.") from None

@@ -77,8 +77,7 @@ class Runner:
         context = self._context
         gate = context.trials if is_trial else context.loads
         async with gate.entered(lambda: context.settings.limits.max_trial_loads):
-            about = {"target": self._owner.name, "version": self.version.name, "trial": is_trial}
-            with context.traced("Load", **about):
+            with context.traced("Load", self._owner.name, self.version.name, trial=is_trial):
                 worker, self.profile = await load_worker(await self._order(is_trial))
         worker.on_death = self._on_death
         self.worker = worker

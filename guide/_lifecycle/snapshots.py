@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Set
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from guide._lifecycle.loading import TryAgain
+from guide._worker.errand import as_errand
 from model_cache.delivery import Delivery
-from model_cache.intake import Contents
+from model_cache.intake import Contents, take_in
 from model_cache.limits import DeliveryLimits
 from model_cache.store import SnapshotStore
 
@@ -25,10 +27,11 @@ class Snapshots:
 
     async def add(self, delivery: Delivery, limits: DeliveryLimits) -> Contents:
         """Raises Refused, Incomplete, StillChanging or TryAgain."""
+        fill = partial(as_errand(take_in), delivery, limits=limits)
         await self._reads.acquire()
         self._reads_under_way += 1
         # A thread cannot be cancelled, so it holds its place until it has really finished.
-        adding = asyncio.create_task(self._off_loop(lambda: self.store.add(delivery, limits)))
+        adding = asyncio.create_task(self._off_loop(lambda: self.store.add(fill)))
         adding.add_done_callback(self._end_read)
         return await asyncio.shield(adding)
 
