@@ -31,7 +31,7 @@ def _pipeline(classifier: Classifier, folder: Path) -> "TopicsPipeline":
     """Made on first use: the override list costs memory that Classify has no need of."""
     from targets.topics.pipeline import TopicsPipeline
 
-    if not folder.is_dir():
+    if not any(folder.glob("*")):
         # The cache was cleared. Status 1 is no crash, so the daemon restores the snapshot and
         # puts the same call to a new worker.
         raise SystemExit(1)

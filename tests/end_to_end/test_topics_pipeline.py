@@ -2,7 +2,7 @@
 
 import csv
 import json
-import shutil
+from pathlib import Path
 
 import pytest
 
@@ -23,7 +23,8 @@ def topics(shared_daemon, reference_data):
 
 def test_a_cleared_cache_costs_the_first_call_nothing(topics):
     topics.client.classify(TARGET, "load")
-    shutil.rmtree(topics.paths.cache)
+    for file in filter(Path.is_file, list(topics.paths.cache.rglob("*"))):
+        file.unlink()  # As cleaners do, which leave the folders.
 
     assert topics.client.get_topics(["github.com"]).sources == ["override"]
     assert topics.status(TARGET).problem is None
