@@ -9,6 +9,7 @@ A model that cannot be run raises ModelFileNotValid, inputs that do not suit it 
 EmptyOrInvalidInput, and an offset out of range raises IndexError.
 """
 
+import operator
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -49,7 +50,12 @@ class Tensor:
 
     def set_lod(self, lod: Iterable[Iterable[int]]) -> None:
         """Divide the rows into sequences: `[[0, 10, 19]]` is one of 10 rows and one of 9."""
-        self._lod = [list(map(int, level)) for level in lod]
+        try:
+            self._lod = [list(map(operator.index, level)) for level in lod]
+        except TypeError:
+            raise EmptyOrInvalidInput(
+                "A lod is a list of lists of whole numbers, such as [[0, 10, 19]]."
+            ) from None
 
     def lod(self) -> list[list[int]]:
         return [list(level) for level in self._lod]

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
@@ -60,10 +61,11 @@ def check_external_data(path: Path) -> None:
 
 
 def _parse(content: bytes) -> Model:
-    try:
-        return Model.FromString(content)
-    except DecodeError:
-        raise InvalidModel("it is cut short or damaged. Copy or export it again.") from None
+    with suppress(DecodeError):
+        # A cut between two fields leaves a sound protobuf.
+        if (model := Model.FromString(content)).HasField("graph"):
+            return model
+    raise InvalidModel("it is cut short or damaged. Copy or export it again.")
 
 
 def _external_files(model: Model) -> dict[str, int]:

@@ -80,7 +80,7 @@ class Session:
         if _OUT_OF_MEMORY.search(report):
             return MemoryError()
         node = _FAILED_NODE.search(report)
-        place = f" at {node[1]} {node[2][:100]!r}" if node else ""
+        place = f" at {node[1]} {node[2][:100]!r}".removesuffix(" ''") if node else ""
         shapes = ", ".join(str(list(array.shape)) for array in inputs.values())
         return InvalidInput(
             f"The model failed{place} on inputs of shape {shapes}. "

@@ -18,15 +18,27 @@ def load_cached(path: Path, cache: Path, num_threads: int) -> PaddleModelExecuto
     program = find_program(path)
     folder = cache / _digest(program)
     try:
-        executor = PaddleModelExecutor(
-            program, LoadOptions(prepared_folder=folder, num_threads=num_threads)
-        )
+        executor = _load_through(folder, program, num_threads)
     except OSError:
         return PaddleModelExecutor(program, LoadOptions(num_threads=num_threads))
     with contextlib.suppress(OSError):  # Another process is tidying too, or it is read-only.
         os.utime(folder)
         for stale in sorted(cache.iterdir(), key=os.path.getmtime)[:-_MODELS_KEPT]:
             shutil.rmtree(stale)
+    return executor
+
+
+def _load_through(folder: Path, program: Path, num_threads: int) -> PaddleModelExecutor:
+    """A new entry stays only if it loads, and if the files did not change while they were read."""
+    earlier, is_sound = set(folder.glob("*")), False
+    try:
+        executor = PaddleModelExecutor(
+            program, LoadOptions(prepared_folder=folder, num_threads=num_threads)
+        )
+        is_sound = set(folder.glob("*")) == earlier or _digest(program) == folder.name
+    finally:
+        if not is_sound:
+            shutil.rmtree(folder, ignore_errors=True)
     return executor
 
 

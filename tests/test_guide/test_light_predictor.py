@@ -6,6 +6,7 @@ import pytest
 
 from guide import EmptyOrInvalidInput, ModelFileNotValid
 from guide.paddle import LightPredictor
+from targets.paddle.formats import reading
 from tests.support.paddle_programs import operator, write_program
 
 ONES = np.ones((1, 2), np.float32)
@@ -81,6 +82,36 @@ def test_new_weights_at_the_same_path_are_not_served_from_the_cache(tmp_path):
     for offset in (1.0, 2.0):
         predictor = LightPredictor(difference(tmp_path, offset))
         assert predict(predictor, ONES, ONES, output=1).tolist() == [[1 + offset] * 2]
+
+
+def test_files_replaced_during_a_load_do_not_poison_the_cache(tmp_path, monkeypatch):
+    read_program = reading.read_program
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            reading, "read_program", lambda p: read_program(difference(tmp_path, 2.0) / p.name)
+        )
+        LightPredictor(difference(tmp_path, 1.0))
+    restored = LightPredictor(difference(tmp_path, 1.0))
+    assert predict(restored, ONES, ONES, output=1).tolist() == [[2, 2]]
+
+
+def test_a_refused_model_takes_no_place_in_the_cache(tmp_path):
+    (difference(tmp_path) / "params").write_bytes(b"cut")
+    with pytest.raises(ModelFileNotValid, match="cut short"):
+        LightPredictor(tmp_path / "model")
+    (cache,) = (tmp_path / "home").rglob("paddle")
+    assert not list(cache.iterdir())
+
+
+def test_a_hidden_partial_copy_is_not_a_second_program(tmp_path):
+    (difference(tmp_path) / ".next.pdmodel").write_bytes(b"\x0a")
+    assert LightPredictor(tmp_path / "model").get_input_names() == ["a", "b"]
+
+
+@pytest.mark.parametrize("lod", [[0, 2], [[0, 1.5, 2]]])
+def test_a_malformed_lod_is_refused_with_an_example(tmp_path, lod):
+    with pytest.raises(EmptyOrInvalidInput, match=r"such as \[\[0, "):
+        LightPredictor(difference(tmp_path)).get_input(0).set_lod(lod)
 
 
 def test_it_runs_where_no_cache_can_be_written(tmp_path):

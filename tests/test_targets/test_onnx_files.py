@@ -46,6 +46,19 @@ def test_a_description_needs_no_weights(folder):
     assert (description["operators"], description["external_data"]) == ({"MatMul": 1}, ["w.bin"])
 
 
+def test_a_file_cut_before_its_graph_is_not_described_as_empty(folder):
+    (folder / "model.onnx").write_bytes(product(WEIGHT, producer_name="p")[:5])
+    with pytest.raises(InvalidModel, match="cut short"):
+        family.describe(folder / "model.onnx")
+
+
+def test_an_operator_with_no_name_is_given_by_its_type(folder):
+    add = helper.make_node("Add", ["a", "b"], ["y"])
+    executor = load(folder, model_bytes([add], [floats("a"), floats("b")], [floats("y")]))
+    with pytest.raises(InvalidInput, match="at Add on inputs"):
+        executor.run([Tensor(X), Tensor(WEIGHT)])
+
+
 def test_external_data_must_have_arrived_whole(folder):
     model = product(WEIGHT, location="data/w.bin")
     with pytest.raises(IncompleteModel, match=r"^waiting for 'data/w\.bin'"):

@@ -109,6 +109,15 @@ def test_a_folder_waits_for_its_weights(models, tmp_path, folder):
         load(tmp_path)
 
 
+def test_another_programs_weights_are_never_borrowed(models, tmp_path):
+    copy(models / "rnet/pd", tmp_path)
+    retrained = shutil.copyfile(tmp_path / "RNet.pdmodel", tmp_path / "retrained.pdmodel")
+    with pytest.raises(IncompleteModel, match=r"retrained\.pdiparams"):
+        read_program(retrained)
+    (tmp_path / "RNet.pdmodel").unlink()  # Now only the program has been renamed.
+    assert read_program(retrained).weights
+
+
 def test_a_weight_is_never_read_from_outside_the_folder(tmp_path):
     weight = np.ones(1, np.float32)
     add = operator("elementwise_add", {"X": "x", "Y": "../w"}, {"Out": "y"})

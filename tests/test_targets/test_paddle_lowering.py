@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from targets import families
-from targets.errors import InvalidModel
+from targets.errors import InvalidInput, InvalidModel
 from targets.executor import LoadOptions
 from targets.tensors import Tensor
 from tests.support.paddle_programs import operator, write_program
@@ -23,9 +23,13 @@ def run(tmp_path):
     return run
 
 
-def conv(source="x", result="y", inputs=None, **attributes):
+def conv(source="x", result="y", inputs=None, kind="conv2d", **attributes):
     inputs = {"Input": source, "Filter": "w"} | (inputs or {})
-    return operator("conv2d", inputs, {"Output": result}, **attributes)
+    return operator(kind, inputs, {"Output": result}, **attributes)
+
+
+def unary(kind, **attributes):
+    return operator(kind, {"X": "x"}, {"Out": "y"}, **attributes)
 
 
 def quantise(scale, result="q"):
@@ -121,6 +125,20 @@ def test_the_alias_decides_whether_an_int8_kernel_requantises(run, scales):
     assert results["int8_out"].ravel().tolist() == [8, 24]
 
 
+def test_a_fixed_output_size_never_crops_the_answer_to_another_input(run):
+    enlarge = [conv(kind="conv2d_transpose", strides=[2, 2], output_size=[5, 8])]
+    assert run(enlarge, {"w": IDENTITY}).shape == (1, 2, 5, 8)
+    for size in ((4, 4), (3, 3)):
+        with pytest.raises(InvalidInput, match="conv2d_transpose"):
+            run(enlarge, {"w": IDENTITY}, np.ones((1, 2, *size), np.float32))
+
+
+def test_one_obstacle_does_not_hide_the_others_of_its_operator(run):
+    unusable = conv(with_act=True, act_type="mish", data_format="NHWC")
+    with pytest.raises(InvalidModel, match=r"Filter in int8.*mish.*NHWC"):
+        run([unusable], {"w": IDENTITY.astype(np.int8)})
+
+
 def test_every_obstacle_is_named_in_one_message(run):
     operators = [
         operator("multiclass_nms", {"X": "x"}, {"Out": "a"}),
@@ -149,6 +167,12 @@ def test_every_obstacle_is_named_in_one_message(run):
         ([conv(quantize_weight_bits=8, w_quant_scale=[1.0] * 3)], IDENTITY.astype("i1"), "int8"),
         ([conv(strides=[0, 1])], IDENTITY, "strides"),
         ([conv(groups="two")], IDENTITY, "groups"),
+        ([operator("concat", {}, {"Out": "y"})], IDENTITY, "concat with"),
+        ([conv(paddings=[20_000] * 2)], IDENTITY, "paddings"),
+        ([conv(kind="conv2d_transpose", strides=[20_000] * 2)], IDENTITY, "strides"),
+        ([unary("pad3d", paddings=[20_000] * 6)], IDENTITY, "paddings"),
+        ([unary("bilinear_interp_v2", out_h=40_000, out_w=40_000)], IDENTITY, "40000 by 40000"),
+        ([unary("nearest_interp_v2", scale=[2.0, float("inf")])], IDENTITY, "scale"),
         ([conv(kernel="def")], IDENTITY, "kernel attribute"),
         ([conv(inputs={"Bias": "w"})], IDENTITY, "4 biases for 2"),
         ([operator("fill_constant", {}, {"Out": "y"}, shape=[1 << 30] * 2)], IDENTITY, "shape"),

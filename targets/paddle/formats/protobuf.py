@@ -121,9 +121,14 @@ def _separate_files(path: Path, names: Iterable[str]) -> dict[str, Path]:
 
 def _combined_file(path: Path) -> Path | None:
     named = [path.with_suffix(".pdiparams"), *map(path.with_name, _COMBINED_NAMES)]
-    others = list(path.parent.glob("*.pdiparams"))
+    # Another program's weights may well have the same shapes, and would pass for ours.
+    others = [f for f in path.parent.glob("*.pdiparams") if not _has_a_program(f)]
     candidates = named + others if len(others) == 1 else named
     return next((file for file in candidates if file.is_file() and file != path), None)
+
+
+def _has_a_program(weights: Path) -> bool:
+    return any(weights.with_suffix(suffix).exists() for suffix in (".pdmodel", ".json"))
 
 
 def _read_weights(file: Path, declared: Mapping[str, Variable]) -> dict[str, NDArray[Any]]:

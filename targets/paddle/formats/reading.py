@@ -32,7 +32,8 @@ def find_program(path: Path) -> Path:
     """The main file of the one program in a folder. A file stands for itself."""
     if not path.is_dir():
         return path
-    programs = [file for file in sorted(path.iterdir()) if file.is_file() and detect_file(file)]
+    # Copying tools write to a hidden file first.
+    programs = [file for file in path.glob("[!.]*") if file.is_file() and detect_file(file)]
     if len(programs) != 1:
         raise InvalidModel(
             f"the folder holds {len(programs)} Paddle programs. Give the path of one: "

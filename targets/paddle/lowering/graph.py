@@ -134,6 +134,14 @@ class Graph:
         ]
         return self.emit("Concat", *vectors, axis=0)
 
+    def unless_negative(self, margins: Value, value: Value) -> Value:
+        """The same value, or a failed run if any of the margins is negative."""
+        least = self.emit("ReduceMin", margins, keepdims=False, rank=0)
+        is_negative = self.cast(self.emit("Less", least, 0, dtype=np.bool_), INT64)
+        # ONNX has no assertion, but it does check indices: of this list, only item 0 exists.
+        shape = self.emit("Gather", self.unsqueeze(self.sizes(value), [0]), is_negative, rank=1)
+        return self.emit("Reshape", value, shape)
+
     def _name_of(self, operand: Operand, dtype: np.dtype[Any]) -> str:
         if operand is None:
             return ""

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import targets.paddle.lowering.operators  # noqa: F401 (registers the rules)
 from targets.errors import InvalidModel
 from targets.paddle.lowering.feeds import infer_feeds
 from targets.paddle.lowering.graph import FLOAT, INT64, Graph, Value
 from targets.paddle.lowering.node import Node
+from targets.paddle.lowering.operators import activations  # The package registers every rule.
 from targets.paddle.lowering.registry import rule_for
 from targets.paddle.lowering.weights import restore_weights
 from targets.paddle.program import Operator, Program, Unsupported, Variable
@@ -16,7 +16,7 @@ from targets.paddle.signature import Fetch, Signature, feed_name, lengths_name
 _MAIN_OUTPUTS = ("Out", "Output", "Y", "Hidden", "ViterbiPath")
 _MOST_PROBLEMS_LISTED = 100
 # What a rule raises when an operator's weights and attributes contradict each other.
-_MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError)
+_MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, StopIteration)
 
 
 def lower(program: Program) -> tuple[bytes, Signature]:
@@ -34,6 +34,15 @@ def lower(program: Program) -> tuple[bytes, Signature]:
 
 def find_problems(program: Program) -> list[str]:
     return list(_Lowering(program).problems)
+
+
+def _check_common_attributes(node: Node) -> None:
+    """For a rule that gave up early. These mean the same to every operator that has them."""
+    if node.get("with_act", True):
+        for attribute in ("act_type", "activation_type"):
+            node.choice(attribute, "", *activations.FUSED_ACTIVATIONS)
+    for attribute in ("data_format", "data_layout"):
+        node.choice(attribute, "", "NCHW", "NCDHW", "AnyLayout")
 
 
 class _Lowering:
@@ -112,6 +121,7 @@ class _Lowering:
             malformed = f"{operator.type} with weights or attributes that do not fit together"
             if not rests_on_guesses:
                 self._note(str(error) if isinstance(error, Unsupported) else malformed)
+            _check_common_attributes(node)
             self._note(*node.problems)
             return None
         node.refuse_unread()

@@ -11,6 +11,10 @@ _PLAIN = {
     "relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "exp": "Exp", "log": "Log",
     "sqrt": "Sqrt", "abs": "Abs", "floor": "Floor", "erf": "Erf",
 }  # fmt: skip
+FUSED_ACTIVATIONS = (
+    *("relu", "sigmoid", "tanh", "abs"),
+    *("relu6", "leaky_relu", "hard_sigmoid", "hard_swish", "swish", "prelu"),
+)
 
 
 @lowers(*_PLAIN)
@@ -76,7 +80,7 @@ def fused_activation(
         "swish": lambda: _swish(node, x, node.get("swish_scale", 1.0)),
         "prelu": lambda: _prelu(node, x, "Prelu_alpha", "prelu_mode"),
     }
-    name = node.choice(attribute, "", "relu", "sigmoid", "tanh", "abs", *activations)
+    name = node.choice(attribute, "", *FUSED_ACTIVATIONS)
     node.ignore(f"fuse_{name}")  # The optimiser says some of them twice.
     if name in _PLAIN:
         return node.emit(_PLAIN[name], x)

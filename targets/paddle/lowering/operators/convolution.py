@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from targets.paddle.lowering.graph import Operand, Value
+from targets.paddle.lowering.limits import LARGEST_ENLARGEMENT, WIDEST_PADDING
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.operators.activations import fused_activation
 from targets.paddle.lowering.registry import lowers
@@ -26,11 +27,21 @@ def conv2d_transpose(node: Node) -> Value:
     geometry, size = _geometry(node, kernel), node.integers("output_size")
     node.choice("padding_algorithm", "EXPLICIT", "", "VALID")
     extra = node.integers("output_padding") or [0, 0]
+    for attribute in ("strides", "dilations", "output_padding"):
+        if max(node.integers(attribute), default=0) > LARGEST_ENLARGEMENT:
+            node.refuse(attribute)
     if size:  # It picks among the sizes that a stride leaves open: make the largest, and crop.
         extra = [stride - 1 for stride in geometry["strides"]]
     operands = node.input("Input"), kernel, _bias(node, kernel.shape[1] * geometry["group"])
     result = node.emit("ConvTranspose", *operands, output_padding=extra, **geometry)
-    return finish(node, node.emit("Slice", result, [0, 0], size, [2, 3]) if size else result)
+    return finish(node, _crop(node, result, size, extra) if size else result)
+
+
+def _crop(node: Node, x: Value, size: list[int], most_spare: list[int]) -> Value:
+    """As in Paddle, the run fails if the input's size cannot lead to this one."""
+    spare = node.emit("Sub", node.graph.sizes(x, 2), size)
+    margins = node.emit("Min", spare, node.emit("Sub", most_spare, spare))
+    return node.emit("Slice", node.graph.unless_negative(margins, x), [0, 0], size, [2, 3])
 
 
 def convolve(node: Node, x: Value, kernel: NDArray[Any], bias: Operand = None) -> Value:
@@ -65,7 +76,7 @@ def padding(node: Node, window: Sequence[int], strides: Sequence[int]) -> dict[s
         if any(size < stride for size, stride in zip(window, strides, strict=True)):
             node.refuse("padding_algorithm")
         return {"auto_pad": "SAME_UPPER"}
-    if len(sizes) not in (2, 4) or min(sizes) < 0:
+    if len(sizes) not in (2, 4) or min(sizes) < 0 or max(sizes) > WIDEST_PADDING:
         node.refuse("paddings")
     elif algorithm != "VALID":
         # Paddle's four are top, bottom, left, right. ONNX has both starts and then both ends.

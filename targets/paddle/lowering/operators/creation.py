@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from targets.paddle.lowering.graph import Value
+from targets.paddle.lowering.limits import MOST_VALUES
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.operators.shapes import given_shape
 from targets.paddle.lowering.registry import lowers
 
-# The runtime makes constants as it loads, so a few bytes of a file could ask for all the memory.
-_MOST_VALUES = 1 << 26
 _VALUE_LISTS = ("fp32_values", "int32_values", "int64_values", "bool_values")
 
 
@@ -36,7 +35,7 @@ def fill_like(node: Node) -> Value:
 
 
 def _fill(node: Node, shape: Value, rank: int, dtype: np.dtype[Any]) -> Value:
-    if math.prod(max(size, 1) for size in node.integers("shape")) > _MOST_VALUES:
+    if math.prod(max(size, 1) for size in node.integers("shape")) > MOST_VALUES:
         node.refuse("shape")
     # The text is exact, where the attribute is only a float32.
     value, text = node.get("value", 0.0), node.get("str_value", "")

@@ -41,21 +41,13 @@ def _by_window(node: Node, x: Value, is_max: bool) -> Value:
         node.refuse("ceil_mode")
     smallest = np.subtract(window, strides) - starts - ends + 1
     if "pads" in pads and max(smallest) > 1:
-        x = _at_least(node, x, smallest.tolist())
+        # A pool with no output would kill the process (SIGFPE).
+        spare = node.emit("Sub", node.graph.sizes(x, 2), smallest.tolist())
+        x = node.graph.unless_negative(spare, x)
     settings: dict[str, Any] = {"kernel_shape": window, "strides": strides, "ceil_mode": rounds_up}
     if is_max:
         return node.emit("MaxPool", x, **settings | pads)
     return node.emit("AveragePool", x, count_include_pad=not is_exclusive, **settings | pads)
-
-
-def _at_least(node: Node, x: Value, size: list[int]) -> Value:
-    """The same image, or a failed run. A pool with no output would kill the process (SIGFPE)."""
-    graph, emit = node.graph, node.emit
-    spare = emit("ReduceMin", emit("Sub", graph.sizes(x, 2), size), keepdims=False, rank=0)
-    is_too_small = graph.cast(emit("Less", spare, 0, dtype=np.bool_), INT64)
-    # ONNX has no assertion, but it does check indices: of this list, only item 0 exists.
-    shape = emit("Gather", graph.unsqueeze(graph.sizes(x), [0]), is_too_small, rank=1)
-    return emit("Reshape", x, shape)
 
 
 def _pool_last_axis(node: Node, x: Value, count: int, is_max: bool) -> Value:

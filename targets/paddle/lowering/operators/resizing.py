@@ -3,6 +3,7 @@
 import numpy as np
 
 from targets.paddle.lowering.graph import FLOAT, INT64, Value
+from targets.paddle.lowering.limits import LARGEST_ENLARGEMENT, MOST_VALUES, WIDEST_PADDING
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.registry import lowers
 from targets.paddle.program import Unsupported
@@ -56,10 +57,14 @@ def _target(node: Node, x: Value) -> tuple[Value, list[float] | None]:
         return graph.reshape(graph.join(*(listed or whole)), [2]), None
     if scales and min(scales) > 0:
         scales = [scales[0], scales[-1]]
+        if not all(scale <= LARGEST_ENLARGEMENT for scale in scales):
+            node.refuse("scale")
         size = node.emit("Mul", graph.cast(graph.sizes(x, 2), FLOAT), np.array(scales, FLOAT))
         return graph.cast(size, INT64), scales if is_v2 or scales[0].is_integer() else None
     if min(fixed) < 1:
         raise Unsupported(f"{node.type} with neither a size nor a fixed scale")
+    if fixed[0] * fixed[1] > MOST_VALUES:
+        raise Unsupported(f"{node.type} to a size of {fixed[0]} by {fixed[1]}")
     return graph.join(*fixed), None
 
 
@@ -81,5 +86,7 @@ def pad3d(node: Node) -> Value:
     node.choice("data_format", "NCDHW")
     left, right, top, bottom, front, back = node.integers("paddings")
     pads = [0, 0, front, top, left, 0, 0, back, bottom, right]
+    if max(pads) > WIDEST_PADDING:
+        node.refuse("paddings")
     mode = _PAD_MODES[node.choice("mode", *_PAD_MODES)]
     return node.emit("Pad", node.input(), pads, node.get("value", 0.0), mode=mode)
