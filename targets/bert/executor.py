@@ -24,13 +24,14 @@ class BertModelExecutor(Classifier, AlsoRunsTensors):
     name = "BertModelExecutor"
 
     def __init__(self, model: ModelFile, options: LoadOptions) -> None:
-        self._graph_path = model.path
+        self._graph_path, self._is_stateful = model.path, model.is_stateful
         self._tokenizer = tokenizer = _tokenizer(model)
         (delivered, classes), kernels, notes = start(
             lambda kernels: _try_out(model, tokenizer, kernels),
             model.size,
             options,
             probe=lambda tried: _probe(tried[0], tokenizer),
+            is_stateful=model.is_stateful,
         )
         _check_vocabulary_fits(delivered, tokenizer)
         self._labels = choose_labels(model, delivered.output_position, classes, options)

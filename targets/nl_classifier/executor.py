@@ -27,12 +27,13 @@ class NLClassifierExecutor(Classifier, AlsoRunsTensors):
     name = "NLClassifierExecutor"
 
     def __init__(self, model: ModelFile, options: LoadOptions) -> None:
-        self._graph_path = model.path
+        self._graph_path, self._is_stateful = model.path, model.is_stateful
         self._labels, kernels, self.notes = start(
             lambda kernels: self._try_out(model, kernels, options),
             model.size,
             options,
             probe=lambda _: self._probe(),
+            is_stateful=model.is_stateful,
         )
         self.delegate, self.num_threads = kernels.delegate, kernels.num_threads
 

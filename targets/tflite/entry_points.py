@@ -21,9 +21,7 @@ class EntryPoints:
 
     def __init__(self, model: Path, kernels: Kernels) -> None:
         self._model, self._kernels = model, kernels
-        structure = Structure(model)
-        self._signatures = {each.key: each for each in structure.signatures()}
-        self.is_stateful = structure.is_stateful()
+        self._signatures = {each.key: each for each in Structure(model).signatures()}
         self._sessions: dict[str | None, Session] = {}
 
     @property
@@ -76,11 +74,9 @@ class EntryPoints:
     def run(self, inputs: Sequence[Tensor], signature: str | None) -> list[Tensor]:
         """Run on tensors in the order of `inputs()`. Raises one of RUNTIME_ERRORS."""
         session = self._session(signature)
-        # One that has failed cannot be relied on, and LiteRT cannot reset every kind of state.
-        del self._sessions[signature]
+        del self._sessions[signature]  # One that has failed cannot be relied on.
         outputs = _outputs(session, inputs)
-        if not self.is_stateful:
-            self._sessions[signature] = session
+        self._sessions[signature] = session
         return outputs
 
     def _session(self, signature: str | None) -> Session:

@@ -84,7 +84,7 @@ def _repeat(runs: Sequence[Run], num_threads: int) -> list[NDArray[Any]]:
         try:
             for run in runs:
                 if (session := run.session) not in twins:
-                    plain = Kernels(delegate, num_threads)
+                    plain = Kernels(delegate, num_threads, afresh=session.kernels.afresh)
                     twins[session] = Session(session.model, plain, session.signature)
                 twins[session].run(run.inputs)
                 answers += twins[session].read_all()

@@ -25,6 +25,8 @@ class Kernels:
     """The model's prepared folder, if XNNPACK maps the packed weights of graph files from there."""
     library: str | None = None
     library_options: tuple[tuple[str, str], ...] = ()
+    afresh: bool = False
+    """Whether the graph is opened again for every run. LiteRT cannot reset every kind of state."""
 
     @property
     def is_plain(self) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 from targets.errors import InvalidModel
 from targets.tflite.flatbuffer import DamagedFlatbuffer
 from targets.tflite.metadata import Metadata, TokenizerMetadata, read_metadata
+from targets.tflite.structure import Structure
 
 _MOST_PACKED_BYTES = 256 << 20
 
@@ -32,19 +33,20 @@ class ModelFile:
     size: int
     metadata: Metadata
     packed_files: Mapping[str, bytes]
+    is_stateful: bool
 
     @classmethod
     def read(cls, path: Path) -> "ModelFile":
         data = path.read_bytes()
         try:
-            metadata = read_metadata(data)
+            metadata, is_stateful = read_metadata(data), Structure(data).is_stateful()
         except DamagedFlatbuffer:
             raise InvalidModel(
                 f"the file is truncated or damaged: its graph or metadata does not fit in its "
                 f"{len(data):,} bytes. Copy it again."
             ) from None
         packed_files = _unpack(data) if _names_files(metadata) else {}
-        return cls(path, len(data), metadata, packed_files)
+        return cls(path, len(data), metadata, packed_files, is_stateful)
 
     def lines(self, name: str) -> list[bytes]:
         """A packed text file as the original library reads it: split on LF, without empty lines."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from targets.tensors import InputSpec, Tensor, made_up
 from targets.tflite.entry_points import EntryPoints
 from targets.tflite.model_file import ModelFile
 from targets.tflite.runtime import RUNTIME_ERRORS, Kernels, start
-from targets.tflite.structure import Structure
 
 _FREE_SIZES = (1, 32)
 """Tried in turn for a resizable axis. A convolution needs more than one row."""
@@ -32,17 +31,17 @@ class RawModelExecutor(TensorRunner):
     name = "RawModelExecutor"
 
     def __init__(self, model: ModelFile, options: LoadOptions, why_only_run: str) -> None:
-        if Structure(model.path).is_stateful():
-            options = replace(options, weight_cache=False)  # Each call would verify it again.
         self._tried, kernels, notes = start(
-            lambda kernels: _try_out(model.path, kernels), model.size, options, _probe
+            lambda kernels: _try_out(model.path, kernels),
+            model.size,
+            options,
+            _probe,
+            is_stateful=model.is_stateful,
         )
         entry_points = self._tried.entry_points
         notes.append(why_only_run)
         if entry_points.signatures:
             notes.append(f"Signatures: {', '.join(entry_points.signatures)}.")
-        if entry_points.is_stateful:
-            notes.append("The graph keeps state, so every call starts it afresh.")
         if self._tried.example is None:
             notes.append("It fails on made-up inputs, so it has not been seen to run.")
         self.delegate, self.num_threads, self.notes = kernels.delegate, kernels.num_threads, notes
@@ -63,6 +62,7 @@ class AlsoRunsTensors(TensorRunner):
     """For text executors: Run on the delivered graph, which is opened only if someone calls."""
 
     _graph_path: Path
+    _is_stateful: bool
 
     def run(self, inputs: Sequence[Tensor], signature: str | None = None) -> list[Tensor]:
         return self._entry_points.answer(inputs, signature)
@@ -70,7 +70,8 @@ class AlsoRunsTensors(TensorRunner):
     @cached_property
     def _entry_points(self) -> EntryPoints:
         delegate = "none" if self.delegate == "none" else "xnnpack"
-        return EntryPoints(self._graph_path, Kernels(delegate, self.num_threads))
+        kernels = Kernels(delegate, self.num_threads, afresh=self._is_stateful)
+        return EntryPoints(self._graph_path, kernels)
 
 
 def _try_out(model: Path, kernels: Kernels) -> _Tried:

@@ -1,6 +1,7 @@
 """Finds the best kernels that run a TFLite graph correctly here. Model families import this."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -39,6 +40,8 @@ def start(
     model_bytes: int,
     options: LoadOptions,
     probe: Callable[[T], object] | None = None,
+    *,
+    is_stateful: bool = False,
 ) -> tuple[T, Kernels, list[str]]:
     """Find kernels on which `try_out` succeeds. Returns its result, them, and notes for status.
 
@@ -50,7 +53,11 @@ def start(
     notes: list[str] = []
     passed_over: list[str] = []
     failure: Exception | None = None
-    for kernels in candidates(model_bytes, options, notes):
+    if is_stateful:
+        options = replace(options, weight_cache=False)  # Each run would verify it again.
+        notes.append("The graph keeps state, so every call starts it afresh.")
+    for candidate in candidates(model_bytes, options, notes):
+        kernels = replace(candidate, afresh=is_stateful)
         try:
             if kernels.is_plain or options.prepared_folder is None:
                 return try_out(kernels), kernels, notes

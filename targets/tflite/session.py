@@ -68,7 +68,12 @@ class Session:
     """
 
     def __init__(self, model: Path | bytes, kernels: Kernels, signature: str | None = None) -> None:
-        self.model, self.signature = model, signature
+        self.model, self.kernels, self.signature = model, kernels, signature
+        self._open()
+
+    def _open(self) -> None:
+        model, kernels, signature = self.model, self.kernels, self.signature
+        self._has_run = False
         is_compiled = (
             kernels.delegate in ("gpu", "npu")
             or kernels.fp16
@@ -90,6 +95,9 @@ class Session:
 
     def run(self, arrays: Arrays) -> None:
         """Run on one array per input, resizing the graph to them if need be."""
+        if self.kernels.afresh and self._has_run:
+            self._open()
+        self._has_run = True
         self._engine.run(arrays)
         if (runs := _recorded.get()) is not None:
             runs.append(Run(self, [array.copy() for array in arrays], self.read_all()))

@@ -8,16 +8,9 @@ from typing import cast
 from targets.tflite.flatbuffer import Table
 
 _QUANTISED_TYPES = {3, 7, 9, 17}  # UINT8, INT16, INT8, INT4.
-_STATEFUL_OPERATORS = {
-    129,  # CALL_ONCE
-    136,  # HASHTABLE
-    142,  # VAR_HANDLE
-    143,  # READ_VARIABLE
-    144,  # ASSIGN_VARIABLE
-    146,  # RANDOM_STANDARD_NORMAL
-    148,  # RANDOM_UNIFORM
-    149,  # MULTINOMIAL
-}
+_CALL_ONCE = 129
+_STATE_WRITERS = {138, 144}  # HASHTABLE_IMPORT, ASSIGN_VARIABLE.
+_RANDOM_OPERATORS = {146, 148, 149}  # RANDOM_STANDARD_NORMAL, RANDOM_UNIFORM, MULTINOMIAL.
 _WEIGHTED_OPERATORS = {3, 4, 9, 126}  # CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED, BATCH_MATMUL.
 
 
@@ -51,8 +44,10 @@ class Structure:
 
     def is_stateful(self) -> bool:
         """Whether one run can leave something behind for the next."""
-        return not _STATEFUL_OPERATORS.isdisjoint(self._codes) or any(
-            tensor.number(5, "B") for tensor in self._tensors()
+        return (
+            not _RANDOM_OPERATORS.isdisjoint(self._codes)
+            or any(tensor.number(5, "B") for tensor in self._tensors())
+            or (not _STATE_WRITERS.isdisjoint(self._codes) and self._writes_after_its_start())
         )
 
     def is_quantised(self) -> bool:
@@ -60,6 +55,19 @@ class Structure:
         return not _WEIGHTED_OPERATORS.isdisjoint(self._codes) and any(
             tensor.number(1, "b") in _QUANTISED_TYPES for tensor in self._tensors()
         )
+
+    def _writes_after_its_start(self) -> bool:
+        """A vocabulary table that CALL_ONCE fills holds nothing of any caller's."""
+        codes = dict(enumerate(self._codes))
+        writers, initialisers = set(), set()
+        for index, subgraph in enumerate(self._root.tables(2)):
+            for operator in subgraph.tables(3):
+                code = codes.get(operator.number(0, "I"))
+                if code in _STATE_WRITERS:
+                    writers.add(index)
+                elif code == _CALL_ONCE and (options := operator.table(4)):
+                    initialisers.add(options.number(0, "i"))
+        return not writers <= initialisers
 
     def _tensors(self) -> list[Table]:
         return [tensor for subgraph in self._root.tables(2) for tensor in subgraph.tables(0)]

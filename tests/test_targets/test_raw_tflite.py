@@ -12,7 +12,8 @@ from targets.tensors import Tensor
 from targets.tflite.graph import Graph
 from targets.tflite.runtime import Kernels, Session
 from tools import tiny_models as tiny
-from tools.graph_builder import GraphBuilder
+from tools.graph_builder import GraphBuilder, options
+from tools.model_packing import pack_bert, pack_word_vectors
 
 UNKNOWN_OPERATORS = {
     "custom_sinh.bin",
@@ -188,3 +189,42 @@ def test_output_that_litert_loses_is_not_blamed_on_the_inputs_sizes(graph):
     inputs = [Tensor(np.int32([2])), Tensor(np.array([b"x"]))]
     with pytest.raises(InvalidInput, match="left an output without a value"):
         graph("while_op_with_forwarding_input.bin").run(inputs)
+
+
+def recurrent_scores(build, ids, words):
+    """Ends in an RNN cell, whose state LiteRT keeps from one run to the next."""
+    x = build.reshape(
+        build.reduce("MEAN", build.lookup(build.weights(len(words), 4), ids), 1), 1, 4
+    )
+    state = build.graph.add_tensor((1, 2), np.float32)
+    build.graph.tensors[state].isVariable = True
+    inputs = [x, build.weights(2, 4), build.weights(2, 2), build.weights(2), state]
+    return build.finish(build.op("RNN", inputs, (1, 2), options("RNN")))
+
+
+def recurrent_word_vectors():
+    build, words = GraphBuilder(), tiny.WORD_VOCABULARY
+    return pack_word_vectors(
+        recurrent_scores(build, build.input("ids", (1, 8)), words), words, "ab"
+    )
+
+
+def recurrent_bert():
+    build, words = GraphBuilder(), tiny.BERT_VOCABULARY
+    return pack_bert(recurrent_scores(build, tiny.bert_inputs(build, 16)[0], words), words, "ab")
+
+
+@pytest.mark.parametrize(("model", "inputs"), [(recurrent_word_vectors, 1), (recurrent_bert, 3)])
+def test_recurrent_classifier_carries_nothing_between_texts(serve, model, inputs):
+    executor = serve(model(), tuned=True)
+    first, _, again = executor.classify(["good news", "bad world", "good news"])
+    assert first.scores.tolist() == again.scores.tolist()
+    ids = [Tensor(np.ones((1, 8 if inputs == 1 else 16), np.int32))] * inputs
+    assert values(executor.run(ids)) == values(executor.run(ids))
+
+
+def test_state_that_is_only_set_at_the_start_costs_no_restart(serve, reference_data):
+    graph = Graph.parse((reference_data / "tflite/graphs/call_once_mul.bin").read_bytes())
+    assert any("keeps state" in note for note in serve(graph.serialise()).notes)
+    graph.subgraph.operators = [op for op in graph.operators if graph.kind(op) != "ASSIGN_VARIABLE"]
+    assert not any("keeps state" in note for note in serve(graph.serialise()).notes)
