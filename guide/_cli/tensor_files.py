@@ -1,10 +1,12 @@
 """Tensors in files: numpy's .npy and .npz, and JSON."""
 
+import io
 import json
 import os
 import sys
 import zipfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -15,8 +17,8 @@ from numpy.typing import NDArray
 
 from guide._array_files import Unreadable, is_numpy_file, read_arrays
 from guide._errors import EmptyOrInvalidInput
+from guide._model_io import write_model
 from guide._results import RunResult
-from model_cache.durable import replacing
 from targets.tensors import InputSpec, Tensor
 
 
@@ -61,18 +63,19 @@ def as_json(result: RunResult) -> str:
 
 def write_outputs(result: RunResult, path: Path) -> None:
     """In the format that the suffix names. A .npy file takes the first output."""
-    with replacing(path) as file:
-        match path.suffix.lower():
-            case ".npy":
-                np.save(file, next(iter(result.outputs.values())), allow_pickle=False)
-            case ".npz":
-                # numpy.savez would take an output called `file` for its own argument.
-                with zipfile.ZipFile(file, "w") as archive:
-                    for name, array in result.outputs.items():
-                        with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                            np.save(member, array, allow_pickle=False)
-            case _:
-                file.write(f"{as_json(result)}\n".encode())
+    file = io.BytesIO()
+    match path.suffix.lower():
+        case ".npy":
+            np.save(file, next(iter(result.outputs.values())), allow_pickle=False)
+        case ".npz":
+            # numpy.savez would take an output called `file` for its own argument.
+            with zipfile.ZipFile(file, "w") as archive:
+                for name, array in result.outputs.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, array, allow_pickle=False)
+        case _:
+            file.write(f"{as_json(result)}\n".encode())
+    write_model(path, file.getvalue())  # It follows links, and keeps a private file private.
 
 
 def _from_json(
@@ -107,10 +110,7 @@ def _array(values: object, wanted: Any) -> NDArray[Any]:
         raise Unreadable("has rows of different lengths. Make them equal.") from None
     if array.dtype.kind == "O":
         raise Unreadable("holds null, an object or a huge number. Give lists of plain values.")
-    try:
-        dtype = np.dtype(np.float32 if wanted is None and array.dtype.kind == "f" else wanted)
-    except (TypeError, ValueError):
-        raise Unreadable("names an unknown dtype. Give numpy's name, such as float32.") from None
+    dtype = _dtype(np.float32 if wanted is None and array.dtype.kind == "f" else wanted)
     if wanted is not None and array.dtype.kind == "U" and dtype.kind not in "SU":
         raise Unreadable(f"holds text where {dtype.name} is expected. Write numbers unquoted.")
     if dtype.kind in "SU" or (wanted is None and array.dtype.kind != "f"):
@@ -121,6 +121,14 @@ def _array(values: object, wanted: Any) -> NDArray[Any]:
     if not is_rounded and not np.array_equal(typed, array):
         raise Unreadable(f"has values that {dtype.name} cannot hold. Scale or round them first.")
     return typed
+
+
+def _dtype(name: Any) -> np.dtype[Any]:
+    with suppress(TypeError, ValueError, SyntaxError):
+        dtype: np.dtype[Any] = np.dtype(name)
+        if dtype.kind in "biufcSU":  # No model takes records, dates or objects.
+            return dtype
+    raise Unreadable("names an unknown dtype. Give numpy's name, such as float32.")
 
 
 def _lod(given: Any) -> list[list[int]] | None:

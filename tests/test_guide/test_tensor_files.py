@@ -49,6 +49,8 @@ def test_json_as_windows_saves_it(read, encoding):
         ('{"ids": [1.5]}', "uint8 cannot hold"),
         ('{"x": [1e300]}', "float32 cannot hold"),
         ('{"values": [1], "dtype": "real"}', "unknown dtype"),
+        ('{"values": [1], "dtype": "i4,i4"}', "unknown dtype"),
+        (b"\x93NUMPY\x01\x00\x04\x00{(((", "damaged"),
         ('{"values": [1], "lod": [0, 1]}', "lod that is not lists"),
         (b"\x93NUMPY\x01", "cut short"),
         (b"PK\x03\x04", "cut short"),
@@ -74,3 +76,10 @@ def test_unnamed_members_go_by_position(read, tmp_path):
 def test_printed_json_is_strict_and_short():
     outputs = result(a=np.float32([0.1, np.nan]), b=np.array([b"hi"]), c=np.float32(2).reshape(()))
     assert json.loads(as_json(outputs)) == {"a": [0.1, None], "b": ["hi"], "c": 2}
+
+
+def test_an_output_keeps_its_link_and_its_mode(tmp_path):
+    (real := tmp_path / "real.json").touch(0o600)
+    (link := tmp_path / "link.json").symlink_to(real)
+    write_outputs(result(x=np.int8([1])), link)
+    assert (json.loads(real.read_text()), real.stat().st_mode & 0o777) == ({"x": [1]}, 0o600)
