@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
@@ -37,7 +37,7 @@ def open_lines(path: Path | None, encoding: str | None) -> Iterator[LineReader]:
 
 
 def read_table(
-    reader: LineReader, columns: Iterable[str | None] = (), has_header: bool | None = None
+    reader: LineReader, columns: Sequence[str | None] = (), has_header: bool | None = None
 ) -> Table:
     """`columns` are those that will be asked for. Their names show where the header is."""
     lines = iter(reader)
@@ -45,11 +45,15 @@ def read_table(
     suffix = Path(reader.name).suffix.lower()
     if suffix in _JSON_SUFFIXES or _looks_like_json(start):
         return JsonLinesTable(reader, start, lines)
+    # Without a tab, a TSV file has one column. If several are needed, its name must be wrong.
+    is_tabbed = suffix in _TAB_SUFFIXES and (
+        len(columns) < 2 or any("\t" in line for line in start)
+    )
     return DelimitedTable(
         reader,
         start,
         lines,
-        usual_separator="\t" if suffix in _TAB_SUFFIXES else ",",
+        usual_separator="\t" if is_tabbed else ",",
         names={name_key(column) for column in columns if column and not is_number(column)},
         has_header=has_header,
     )

@@ -227,3 +227,10 @@ def test_rows_come_back_as_they_went_in(rows, separator):
 def test_nothing_added_is_a_formula(label, cell):
     table = read_table(LineReader(io.BytesIO(b"text\nwords\n"), "data.csv"))
     assert table.format_row(next(table.rows()), {"label": label}) == f"words,{cell}\n"
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_labelled_tsv_without_tabs_or_header_is_read_by_its_real_separator(tmp_path, separator):
+    pairs = [("good food here", "pos"), ("bad food there", "neg"), ("more good food", "pos")]
+    (path := tmp_path / "data.tsv").write_text("".join(f"{separator.join(p)}\n" for p in pairs))
+    assert list(read_labelled(path)) == pairs
