@@ -48,6 +48,7 @@ _MARKUP = re.compile(
     r"<[^>]*>|&\w+;|\S+://\S+|%(\(\w+\))?[-.$\d]*[a-z]|\{\w*\}"  # Tags, links and placeholders
     r"|\{\s*\w+,\s*(plural|select)\s*,|\b(zero|one|two|few|many|other)\s*\{"  # ICU's plurals
 )
+_KANA = re.compile("[\u3041-\u30ff]")
 _TODAYS_TAGS = {"in": "id", "iw": "he", "nb": "no", "tl": "fil"}
 # A word that this many languages share is a brand or was left untranslated.
 _INTERNATIONAL = 22
@@ -78,6 +79,8 @@ def _count_words(messages: Messages) -> dict[str, Counter[str]]:
     for word in [word for word, languages in spread.items() if languages >= _INTERNATIONAL]:
         for language in counts.keys() - {"en"}:
             counts[language].pop(word, None)
+    # Menus and emoji names are often kanji alone, but elsewhere such text is nearly always Chinese.
+    counts["ja"] = Counter({word: n for word, n in counts["ja"].items() if _KANA.search(word)})
     return {language: words for language, words in counts.items() if words}
 
 
