@@ -12,7 +12,7 @@ from targets.errors import IncompleteModel, InvalidModel
 from targets.onnx.protos.outline_pb2 import Attribute, Graph, Model, Node, Tensor, Value
 
 # By ONNX's number for each.
-_ELEMENT_TYPES = (
+ELEMENT_TYPES = (
     *("undefined", "float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "string"),
     *("bool", "float16", "float64", "uint32", "uint64", "complex64", "complex128", "bfloat16"),
 )
@@ -111,11 +111,11 @@ def _in_attributes(attributes: Iterable[Attribute]) -> Iterator[Node | Tensor]:
 
 def _describe(value: Value) -> dict[str, object]:
     tensor = value.type.tensor
-    is_known = 0 < tensor.element < len(_ELEMENT_TYPES)
+    is_known = 0 < tensor.element < len(ELEMENT_TYPES)
     shape = [size.size if size.HasField("size") else -1 for size in tensor.shape.dimensions]
     return {
         "name": _text(value.name),
-        "dtype": _ELEMENT_TYPES[tensor.element] if is_known else "other",
+        "dtype": ELEMENT_TYPES[tensor.element] if is_known else "other",
         "shape": shape if tensor.HasField("shape") else None,
     }
 

@@ -74,7 +74,7 @@ def _lowered(path: Path, prepared_folder: Path | None) -> tuple[bytes, Signature
 
 
 def _lower(path: Path) -> tuple[bytes, Signature]:
-    # Importing onnx takes longer than all the rest of a load.
+    # A cached load needs neither the readers nor the rules.
     from targets.paddle.formats.reading import read_program
     from targets.paddle.lowering.lower import lower
 

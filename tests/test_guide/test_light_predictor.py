@@ -68,14 +68,14 @@ def test_a_folder_with_no_program_is_refused(tmp_path):
         LightPredictor(tmp_path)
 
 
-def test_a_second_process_does_not_lower_again(tmp_path):
-    model = difference(tmp_path)
-    LightPredictor(model)
+def test_only_the_first_process_lowers_and_none_imports_onnx_or_paddle(tmp_path):
     script = (
         "import sys, guide.paddle; guide.paddle.LightPredictor(sys.argv[1]);"
-        "sys.exit(any(name in sys.modules for name in ('onnx', 'paddle')))"
+        "print(*{'targets.paddle.lowering', 'onnx', 'paddle'} & set(sys.modules))"
     )
-    assert subprocess.run([sys.executable, "-c", script, model]).returncode == 0
+    command = [sys.executable, "-c", script, difference(tmp_path)]
+    imported = [subprocess.check_output(command, text=True).split() for _ in range(2)]
+    assert imported == [["targets.paddle.lowering"], []]
 
 
 def test_new_weights_at_the_same_path_are_not_served_from_the_cache(tmp_path):

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
-from onnx import GraphProto, NodeProto, ValueInfoProto, helper, numpy_helper
+
+from targets.paddle.lowering import messages
+from targets.paddle.protos import graph_pb2
 
 FLOAT, INT64 = np.dtype(np.float32), np.dtype(np.int64)
-
-_OPERATOR_SET, _IR_VERSION = 17, 8
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,14 +33,14 @@ class Graph:
         self.label = "value"
         """Begins the names of new nodes, so that a failure at run time can be traced back."""
         self._numbers = itertools.count()
-        self._nodes: list[NodeProto] = []
-        self._inputs: list[ValueInfoProto] = []
+        self._nodes: list[graph_pb2.Node] = []
+        self._inputs: list[graph_pb2.Declaration] = []
         self._constants: dict[str, NDArray[Any]] = {}
 
     def input(self, name: str, dtype: DTypeLike, shape: Sequence[int]) -> Value:
         value = Value(name, np.dtype(dtype), len(shape))
         sizes = [size if size >= 0 else f"{name}_{axis}" for axis, size in enumerate(shape)]
-        self._inputs.append(helper.make_tensor_value_info(name, element_type(dtype), sizes))
+        self._inputs.append(messages.declaration(name, dtype, sizes))
         return value
 
     def constant(self, content: ArrayLike, dtype: DTypeLike | None = None) -> Value:
@@ -72,12 +72,12 @@ class Graph:
         while not inputs[-1]:  # The runtime would not fuse a convolution whose bias is "".
             inputs.pop()
         outputs = [result.name for result in results]
-        self._nodes.append(helper.make_node(operator, inputs, outputs, outputs[0], **attributes))
+        self._nodes.append(messages.node(operator, inputs, outputs, attributes))
 
     def new_value(self, dtype: DTypeLike, rank: int) -> Value:
         return Value(self._new_name(), np.dtype(dtype), rank)
 
-    def body(self, like: Sequence[Value], build: Callable[..., Sequence[Value]]) -> GraphProto:
+    def body(self, like: Sequence[Value], build: Callable[..., Sequence[Value]]) -> graph_pb2.Graph:
         """The inside of a loop. `build` gets a parameter like each value, and returns results.
 
         Besides its parameters, it may use only constants.
@@ -86,27 +86,28 @@ class Graph:
         outer, self._nodes = self._nodes, []
         try:
             results = [self.emit("Identity", result) for result in build(*parameters)]
-            return helper.make_graph(
-                self._nodes, self._new_name(), _declare(parameters), _declare(results)
+            return graph_pb2.Graph(
+                name=self._new_name(),
+                nodes=self._nodes,
+                inputs=_declare(parameters),
+                outputs=_declare(results),
             )
         finally:
             self._nodes = outer
 
     def serialise(self, outputs: Sequence[Value]) -> bytes:
         results = _declare([self.emit("Identity", output) for output in outputs])
-        weights = [numpy_helper.from_array(array, name) for name, array in self._constants.items()]
+        weights = [messages.tensor(name, array) for name, array in self._constants.items()]
         nodes = _needed(self._nodes, {result.name for result in results})
-        model = helper.make_model(
-            helper.make_graph(nodes, "paddle", self._inputs, results, weights),
-            opset_imports=[helper.make_opsetid("", _OPERATOR_SET)],
-            ir_version=_IR_VERSION,
+        graph = graph_pb2.Graph(
+            name="paddle", nodes=nodes, weights=weights, inputs=self._inputs, outputs=results
         )
-        return bytes(model.SerializeToString())
+        return messages.model(graph).SerializeToString()
 
     def cast(self, value: Value, dtype: DTypeLike) -> Value:
         if value.dtype == dtype:
             return value
-        return self.emit("Cast", value, to=element_type(dtype), dtype=dtype)
+        return self.emit("Cast", value, to=messages.element_type(dtype), dtype=dtype)
 
     def reshape(self, value: Value, shape: Sequence[int]) -> Value:
         """As in Paddle, 0 keeps a size and -1 takes what is left."""
@@ -157,22 +158,15 @@ class Graph:
         return f"{self.label}:{next(self._numbers)}"
 
 
-def element_type(dtype: DTypeLike) -> int:
-    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
-
-
-def _needed(nodes: Sequence[NodeProto], wanted: set[str]) -> list[NodeProto]:
+def _needed(nodes: Sequence[graph_pb2.Node], wanted: set[str]) -> list[graph_pb2.Node]:
     """The runtime would compute even what nothing reads."""
     needed = []
     for node in reversed(nodes):
-        if not wanted.isdisjoint(node.output):
-            wanted.update(node.input)
+        if not wanted.isdisjoint(node.outputs):
+            wanted.update(node.inputs)
             needed.append(node)
     return needed[::-1]
 
 
-def _declare(values: Sequence[Value]) -> list[ValueInfoProto]:
-    return [
-        helper.make_tensor_value_info(value.name, element_type(value.dtype), [None] * value.rank)
-        for value in values
-    ]
+def _declare(values: Sequence[Value]) -> list[graph_pb2.Declaration]:
+    return [messages.declaration(value.name, value.dtype, [None] * value.rank) for value in values]
