@@ -175,11 +175,16 @@ def _tensors_of(snapshot: Path) -> dict[str, object]:
     description = json.loads(inspection.stdout)
     return {
         side: [
-            {"name": t["name"], "datatype": datatype_of(t["dtype"]), "shape": t["shape"] or []}
+            {"name": t["name"], "datatype": datatype_of(t["dtype"]), "shape": _stated(t["shape"])}
             for t in description.get(side, ())
         ]
         for side in ("inputs", "outputs")
     }
+
+
+def _stated(shape: list[int] | None) -> list[int]:
+    """The protocol has no way to say that the rank is unknown, and [] would mean a scalar."""
+    return [-1] if shape is None else shape
 
 
 def _respond(about: dict[str, str], asked: _Request, outputs: Sequence[Tensor]) -> web.Response:

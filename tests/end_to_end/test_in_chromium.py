@@ -9,6 +9,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.daemons import QUICK
 from tests.support.models import model, wait_for_problem
 from tests.support.prerequisites import require
 from tools.chromium import chromium, extension_id
@@ -131,7 +132,8 @@ def is_host(process):
 def address(shared_daemon):
     shared_daemon.drop("spam/1/model.tflite", model(MARKUP))
     shared_daemon.client.classify("spam", "some text")
-    return shared_daemon.guide("ui", "--no-browser").stdout.strip()
+    environment = shared_daemon.environment | {"BROWSER": "true"}
+    return shared_daemon.guide("ui", env=environment).stdout.strip()
 
 
 def test_the_internals_page_follows_the_daemon_and_keeps_text_as_text(page, address, shared_daemon):
@@ -144,7 +146,10 @@ def test_the_internals_page_follows_the_daemon_and_keeps_text_as_text(page, addr
     expect(spam).to_contain_text("ready")
     assert all(spam.locator("td").all_text_contents())
     assert "#" not in page.url
-    expect(page.locator("#settings")).to_contain_text("daemon.settle_seconds0.2")
+
+    feature = "OverrideNumThreadsForModelExecution:OPTIMIZATION_TARGET_SEGMENTATION_SHARE/1"
+    shared_daemon.configure(f'enable_features = "{feature}"\n{QUICK}')
+    expect(page.locator("#settings")).to_contain_text("segmentation_share.num_threads1")
 
     dots = page.locator("#plot circle").count()
     shared_daemon.client.classify("spam", "some more text")
@@ -159,7 +164,7 @@ def test_the_internals_page_follows_the_daemon_and_keeps_text_as_text(page, addr
     assert all(url.startswith(address.partition("#")[0]) for url in requested)
 
 
-def test_the_internals_page_works_by_keyboard(page, address):
+def test_the_page_that_ui_opens_works_by_keyboard(page, address, shared_daemon):
     def press_on(selector, *keys):
         for _ in range(12):
             page.keyboard.press("Tab")
@@ -172,7 +177,7 @@ def test_the_internals_page_works_by_keyboard(page, address):
     def background():
         return page.evaluate("getComputedStyle(document.documentElement).backgroundColor")
 
-    page.goto(address)
+    page.goto((shared_daemon.paths.state / "open-ui.html").as_uri(), wait_until="commit")
     expect(page.locator("option", has_text="spam")).to_be_attached()
     light = background()
     press_on("#theme", "Enter")

@@ -1,5 +1,5 @@
 import { html, row, show } from "./dom.js";
-import { plot } from "./plot.js";
+import { bytes, plot } from "./plot.js";
 
 const REFRESH_MS = 1000;
 const byId = (id) => document.getElementById(id);
@@ -24,7 +24,7 @@ async function request(route, body) {
   return response;
 }
 
-const megabytes = (bytes) => [bytes ? `${(bytes / 1e6).toFixed(1)} MB` : "", "number"];
+const size = (count) => [count ? bytes(count) : "", "number"];
 const warn = (messages) => show(byId("warnings"), messages.map((text) => html("li", {}, text)));
 
 function targetRows(target) {
@@ -38,8 +38,8 @@ function targetRows(target) {
       target.executor,
       target.delegate,
       [target.num_threads, "number"],
-      megabytes(target.memory_bytes),
-      megabytes(target.disk_bytes),
+      size(target.memory_bytes),
+      size(target.disk_bytes),
     ),
     ...(target.problem ? [remark(target.problem, "problem")] : []),
     ...(target.notes ?? []).map((note) => remark(note, "quiet")),
@@ -78,7 +78,11 @@ async function classify() {
   const response = await request("classify", Object.fromEntries(new FormData(form)));
   const { categories, version, truncated, unreliable } = await response.json();
   const rows = categories.map(({ label, score }) =>
-    row(label, html("progress", { value: score, "aria-hidden": true }), [score.toFixed(4), "number"]),
+    row(
+      label,
+      [html("progress", { value: score, "aria-hidden": true }), "bar"],
+      [score.toFixed(4), "number"],
+    ),
   );
   const remarks = [`Version ${version}`, truncated && "truncated", unreliable && "unreliable"];
   const footer = html("p", { class: "quiet" }, remarks.filter(Boolean).join(", "));

@@ -1,7 +1,7 @@
 // Each recent execution as a dot. Both axes are logarithmic.
 import { html, show, svg } from "./dom.js";
 
-const AREA = { left: 52, right: 536, top: 10, bottom: 228 };
+const AREA = { left: 52, right: 536, top: 10, bottom: 298 };
 const COLOURS = 6;
 
 function logAxis(values, from, to) {
@@ -18,13 +18,13 @@ function inUnits(value, units) {
   return `${Number((value / 1000 ** step).toPrecision(3))} ${units[step]}`;
 }
 
-const bytes = (value) => inUnits(value, ["B", "kB", "MB"]);
+export const bytes = (value) => inUnits(value, ["B", "kB", "MB", "GB"]);
 const time = (microseconds) => inUnits(microseconds, ["µs", "ms", "s"]);
 
 /** `executions` are [target, input bytes, microseconds]. */
 export function plot(figure, legend, executions, targetNames) {
   if (!executions.length) {
-    show(figure, [svg("text", { x: 280, y: 125, "text-anchor": "middle" }, "No calls yet")]);
+    show(figure, [svg("text", { x: 280, y: 160, "text-anchor": "middle" }, "No calls yet")]);
     show(legend, []);
     return;
   }
