@@ -1,4 +1,7 @@
-"""What clients return. Field names are those of the socket interface."""
+"""What clients return. Field names are those of the socket interface.
+
+None is frozen: that would triple the cost of building a large batch's results.
+"""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,13 +12,13 @@ if TYPE_CHECKING:
 State = Literal["ready", "idle", "loading", "unavailable", "disabled"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Category:
     label: str
     score: float
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class ClassifyResult:
     version: str
     digest: str
@@ -27,7 +30,7 @@ class ClassifyResult:
     """The best score is under the model's own threshold."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Outcome:
     """One text of a batch: either its categories, or the name of an error and its message."""
 
@@ -38,7 +41,7 @@ class Outcome:
     message: str | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class BatchResult:
     version: str
     digest: str
@@ -46,14 +49,14 @@ class BatchResult:
     """One for each text, in the order given."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class EmbedResult:
     version: str
     digest: str
     embeddings: list[list[float]]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class RerankResult:
     version: str
     digest: str
@@ -61,7 +64,7 @@ class RerankResult:
     """One for each text, in the order given. Higher is more relevant."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+@dataclass(slots=True, kw_only=True, eq=False)
 class RunResult:
     version: str
     digest: str
@@ -71,7 +74,7 @@ class RunResult:
     """Paddle's sequence offsets, for the outputs that have them."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class TopicsResult:
     version: str
     digest: str
@@ -83,7 +86,7 @@ class TopicsResult:
     """The same topics by name, when a taxonomy lies beside the model."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Target:
     name: str
     state: State
@@ -101,7 +104,7 @@ class Target:
     """What else is worth knowing: how the model was tuned, and what was passed over."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Status:
     targets: list[Target]
     warnings: list[str] = field(default_factory=list)

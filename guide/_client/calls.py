@@ -25,9 +25,10 @@ Parameters = dict[str, Any]
 
 _TARGET_FIELDS = frozenset(field.name for field in fields(Target))
 _encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+_decode = json.JSONDecoder().decode
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call(Generic[Result]):
     method: str
     parameters: Parameters
@@ -49,7 +50,7 @@ class Call(Generic[Result]):
         return _encode(message).encode(errors="backslashreplace") + b"\0"
 
     def decode(self, message: bytes) -> Result:
-        reply = json.loads(message)
+        reply = _decode(message.decode())
         parameters = reply.get("parameters", {})
         if error := reply.get("error"):
             raise _as_exception(error, parameters)

@@ -1,6 +1,7 @@
 """Puts the parts together, runs them, and winds them down."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -86,6 +87,7 @@ class Daemon:
         _posix.allow_open_files(self._context.settings.limits.max_connections + _SPARE_DESCRIPTORS)
         await self._manager.start()
         await self._http.follow_settings()
+        gc.freeze()  # What was imported need never be searched for garbage again.
         self._server.start()
         log.info("guide %s listens at %s", __version__, self._paths.socket)
         self._log_new_warnings()

@@ -25,6 +25,8 @@ from guide._worker import wire
 
 # A batch takes turns of about this length, so that others' calls get in between.
 _TURN_SECONDS = 0.02
+# A large model gains much from running a few texts together, so its turns may be longer.
+_WORTHWHILE_ITEMS, _LONGEST_TURN_SECONDS = 8, 0.15
 _MAX_TURN_BYTES = 1 << 20
 # An item's cost is taken to grow with its length, up to a point that few models read past.
 _UNITS_PER_ITEM, _MAX_UNITS = 16, 4096
@@ -34,7 +36,7 @@ _RETRY_SECONDS = 0.2
 _ENVELOPE_BYTES = 256
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Job:
     task: str
     items: Sequence[object]
@@ -144,7 +146,7 @@ class _Execution:
         asked = _trace.now()
         self._began, self._pid = self._began or asked, worker.pid
         try:
-            answers = await runner.ask(worker, request, timeout)
+            answers = await worker.ask(request, timeout)
         except (wire.Failure, WorkerDied, WorkerTimedOut) as error:
             self._recover_from(error, items=end - start)
         else:
@@ -154,15 +156,20 @@ class _Execution:
     def _slice_from(self, start: int, timeout: float | None) -> tuple[int, int]:
         """Where this turn's items end, and their cost in units."""
         sizes, pace = self._job.sizes, self._runner.seconds_per_unit
-        seconds = min(_TURN_SECONDS, timeout / 4) if timeout else _TURN_SECONDS
-        allowance = seconds / pace if pace and not self._one_at_a_time else 0
+        longest = min(_LONGEST_TURN_SECONDS, timeout / 4) if timeout else _LONGEST_TURN_SECONDS
         end = start
         units = size = 0
-        while end == start or (end < len(sizes) and units < allowance and size < _MAX_TURN_BYTES):
+        while True:
             units += _UNITS_PER_ITEM + min(sizes[end], _MAX_UNITS)
             size += sizes[end]
             end += 1
-        return end, units
+            if end == len(sizes) or pace is None or self._one_at_a_time or size >= _MAX_TURN_BYTES:
+                return end, units
+            seconds = units * pace
+            if seconds >= longest or (
+                seconds >= _TURN_SECONDS and end - start >= _WORTHWHILE_ITEMS
+            ):
+                return end, units
 
     def _recover_from(self, error: Exception, *, items: int) -> None:
         """Returns if the turn is worth taking again."""

@@ -79,7 +79,7 @@ class Runner:
         async with gate.entered(lambda: context.settings.limits.max_trial_loads):
             with context.traced("Load", self._owner.name, self.version.name, trial=is_trial):
                 worker, self.profile = await load_worker(await self._order(is_trial))
-        worker.on_death = self._on_death
+        worker.on_death, worker.on_free = self._on_death, self._end_turn
         self.worker = worker
         self.last_used = time.monotonic()
 
@@ -92,7 +92,7 @@ class Runner:
         return self._loading
 
     async def take_turn(self) -> WorkerProcess:
-        """Wait in line for the loaded worker. The caller must then `ask`, with no wait between."""
+        """Wait in line for the loaded worker. The caller must then `ask` it at once."""
         await self._turn.acquire()
         try:
             if self.worker is None or not self.worker.is_alive:
@@ -105,15 +105,8 @@ class Runner:
             self._turn.release()
             raise
 
-    async def ask(
-        self, worker: WorkerProcess, request: bytes, timeout: float | None
-    ) -> list[bytes]:
-        reply = worker.ask(request, timeout)
-        # A caller may leave, but the turn ends only when the worker is free again.
-        reply.add_done_callback(self._end_turn)
-        return await asyncio.shield(reply)
-
-    def _end_turn(self, reply: asyncio.Future[list[bytes]]) -> None:
+    def _end_turn(self) -> None:
+        """A caller may leave, but its turn ends only when the worker is free again."""
         self._turn.release()
         if self.worker and not self.worker.is_alive:
             self.worker = None

@@ -1,6 +1,7 @@
 """The daemon's handle on one worker process."""
 
 import asyncio
+import math
 import os
 import signal
 import socket
@@ -40,6 +41,8 @@ class WorkerProcess(asyncio.Protocol):
         self.is_alive = True
         self.on_death: Callable[[WorkerDied], None] = lambda death: None
         """Called when it ends without having been told to."""
+        self.on_free: Callable[[], None] = lambda: None
+        """Called when a request has ended, whether or not its caller is still there."""
         self._process = process
         self._errors = errors
         self._loop = asyncio.get_running_loop()
@@ -47,7 +50,9 @@ class WorkerProcess(asyncio.Protocol):
         self._received = bytearray()
         self._reply: asyncio.Future[list[bytes]] | None = None
         self._watchdog: asyncio.TimerHandle | None = None
+        self._ticks_left: int | None = None
         self._was_stopped = False
+        self._buried = asyncio.Event()
 
     @classmethod
     async def start(cls) -> "WorkerProcess":
@@ -74,21 +79,23 @@ class WorkerProcess(asyncio.Protocol):
         return worker
 
     def ask(self, request: bytes, timeout: float | None) -> asyncio.Future[list[bytes]]:
-        """The answers, or Failure, WorkerDied or WorkerTimedOut."""
+        """The answers, or Failure, WorkerDied or WorkerTimedOut. Cancelling stops nothing."""
         reply = self._reply = self._loop.create_future()
-        if self._transport.is_closing():
-            if not self.is_alive:
-                self._settle(WorkerDied(-signal.SIGKILL, ""))
-        else:
+        if not self._transport.is_closing():
             self._transport.write(request)
-            if timeout is not None:
-                self._count_down(timeout)
+            self._set_watchdog(timeout)
+        elif not self.is_alive:
+            self._settle(WorkerDied(-signal.SIGKILL, ""))
         return reply
 
     def stop(self) -> None:
         self._was_stopped = True
         self.is_alive = False
         self._process.kill()
+
+    async def wait(self) -> None:
+        """Returns once the process is gone."""
+        await self._buried.wait()
 
     def resident_bytes(self) -> int:
         try:
@@ -112,8 +119,7 @@ class WorkerProcess(asyncio.Protocol):
                 self._settle(failure)
 
     def connection_lost(self, error: Exception | None) -> None:
-        if self._watchdog:
-            self._watchdog.cancel()
+        self._ticks_left = None
         self._loop.run_in_executor(None, self._process.wait).add_done_callback(self._bury)
 
     def _bury(self, exit_status: asyncio.Future[int]) -> None:
@@ -126,24 +132,38 @@ class WorkerProcess(asyncio.Protocol):
         if not self._was_stopped:
             self.on_death(death)
         self._settle(death)
+        self._buried.set()
 
-    def _count_down(self, seconds: float) -> None:
-        """Counts in ticks, so that time spent suspended is one tick and not a timeout."""
-        if seconds > 0:
-            tick = min(seconds, _WATCHDOG_TICK_SECONDS)
-            self._watchdog = self._loop.call_later(tick, self._count_down, seconds - tick)
+    def _set_watchdog(self, timeout: float | None) -> None:
+        """It counts ticks, so that time spent suspended is one tick and not a timeout.
+
+        A stream of calls shares one timer, which is much cheaper than one each.
+        """
+        if timeout is None:
+            return
+        tick = min(timeout / 4, _WATCHDOG_TICK_SECONDS)
+        self._ticks_left = math.ceil(timeout / tick) + 1  # The first may be nearly over.
+        if self._watchdog is None:
+            self._watchdog = self._loop.call_later(tick, self._on_tick, tick)
+
+    def _on_tick(self, tick: float) -> None:
+        self._watchdog = None
+        if self._ticks_left is None:
+            return
+        self._ticks_left -= 1
+        if self._ticks_left:
+            self._watchdog = self._loop.call_later(tick, self._on_tick, tick)
         else:
             self.stop()
             self._settle(WorkerTimedOut())
 
     def _settle(self, outcome: list[bytes] | Exception) -> None:
-        reply, self._reply = self._reply, None
-        if self._watchdog:
-            self._watchdog.cancel()
-        if reply is None or reply.done():
+        reply, self._reply, self._ticks_left = self._reply, None, None
+        if reply is None:
             return
-        if isinstance(outcome, Exception):
-            reply.set_exception(outcome)
-            reply.exception()  # Its caller may have left, which is no cause for a warning.
-        else:
-            reply.set_result(outcome)
+        if not reply.cancelled():
+            if isinstance(outcome, Exception):
+                reply.set_exception(outcome)
+            else:
+                reply.set_result(outcome)
+        self.on_free()
