@@ -12,7 +12,6 @@ from pathlib import Path
 from guide import _posix
 from guide._array_files import for_worker
 from guide._errors import ModelFileNotValid, Unknown, error_named
-from guide._evaluation.model import stop_and_wait
 from guide._evaluation.race import Race
 from guide._lifecycle.loading import LoadOrder, TryAgain, load_worker
 from guide._lifecycle.versions import Profile, RunOptions
@@ -177,7 +176,7 @@ async def _loaded(
         try:
             yield worker, profile
         finally:
-            await stop_and_wait(worker)
+            await worker.stop_and_wait()
 
 
 async def _one_pass(worker: WorkerProcess, requests: Sequence[bytes], settings: Settings) -> float:

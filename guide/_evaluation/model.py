@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -74,13 +74,6 @@ class Model:
         return answer, time.perf_counter() - start
 
 
-async def stop_and_wait(worker: WorkerProcess) -> None:
-    """A loop that closes before a worker's end has been seen prints a traceback."""
-    worker.stop()
-    with suppress(WorkerDied, wire.Failure):
-        await worker.ask(b"", None)  # Sends nothing, and fails once the process is gone.
-
-
 def settings_for(subject: Subject, settings: Settings) -> TargetSettings:
     """Raises ValueError."""
     target = subject.target
@@ -115,7 +108,7 @@ def loaded(subject: Subject, paths: Paths, settings: Settings) -> Iterator[Model
             raise ModelFileNotValid(f"{subject.spelling} cannot be loaded: {error}") from None
         except TryAgain as error:
             raise Unknown(f"{subject.spelling} cannot be loaded just now ({error}).") from None
-        stack.callback(lambda: loop.run(stop_and_wait(worker)))
+        stack.callback(lambda: loop.run(worker.stop_and_wait()))
         version = version_of(None, Sighting(source.delivery, Origin.USER, ""), contents)
         yield Model(
             name=subject.spelling,

@@ -46,5 +46,5 @@ def rehearse(path: Path, spelling: str | None, settings: Settings) -> tuple[Vers
 
 async def _profile_of(order: LoadOrder) -> Profile:
     worker, profile = await load_worker(order)
-    worker.stop()
+    await worker.stop_and_wait()
     return profile

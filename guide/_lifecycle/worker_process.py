@@ -93,8 +93,9 @@ class WorkerProcess(asyncio.Protocol):
         self.is_alive = False
         self._process.kill()
 
-    async def wait(self) -> None:
-        """Returns once the process is gone."""
+    async def stop_and_wait(self) -> None:
+        """For a loop that is about to close, and must see the process's end first."""
+        self.stop()
         await self._buried.wait()
 
     def resident_bytes(self) -> int:
