@@ -1,8 +1,9 @@
 """Classify: ranks each text's scores and encodes its Outcome."""
 
 import json
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -17,15 +18,25 @@ _NOT_FINITE = (
     b'{"error":"Unknown","message":'
     b'"The model gave a score that is not a number. Report it to the model\'s publisher."}'
 )
+_ENDINGS = (
+    (b"]}", b'],"unreliable":true}'),
+    (b'],"truncated":true}', b'],"truncated":true,"unreliable":true}'),
+)
+"""By `truncated`, and then by `unreliable`."""
+_NINE_DIGITS = 1e9
 
 
 def answer(classifier: Classifier, texts: Sequence[str], *, top_k: int) -> list[bytes]:
     results = classifier.classify(texts)
+    if len(results) == 1:
+        return [_encode_one(results[0], top_k)]
     # Results that share their labels are ranked as one matrix.
     alike: dict[int, list[Classification]] = defaultdict(list)
     for result in results:
         alike[id(result.labels)].append(result)
-    encoded = {key: _encode(group, top_k) for key, group in alike.items()}
+    if len(alike) == 1:
+        return _encode(results, top_k)
+    encoded = {key: iter(_encode(group, top_k)) for key, group in alike.items()}
     return [next(encoded[id(result.labels)]) for result in results]
 
 
@@ -46,21 +57,37 @@ def run_checks(classifier: Classifier, checks: Sequence[tuple[str, str]]) -> Non
             )
 
 
-def _encode(results: Sequence[Classification], top_k: int) -> Iterator[bytes]:
+def _encode_one(result: Classification, top_k: int) -> bytes:
+    """As `_encode`. For one row, plain Python is quicker than numpy's fixed costs."""
+    scores = result.scores.tolist()
+    if not math.isfinite(sum(scores)):
+        return _NOT_FINITE
+    best = (-result.scores).argsort(kind="stable")[: top_k or None].tolist()
+    values = [scores[index] for index in best]
+    formats = _category_formats(tuple(result.labels))
+    chosen = [
+        formats[2 * index + (value % 1 == 0 and abs(value) < _NINE_DIGITS)]
+        for index, value in zip(best, values, strict=True)
+    ]
+    return _outcome(result, chosen, values)
+
+
+def _encode(results: Sequence[Classification], top_k: int) -> list[bytes]:
     scores = np.array([result.scores for result in results])
-    are_finite = np.isfinite(scores).all(axis=1).tolist()
     best = _best_first(scores, top_k)
-    best_scores = scores[np.arange(len(scores))[:, None], best]
-    is_whole = (best_scores == np.rint(best_scores)) & (np.abs(best_scores) < 1e9)
-    format_of = _category_formats(tuple(results[0].labels)).__getitem__
-    for result, is_finite, formats, values in zip(
-        results, are_finite, (2 * best + is_whole).tolist(), best_scores.tolist(), strict=True
-    ):
-        categories = b",".join(map(format_of, formats)) % tuple(values)
-        truncated = b',"truncated":true' if result.truncated else b""
-        unreliable = b',"unreliable":true' if result.unreliable else b""
-        outcome = b'{"categories":[%b]%b%b}' % (categories, truncated, unreliable)
-        yield outcome if is_finite else _NOT_FINITE
+    values = scores[np.arange(len(scores))[:, None], best]
+    is_whole = (values == np.rint(values)) & (np.abs(values) < _NINE_DIGITS)
+    formats = np.array(_category_formats(tuple(results[0].labels)), object)
+    outcomes = list(map(_outcome, results, formats[2 * best + is_whole].tolist(), values.tolist()))
+    for row in np.flatnonzero(~np.isfinite(scores).all(axis=1)):
+        outcomes[row] = _NOT_FINITE
+    return outcomes
+
+
+def _outcome(result: Classification, formats: list[bytes], values: list[float]) -> bytes:
+    categories = b",".join(formats) % tuple(values)
+    ending = _ENDINGS[bool(result.truncated)][bool(result.unreliable)]
+    return b'{"categories":[' + categories + ending
 
 
 def _best_first(scores: NDArray[np.float32], top_k: int) -> NDArray[np.intp]:

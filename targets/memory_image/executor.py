@@ -101,7 +101,8 @@ class TextExecutor(NetworkExecutor, Classifier):
     def judge(self, batch: Batch, truncated: Sequence[bool]) -> list[Classification]:
         task = self.text_network.task
         scores = probabilities(self.text_network.logits(batch))
-        unreliable = (scores.max(axis=1) < task.threshold).tolist()
+        best_scores = np.maximum.reduce(scores, 1)
+        unreliable = (best_scores < task.threshold).tolist()
         results = map(Classification, repeat(self._labels), scores, truncated, unreliable)
         return [
             result if size >= task.min_bytes else _TOO_SHORT

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from targets.memory_image import scripts
 from targets.memory_image.network import Integers
-from targets.memory_image.tokens import END, PADDING, Characters
+from targets.memory_image.tokens import END, PADDING, START, Characters
 
 Words = NDArray[np.uint32]
 Mask = NDArray[np.bool_]
@@ -17,13 +18,16 @@ NGRAMS = "continuous-bag-of-ngrams"
 SCRIPTS = "continuous-bag-of-relevant-scripts"
 PAGES = "continuous-bag-of-code-pages"
 
+_FEW_CHARACTERS = 400
 _BY_CHARACTER: dict[str, Callable[[Words], Integers]] = {
     SCRIPTS: scripts.relevant_scripts,
     PAGES: scripts.code_pages,
 }
 # As arrays, which numpy takes in less time than it takes scalars.
 _SEED, _MULTIPLIER = np.array(0xBEEF, np.uint32), np.array(0x5BD1E995, np.uint32)
-_ONE, _MULTIPLIER_LESS_ONE = np.array(1, np.uint32), np.array(_MULTIPLIER - 1)
+_MULTIPLIER_LESS_ONE = np.array(_MULTIPLIER - 1)
+_U32 = [np.array(number, np.uint32) for number in range(33)]
+_START, _END, _PADDING = (np.array(byte, np.uint8) for byte in (START, END, PADDING))
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,7 @@ class Function:
         return f"{self.name}(id_dim={self.id_dim}{size})"
 
 
-@dataclass(frozen=True, slots=True)
-class Features:
+class Features(NamedTuple):
     """Both are functions by blocks by characters."""
 
     ids: NDArray[np.intp]
@@ -54,7 +57,7 @@ class Extractor:
 
     def __init__(self, functions: Sequence[Function]) -> None:
         names = {function.name for function in functions}
-        self._longest = max(1, *(function.size for function in functions))
+        self._longest = max(2, *(function.size for function in functions))
         self._by_character = [name for name in _BY_CHARACTER if name in names]
         # The work has a row for every size of n-gram, and then one for each other function.
         self._rows = np.array(
@@ -74,17 +77,23 @@ class Extractor:
         padded = b"\0\0\0\0%b\0\0\0\0" % characters.data.tobytes()
         words: Words = np.ndarray(len(padded) - 3, "<u4", padded, strides=1).copy()
         _hash_ngrams(words, characters.offsets, out=values[:longest])
-        _mark_ngrams(characters.data.take(characters.offsets), out=is_present[:longest])
+        first_bytes = characters.data.take(characters.offsets)
+        _mark_ngrams(first_bytes, out=is_present[:longest])
         if self._by_character:
+            # A token's own characters are those that start a pair, other than its opening mark.
+            is_present[longest:] = is_present[1] & (first_bytes[:count] != _START)
             first_words = words[4:].take(characters.offsets[:count])
-            is_present[longest:] = scripts.is_content(first_words)
             for row, name in enumerate(self._by_character, longest):
                 values[row] = _BY_CHARACTER[name](first_words)
 
         ids = values.take(self._rows, axis=0)
-        ids -= ids // self._id_dims * self._id_dims  # numpy vectorises // but not %.
-        shape = len(ids), -1, characters.block
         is_present = is_present.take(self._rows, axis=0)
+        if count < _FEW_CHARACTERS:
+            ids %= self._id_dims
+        else:
+            ids -= ids // self._id_dims * self._id_dims  # numpy vectorises // but not %.
+        ids *= is_present  # Absent features all read row 0, which stays in the CPU's cache.
+        shape = len(ids), -1, characters.block
         return Features(ids.astype(np.intp).reshape(shape), is_present.reshape(shape))
 
 
@@ -94,11 +103,11 @@ def _hash_ngrams(words: Words, offsets: NDArray[np.intp], out: Words) -> None:
     narrow_offsets = offsets.astype(np.uint32)
     lengths = _ahead(narrow_offsets, out.shape)
     lengths -= narrow_offsets[:count]
-    whole_words = lengths >> 2
+    whole_words = lengths >> _U32[2]
     most_words = whole_words.item(whole_words.argmax())
 
     mixed = words * _MULTIPLIER
-    mixed ^= mixed >> 24
+    mixed ^= mixed >> _U32[24]
     mixed *= _MULTIPLIER
     # Every hash takes every step, and then keeps the state after its own last whole word.
     states = np.empty((most_words + 1, *out.shape), np.uint32)
@@ -111,19 +120,19 @@ def _hash_ngrams(words: Words, offsets: NDArray[np.intp], out: Words) -> None:
     whole_words += np.arange(out.size, dtype=np.uint32).reshape(out.shape)
     states.take(whole_words, out=out, mode="clip")
 
-    tail_bits = lengths << 3 & 24
-    out ^= _ahead(words.take(offsets), out.shape) >> (32 - tail_bits)
-    out *= np.sign(tail_bits) * _MULTIPLIER_LESS_ONE + _ONE  # By 1 where there is no tail.
-    out ^= out >> 13
+    tail_bits = lengths << _U32[3] & _U32[24]
+    out ^= _ahead(words.take(offsets), out.shape) >> (_U32[32] - tail_bits)
+    out *= np.sign(tail_bits) * _MULTIPLIER_LESS_ONE + _U32[1]  # By 1 where there is no tail.
+    out ^= out >> _U32[13]
     out *= _MULTIPLIER
-    out ^= out >> 15
+    out ^= out >> _U32[15]
 
 
 def _mark_ngrams(first_bytes: NDArray[np.uint8], out: Mask) -> None:
     """Row n gets whether the n + 1 characters from each one lie within a token."""
     count = out.shape[1]
-    goes_on = first_bytes != END
-    fits = np.not_equal(first_bytes[:count], PADDING, out=out[0])
+    goes_on = first_bytes != _END
+    fits = np.not_equal(first_bytes[:count], _PADDING, out=out[0])
     for step in range(len(out) - 1):
         fits = np.logical_and(fits, goes_on[step : step + count], out=out[step + 1])
 

@@ -13,8 +13,12 @@ Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 Integers = NDArray[np.integer[Any]]
 
+_CACHED_FLOATS = 1 << 16
 _ZERO_POINT = 128
+# Constants are arrays, which numpy takes in less time than it takes scalars.
 _SIGN_BIT = np.array(_ZERO_POINT, np.uint8)
+_HALF_WORD = np.array(16, np.uint32)
+_ZERO = np.array(0, np.float32)
 
 
 @dataclass(frozen=True)
@@ -32,15 +36,6 @@ class Table:
     def width(self) -> int:
         return int(self.values.shape[1])
 
-    # In a protobuf, arrays start at any byte. `take` would copy all of a wider type to align it.
-    @cached_property
-    def value_bytes(self) -> Bytes:
-        return self.values.view(np.uint8)
-
-    @cached_property
-    def scale_bytes(self) -> Bytes:
-        return np.asarray(self.scales).view(np.uint8)
-
     def quantised(self) -> "Table":
         """These float rows in 8 bits, each with its own scale."""
         steps = (np.abs(self.values).max(axis=1, keepdims=True) / 127).astype(np.float32)
@@ -57,7 +52,7 @@ class Layer:
     bias: Floats
 
     def __call__(self, inputs: Floats) -> Floats:
-        outputs = inputs @ self.weights
+        outputs: Floats = inputs.dot(self.weights)
         outputs += self.bias
         return outputs
 
@@ -76,12 +71,12 @@ class Network:
         return [table for table, count in counted for _ in range(count)]
 
     @cached_property
-    def _runs(self) -> list[tuple[slice, list[Table]]]:
+    def _runs(self) -> list[tuple[slice, "_AlikeTables"]]:
         """Neighbouring slots whose tables are alike, and so can be summed in one product."""
         runs, start = [], 0
         for _, alike in groupby(self.slots, lambda table: (table.width, table.values.dtype)):
             tables = list(alike)
-            runs.append((slice(start, start + len(tables)), tables))
+            runs.append((slice(start, start + len(tables)), _AlikeTables(tables)))
             start += len(tables)
         return runs
 
@@ -100,32 +95,53 @@ class Network:
 
         Both arguments are slots by items by features, and every id is in range.
         """
-        sums = [_weighted_sums(tables, ids[run], weights[run]) for run, tables in self._runs]
-        return np.concatenate(sums, axis=1) if len(sums) > 1 else sums[0]
+        if len(self._runs) == 1:
+            return self._runs[0][1].sums(ids, weights)
+        sums = [tables.sums(ids[run], weights[run]) for run, tables in self._runs]
+        return np.concatenate(sums, axis=1)
 
     def logits(self, inputs: Floats) -> Floats:
         for layer in self.hidden:
-            inputs = np.maximum(layer(inputs), 0)
+            inputs = np.maximum(layer(inputs), _ZERO)
         return self.softmax(inputs)
 
 
 def from_bfloat16(halves: NDArray[np.uint16]) -> Floats:
     words = halves.astype(np.uint32)
-    words <<= 16
+    words <<= _HALF_WORD
     return words.view(np.float32)
 
 
-def _weighted_sums(tables: Sequence[Table], ids: Integers, weights: Floats) -> Floats:
-    rows = _gather([table.value_bytes for table in tables], ids)
-    if tables[0].scales is None:
-        floats = rows.view(np.float32)
-    else:
-        rows ^= _SIGN_BIT  # Read as signed, each byte is now 128 less.
-        floats = rows.view(np.int8).astype(np.float32)
-        scales = _gather([table.scale_bytes for table in tables], ids).view(np.uint16)
-        weights = weights * from_bfloat16(scales).reshape(ids.shape)
-    sums: Floats = np.matmul(weights[:, :, None], floats)
-    return sums.swapaxes(0, 1).reshape(ids.shape[1], len(tables) * floats.shape[-1])
+class _AlikeTables:
+    """Tables of one width and type."""
+
+    def __init__(self, tables: Sequence[Table]) -> None:
+        # A protobuf's arrays start at any byte. `take` would copy all of a wider type to align it.
+        self._values = [table.values.view(np.uint8) for table in tables]
+        self._scales = [table.scales.view(np.uint8) for table in tables if table.scales is not None]
+        self._width = len(tables) * tables[0].width
+
+    def sums(self, ids: Integers, weights: Floats) -> Floats:
+        rows = _gather(self._values, ids)
+        if self._scales:
+            rows ^= _SIGN_BIT  # Read as signed, each byte is now 128 less.
+            scales = from_bfloat16(_gather(self._scales, ids).view(np.uint16))
+            sums = _weigh_bytes(rows.view(np.int8), weights * scales.reshape(ids.shape))
+        else:
+            sums = np.matmul(weights[:, :, None], rows.view(np.float32))[:, :, 0]
+        return sums.swapaxes(0, 1).reshape(ids.shape[1], self._width)
+
+
+def _weigh_bytes(rows: NDArray[np.int8], weights: Floats) -> Floats:
+    """Slots by items by width. Rows become floats a few at a time, so as to stay in the cache."""
+    slots, items, features, width = rows.shape
+    rows, weights = rows.reshape(-1, features, width), weights.reshape(-1, 1, features)
+    sums = np.empty((len(rows), 1, width), np.float32)
+    step = max(_CACHED_FLOATS // (features * width), 1)
+    for start in range(0, len(rows), step):
+        part = slice(start, start + step)
+        np.matmul(weights[part], rows[part].astype(np.float32), sums[part])
+    return sums.reshape(slots, items, width)
 
 
 def _gather(matrices: Sequence[Bytes], ids: Integers) -> Bytes:
@@ -135,14 +151,15 @@ def _gather(matrices: Sequence[Bytes], ids: Integers) -> Bytes:
     return rows
 
 
-_CUTOFF = -16
+_CUTOFF = np.array(-16, np.float32)
 _STEPS_PER_OCTAVE = 128
-_STEPS_PER_UNIT = np.float32(np.log2(np.e)) * _STEPS_PER_OCTAVE
+_STEPS_DOWN_PER_UNIT = np.array(-np.float32(np.log2(np.e)) * _STEPS_PER_OCTAVE)
 
 
 def _coarse_exponentials() -> Floats:
     """Entry n is the original's value for 2 ** (-n / 128)."""
-    octaves, steps = np.divmod(-np.arange(int(-_CUTOFF * _STEPS_PER_UNIT) + 2), _STEPS_PER_OCTAVE)
+    count = int(_CUTOFF * _STEPS_DOWN_PER_UNIT) + 2
+    octaves, steps = np.divmod(-np.arange(count), _STEPS_PER_OCTAVE)
     mantissas = np.floor(2 ** (23 + steps / _STEPS_PER_OCTAVE))
     return np.asarray(np.ldexp(mantissas, octaves - 23), np.float32)
 
@@ -152,13 +169,13 @@ _EXPONENTIALS = _coarse_exponentials()
 
 def probabilities(logits: Floats) -> Floats:
     """The original's softmax, whose exponential has steps of 0.54 %. Overflow gives NaN."""
-    largest = logits.max(axis=1, keepdims=True)
+    largest = np.maximum.reduce(logits, 1, keepdims=True)
     # The original never shifts logits upwards, and so divides by zero when all are past the cutoff.
-    if any(value < 0 for value in largest.ravel().tolist()):
+    if not min(largest.ravel().tolist(), default=0) >= 0:
         largest = np.where(largest < _CUTOFF, largest, np.maximum(largest, 0))
     shifted = logits - largest
-    steps = np.rint(shifted * -_STEPS_PER_UNIT).astype(np.intp)
+    steps = np.rint(shifted * _STEPS_DOWN_PER_UNIT).astype(np.intp)
     powers: Floats = _EXPONENTIALS.take(steps, mode="clip")
     powers *= shifted >= _CUTOFF
-    powers /= powers.sum(axis=1, keepdims=True)
+    powers /= np.add.reduce(powers, 1, keepdims=True)
     return powers

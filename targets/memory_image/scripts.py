@@ -3,8 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.memory_image.tokens import END, PADDING, START
-
 SCRIPT_IDS = 12
 
 _PAGE_BITS = 7
@@ -20,8 +18,8 @@ _SCRIPT_RANGES = [
 ]
 
 # Every table is indexed by the low six bits of a character's second byte, and then by its first.
-_KEY_BITS = 0x3FFF
-_SECOND, _FIRST = np.divmod(np.arange(_KEY_BITS + 1), 256)
+_KEY_BITS = np.array(0x3FFF, np.uint32)
+_SECOND, _FIRST = np.divmod(np.arange(int(_KEY_BITS) + 1), 256)
 _LENGTHS = np.digitize(_FIRST, [0, 0xC0, 0xE0, 0xF0])
 # A three-byte character's lacks its last six bits, and all longer characters count as U+FFFF.
 _CODE_POINTS = np.choose(
@@ -29,7 +27,6 @@ _CODE_POINTS = np.choose(
     [_FIRST & 0x7F, (_FIRST & 0x1F) << 6 | _SECOND, (_FIRST & 0x0F) << 12 | _SECOND << 6, 0xFFFF],
 )
 _PAGES: NDArray[np.uint16] = (_CODE_POINTS >> _PAGE_BITS).astype(np.uint16)
-_IS_CONTENT = ~np.isin(_FIRST, [START, END, PADDING])
 
 
 def _script_table() -> NDArray[np.uint8]:
@@ -46,13 +43,8 @@ def _script_table() -> NDArray[np.uint8]:
 _SCRIPTS = _script_table()
 
 
-def is_content(first_words: NDArray[np.uint32]) -> NDArray[np.bool_]:
-    """Each word is the four bytes from the start of a character."""
-    return _IS_CONTENT.take(first_words & _KEY_BITS)
-
-
 def code_pages(first_words: NDArray[np.uint32]) -> NDArray[np.uint16]:
-    """Which run of 128 code points each character is in."""
+    """Which run of 128 code points each character is in. A word is its first four bytes."""
     return _PAGES.take(first_words & _KEY_BITS)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from targets.memory_image.features import Extractor, Features
 from targets.memory_image.network import Floats, Network
@@ -10,10 +11,11 @@ from targets.memory_image.task import Task
 from targets.memory_image.tokens import TOKENISERS, Batch, lay_out
 
 # In characters. Longer windows leave the CPU's cache, and numpy buffers the rows of shorter ones.
-_WINDOW = 8192
+_WINDOW = 16_384
 _WORKING_BYTES = 8 << 20
 _GROUP_CHARACTERS = 1 << 16
 _GROUP_TEXTS = 512
+_ONE, _ONES = np.array(1, np.float32), np.ones(_WINDOW, np.float32)
 
 
 class TextNetwork:
@@ -28,25 +30,41 @@ class TextNetwork:
         return lay_out(texts, TOKENISERS[self.task.tokeniser])
 
     def logits(self, batch: Batch) -> Floats:
-        parts = [self.sum_blocks(self.extract(part)) for part in batch.characters.windows(_WINDOW)]
-        sums, counts = (
-            parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        )
+        if len(batch.characters) <= _WINDOW:
+            sums, counts = self.sum_blocks(self.extract(batch.characters))
+        else:
+            parts = map(self.sum_blocks, map(self.extract, batch.characters.windows(_WINDOW)))
+            sums, counts = map(np.concatenate, zip(*parts, strict=True))
         means, _ = self.average(batch, sums, counts)
         return self.network.logits(means)
 
     def sum_blocks(self, features: Features) -> tuple[Floats, Floats]:
         """For each block: every slot's sum of rows, side by side, and how many rows each has."""
         weights = features.is_present.astype(np.float32)
-        return self.network.embed(features.ids, weights), np.einsum("sbc->bs", weights)
+        counts = weights @ _ONES[: weights.shape[-1]]
+        return self.network.embed(features.ids, weights), counts.T
 
     def average(self, batch: Batch, sums: Floats, counts: Floats) -> tuple[Floats, Floats]:
         """For each text: the first layer's inputs, and what each slot's sum was divided by."""
-        first_blocks = np.array(batch.first_blocks)
-        divisors = np.maximum(np.add.reduceat(counts, first_blocks), 1)
-        means: Floats = np.add.reduceat(sums, first_blocks)
-        means /= divisors.repeat(self._widths, axis=1)
+        if len(sums) > len(batch.first_blocks):
+            first_blocks = np.array(batch.first_blocks)
+            sums, counts = _add_runs(sums, first_blocks), _add_runs(counts, first_blocks)
+        divisors = np.maximum(counts, _ONE)
+        means: Floats = sums / divisors.repeat(self._widths, axis=1)
         return means, divisors
+
+
+def _add_runs(rows: Floats, starts: NDArray[np.intp]) -> Floats:
+    """The sum of the rows from each start to the next."""
+    lengths = np.append(starts[1:], len(rows)) - starts
+    longest = lengths.max()
+    if longest * len(starts) > 2 * len(rows) or longest > len(starts):
+        return np.add.reduceat(rows, starts)
+    # `reduceat` pays for every column of every run, so many like runs are quicker padded.
+    steps = np.arange(longest)[:, None]
+    padded = rows.take(starts + steps, axis=0, mode="clip")
+    padded[steps >= lengths] = 0
+    return np.asarray(padded.sum(axis=0))
 
 
 def _keep_working_memory() -> None:

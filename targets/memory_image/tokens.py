@@ -15,6 +15,10 @@ START, END, PADDING = b"^$ "
 LONGEST_NGRAM = 16
 
 _SMALL_BLOCK, _LARGE_BLOCK = 16, 128
+_LONE_BLOCK = 512
+"""A lone text up to this long is one block, which leaves no blocks to add up."""
+_LAST_CONTINUATION = np.array(0xBF - 256, np.int8)
+"""Read as signed, every byte that starts a character is above this."""
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 _NOT_LETTERS = bytes(byte for byte in range(0x80) if not chr(byte).isalpha())
 _ONLY_LETTERS = bytes.maketrans(_NOT_LETTERS, b" " * len(_NOT_LETTERS))
@@ -67,7 +71,7 @@ TOKENISERS: dict[str, Tokeniser] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Characters:
     """Whole blocks of characters, and then `LONGEST_NGRAM` more for n-grams to run into."""
 
@@ -82,16 +86,13 @@ class Characters:
 
     def windows(self, size: int) -> Iterator["Characters"]:
         """`size` is a multiple of the block."""
-        if len(self) <= size:
-            yield self
-            return
         for start in range(0, len(self), size):
             offsets = self.offsets[start : start + size + LONGEST_NGRAM]
             data = self.data[offsets[0] : offsets[-1] + 1]
             yield Characters(data, offsets - offsets[0], self.block)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Batch:
     """Each text as `^its$^tokens$`, padded to at least one block."""
 
@@ -113,8 +114,10 @@ def lay_out(texts: Sequence[str], tokenise: Tokeniser) -> Batch:
         first_blocks.append(blocks)
         token_bytes.append(len(wrapped) - 2 * len(tokens))
         blocks += (characters + padding) // block
+    if len(texts) == 1 and blocks * block <= _LONE_BLOCK:
+        block *= blocks
     data = np.frombuffer(b"".join([*pieces, b" " * LONGEST_NGRAM]), np.uint8)
-    (offsets,) = (data & 0xC0 != 0x80).nonzero()
+    (offsets,) = (data.view(np.int8) > _LAST_CONTINUATION).nonzero()
     return Batch(Characters(data, offsets, block), first_blocks, token_bytes)
 
 

@@ -34,3 +34,18 @@ def test_best_come_first_and_ties_keep_the_models_order(sizes, top_k):
 def test_a_score_that_is_no_number_fails_only_its_own_text():
     results = [Classification("ab", np.float32([value, 0])) for value in (np.nan, 1)]
     assert ["error" in outcome for outcome in outcomes(results, 1)] == [True, False]
+
+
+@settings(max_examples=50)
+@given(st.integers(0, 9), st.booleans(), st.booleans(), st.sampled_from([0.5, np.nan, -np.inf]))
+def test_a_lone_text_is_encoded_as_in_a_batch(top_k, truncated, unreliable, last_score):
+    scores = np.append(SCORES, np.float32(last_score))
+    result = Classification("abcdefgh%", scores, truncated, unreliable)
+    classifier = SimpleNamespace(classify=lambda texts: [result] * len(texts))
+    alone, paired = (answer(classifier, texts, top_k=top_k) for texts in (["a"], ["a", "b"]))
+    assert paired == alone * 2
+    outcome = json.loads(alone[0])
+    if np.isfinite(last_score):
+        assert ("truncated" in outcome, "unreliable" in outcome) == (truncated, unreliable)
+    else:
+        assert outcome["error"] == "Unknown"

@@ -89,6 +89,19 @@ def test_a_very_long_text_scores_like_the_sentence_it_repeats(langid):
     np.testing.assert_allclose(logits[1], logits[0], rtol=0, atol=LOGITS)
 
 
+@pytest.mark.parametrize("repeats", [(1, 2) * 200, (1, 9, 10, 11, 12, 400)])
+def test_a_text_has_the_same_logits_alone_and_in_a_batch(langid, repeats):
+    network = langid.text_network
+    texts = [f"{FRENCH[index % 20 :]} " * count for index, count in enumerate(repeats)] + ["1"]
+    alone = [network.logits(network.lay_out([text]))[0] for text in texts]
+    np.testing.assert_allclose(network.logits(network.lay_out(texts)), alone, rtol=0, atol=LOGITS)
+
+
+def test_run_takes_an_empty_batch(langid):
+    inputs = [Tensor(np.zeros((0, 5, 2), dtype)) for dtype in (np.int64, np.float32)]
+    assert [item.array.shape for item in langid.run(inputs)] == [(0, 90)] * 2
+
+
 def padded(lists, dtype):
     width = max(map(len, lists))
     return Tensor(np.array([[[*items, *[0] * (width - len(items))] for items in lists]], dtype))
