@@ -17,16 +17,6 @@ PREFIX = "hf:"
 
 _TIMEOUT_S = 30
 _NAME = re.compile(r"(?:https?://huggingface\.co/)?([\w.-]+(?:/[\w.-]+)?)/?(?:@(\S+))?", re.ASCII)
-_SETTINGS = (
-    layout.CONFIG,
-    layout.MODULES,
-    "added_tokens.json",
-    "config_sentence_transformers.json",
-    "guide.toml",
-    "sentence_bert_config.json",
-    "special_tokens_map.json",
-    "tokenizer_config.json",
-)
 
 
 @dataclass(frozen=True)
@@ -72,7 +62,10 @@ def downloaded(model: HubModel, announce: Callable[[str], None]) -> Iterator[Pat
 
 def fetch_needed(names: Collection[str], fetch: Callable[[str], Path]) -> None:
     """Small files come first, so that a model that cannot serve costs no large download."""
-    files = {name: fetch(name) for name in _SETTINGS if name in names}
+    # Without modules.json sentence-transformers ignores it, and a delivery would wait for good.
+    unused = None if layout.MODULES in names else layout.ENCODER_SETTINGS
+    settings = (*layout.SETTINGS, "guide.toml")
+    files = {name: fetch(name) for name in settings if name in names and name != unused}
     config = layout.read_json(files[layout.CONFIG]) if layout.CONFIG in files else {}
     weights = _choose_weights(names, config)
 

@@ -1,6 +1,6 @@
 """Tells which kind of model a folder holds, from its files' content, and loads it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,10 +61,8 @@ def identify(folder: Path) -> tuple[Path, Family]:
         for family in FAMILIES
         if family.recognise(path, head)
     ]
-    if not models and any(map(layout.is_config, heads)):
-        raise IncompleteModel(
-            "waiting for model.safetensors or model.onnx, to go with config.json."
-        )
+    if not models and (awaited := _awaited(heads)):
+        raise IncompleteModel(f"waiting for {awaited}.")
     if not models:
         raise InvalidModel(_why_no_model(heads))
     models = _without_copies(models)
@@ -74,6 +72,16 @@ def identify(folder: Path) -> tuple[Path, Family]:
             "Keep one, or give each a folder of its own."
         )
     return models[0]
+
+
+def _awaited(paths: Collection[Path]) -> str | None:
+    """The main file that the others promise. Folders are copied in no particular order."""
+    if part := layout.early_part(paths):
+        return f"model.safetensors or model.onnx, to go with {part.name}"
+    for path in paths:
+        if path.suffix == ".pdiparams" and (program := path.with_suffix(".pdmodel")) not in paths:
+            return f"{program.name}, to go with {path.name}"
+    return None
 
 
 def _without_copies(models: list[tuple[Path, Family]]) -> list[tuple[Path, Family]]:

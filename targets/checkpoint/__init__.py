@@ -1,6 +1,5 @@
 """Hugging Face folders: BERT-like safetensors, or an ONNX export with its tokenizer."""
 
-import re
 from pathlib import Path
 
 from targets import onnx
@@ -8,12 +7,11 @@ from targets.checkpoint import layout
 from targets.executor import Executor, LoadOptions
 
 _WEIGHT_SUFFIXES = (".safetensors", ".json", ".onnx", ".bin", ".h5", ".msgpack")
-_DENSE_MODULE = re.compile(r"\d+_Dense")
 
 
 def recognise(path: Path, head: bytes) -> bool:
     """Goes by names, as transformers does: the files find each other by them."""
-    if path.suffix not in _WEIGHT_SUFFIXES or _DENSE_MODULE.fullmatch(path.parent.name):
+    if path.suffix not in _WEIGHT_SUFFIXES or layout.MODULE_FOLDER.fullmatch(path.parent.name):
         return False
     try:
         return path == layout.main_file(layout.folder_of(path))

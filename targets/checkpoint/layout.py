@@ -4,13 +4,23 @@ import json
 import re
 from collections.abc import Collection
 from fnmatch import fnmatch
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from targets.errors import IncompleteModel, InvalidModel
 
 MODEL_TYPES = ("bert", "distilbert", "roberta", "xlm-roberta")
-CONFIG, MODULES = "config.json", "modules.json"
+CONFIG, MODULES, ENCODER_SETTINGS = "config.json", "modules.json", "sentence_bert_config.json"
+SETTINGS = (
+    CONFIG,
+    MODULES,
+    ENCODER_SETTINGS,
+    "added_tokens.json",
+    "config_sentence_transformers.json",
+    "special_tokens_map.json",
+    "tokenizer_config.json",
+)
 SHARD_INDEX = "model.safetensors.index.json"
 TOKENIZERS = (("tokenizer.json",), ("vocab.txt",), ("vocab.json", "merges.txt"))
 """Best first. Any one group is a whole tokenizer."""
@@ -20,6 +30,11 @@ SAFETENSORS = ("model.safetensors", SHARD_INDEX, "*.safetensors")
 ONNX = ("model.onnx", "onnx/model.onnx", "*.onnx", "onnx/*.onnx")
 UNREAD = ("pytorch_model*.bin", "pytorch_model.bin.index.json", "tf_model.h5", "flax_model.msgpack")
 
+MODULE_FOLDER = re.compile(r"\d+_(Pooling|Dense|Normalize)")
+"""As sentence-transformers names them."""
+
+_ADAPTER = "adapter_model.safetensors"
+_NEVER_A_MODEL = ("", ".json", ".txt", ".md", ".model")
 _LFS_POINTER = re.compile(rb"version https://git-lfs.*?(?:size (\d+)|$)", re.DOTALL)
 
 
@@ -55,12 +70,44 @@ def names_in(folder: Path) -> set[str]:
 def main_file(folder: Path) -> Path | None:
     """The weights that would serve, if this is a checkpoint's folder."""
     names = names_in(folder)
-    name = first_match(names, SAFETENSORS)
+    name = first_match(names - {_ADAPTER}, SAFETENSORS)
     # With such a config the tokenizer is on its way. Without either, it is any other ONNX file.
     if name is None and (tokenizer_files(names) or is_config(folder / CONFIG)):
         name = first_match(names, ONNX)
-    name = name or first_match(names, UNREAD)
+    name = name or first_match(names, (*UNREAD, _ADAPTER))
     return folder / name if name else None
+
+
+def early_part(paths: Collection[Path]) -> Path | None:
+    """In a folder that has no weights, a file which shows that a checkpoint's are on their way."""
+    if config := next(filter(is_config, paths), None):
+        return config
+    in_modules = [path for path in paths if MODULE_FOLDER.fullmatch(path.parent.name)]
+    if any(path.suffix not in _NEVER_A_MODEL for path in paths if path not in in_modules):
+        return None  # Other formats have vocabularies too, and this may be a damaged one.
+    names = {*SETTINGS, *chain(*TOKENIZERS)} - {CONFIG}
+    return next(chain((path for path in paths if path.name in names), in_modules), None)
+
+
+def refuse_unfit(weights: Path) -> None:
+    """Weights under a name of their own serve only if they are whole, and the only ones."""
+    if weights.name == _ADAPTER:
+        raise InvalidModel(
+            "it is a PEFT adapter, not a whole model. Load it with peft, and call "
+            "`merge_and_unload` and then `save_pretrained`."
+        )
+    if weights.stem == "model" or weights.name == SHARD_INDEX or is_shard(weights):
+        return
+    rivals = sorted(path.name for path in weights.parent.glob(f"[!.]*{weights.suffix}"))
+    if weights.suffix in (".safetensors", ".onnx") and len(rivals) > 1:
+        raise InvalidModel(
+            f"it is one of {len(rivals)} sets of weights, with {rivals[-1]}. Keep one, or rename "
+            f"the right one to model{weights.suffix}."
+        )
+
+
+def is_shard(weights: Path) -> bool:
+    return bool(re.search(r"-\d+-of-\d+\.safetensors$", weights.name))
 
 
 def why_unread(name: str) -> str:

@@ -52,6 +52,7 @@ class OnnxEncoder:
 
 def load_text_model(path: Path, options: LoadOptions) -> Executor | None:
     """None if the graph is not a text classifier, cross-encoder or embedder."""
+    layout.refuse_unfit(path)
     folder = layout.folder_of(path)
     config = layout.read_optional(folder / layout.CONFIG)
     sentence = SentenceSetup.read(folder)

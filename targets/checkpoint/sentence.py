@@ -1,5 +1,6 @@
 """What sentence-transformers adds to an encoder: pooling, dense layers and normalisation."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,9 +58,8 @@ class SentenceSetup:
 
     @classmethod
     def read(cls, folder: Path) -> "SentenceSetup":
-        # In early models the encoder has a folder of its own.
-        root = folder.parent if folder.name == "0_Transformer" else folder
-        encoder = layout.read_optional(folder / "sentence_bert_config.json")
+        root = _root(folder)
+        encoder = layout.read_optional(folder / layout.ENCODER_SETTINGS)
         settings = layout.read_optional(root / "config_sentence_transformers.json")
         prompt = (settings.get("prompts") or {}).get(settings.get("default_prompt_name")) or ""
         return cls(
@@ -75,10 +75,27 @@ def normalise(embedding: Floats) -> Floats:
     return embedding / max(float(np.linalg.norm(embedding)), 1e-12)
 
 
+def wait_for_modules(folder: Path) -> None:
+    """An embedder that served meanwhile would give vectors that fit none of its later ones."""
+    has_sign = (folder / layout.ENCODER_SETTINGS).exists()
+    if has_sign and not (_root(folder) / layout.MODULES).exists():
+        raise IncompleteModel(
+            f"waiting for {layout.MODULES}, which goes with {layout.ENCODER_SETTINGS}. "
+            "If the model has none, delete that file."
+        )
+
+
+def _root(folder: Path) -> Path:
+    """In early models the encoder has a folder of its own."""
+    return folder.parent if folder.name == "0_Transformer" else folder
+
+
 def _read_modules(root: Path, *, has_prompt: bool) -> Pooling | None:
     if not (root / layout.MODULES).exists():
-        if (root / "1_Pooling").exists():
-            raise IncompleteModel(f"waiting for {layout.MODULES}, which says how to use 1_Pooling.")
+        if found := sorted(filter(layout.MODULE_FOLDER.fullmatch, os.listdir(root))):
+            raise IncompleteModel(
+                f"waiting for {layout.MODULES}, which says how to use {found[0]}."
+            )
         return None
 
     modes: tuple[str, ...] = ()

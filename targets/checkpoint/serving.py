@@ -83,7 +83,8 @@ def _prepare_int8(
     def build(folder: Path) -> None:
         from targets.checkpoint.int8_builder import Int8Builder
 
-        plain = replace(options, prepared_folder=None, delegate="xnnpack")
+        # XNNPACK would hold a second, packed copy of the weights.
+        plain = replace(options, prepared_folder=None, delegate="none")
         exact = probes.answers(checkpoint, _start_float(checkpoint, plain).network)
         graph = folder / _INT8_GRAPH
         with graph.open("wb") as file:

@@ -7,7 +7,7 @@ from pathlib import Path
 from targets.checkpoint import layout
 from targets.checkpoint.architecture import Architecture, class_names, most_tokens
 from targets.checkpoint.head import Head
-from targets.checkpoint.sentence import Pooling, SentenceSetup
+from targets.checkpoint.sentence import Pooling, SentenceSetup, wait_for_modules
 from targets.checkpoint.tokenizer import Tokenizer
 from targets.checkpoint.weights import Weights
 from targets.errors import InvalidModel
@@ -32,6 +32,7 @@ class Checkpoint:
         folder = main_file.parent
         if layout.first_match([main_file.name], layout.UNREAD):
             raise InvalidModel(layout.why_unread(main_file.name))
+        layout.refuse_unfit(main_file)
         weights = Weights(main_file)
         config = layout.read_json(folder / layout.CONFIG)
         architecture = Architecture.read(config)
@@ -47,6 +48,8 @@ class Checkpoint:
         classifier = f"{names.classifier}.bias"
         if not sentence.pooling and _is_classifier(class_names(config), classifier in weights):
             finish = Head.read(config, sentence.settings, weights.length(classifier), labels)
+        elif not sentence.pooling:
+            wait_for_modules(folder)
 
         tokenizer = Tokenizer(folder, most_tokens(config), sentence.length)
         if tokenizer.size > architecture.words:

@@ -111,7 +111,7 @@ def _shards(main_file: Path) -> list[Path]:
     if main_file.name == layout.SHARD_INDEX:
         names = layout.shard_names(main_file)
         return [layout.listed(main_file.parent, name, main_file.name) for name in names]
-    if re.search(r"-\d+-of-\d+\.safetensors$", main_file.name):
+    if layout.is_shard(main_file):
         raise IncompleteModel(f"waiting for {layout.SHARD_INDEX}, which lists the shards.")
     return [layout.require(main_file)]
 

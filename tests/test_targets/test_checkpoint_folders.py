@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from safetensors.numpy import load_file
 
 from guide._worker.tasks import tasks_of
 from targets import checkpoint
+from targets.checkpoint import serving
 from targets.checkpoint.export import export_classifier
 from targets.errors import IncompleteModel, InvalidModel
 from targets.executor import LoadOptions
@@ -142,6 +144,60 @@ def test_folder_waits_for_what_it_lacks(tiny, name, missing):
         load(folder, PLAIN)
 
 
+@pytest.mark.parametrize("name", ["bert", "distilbert_cls_dense", "bert_mean_normalised"])
+def test_folder_waits_whichever_file_comes_first(tiny, tmp_path, name):
+    source = tiny(name)
+    for number, path in enumerate(filter(Path.is_file, source.rglob("*"))):
+        first = tmp_path / str(number) / path.relative_to(source)
+        first.parent.mkdir(parents=True)
+        shutil.copy(path, first)
+        (tmp_path / str(number) / "README.md").write_text("A model.")
+        with pytest.raises(IncompleteModel, match=r"^waiting for"):
+            load(tmp_path / str(number), PLAIN)
+
+
+def test_vocabulary_does_not_hide_a_damaged_model(tmp_path):
+    (tmp_path / "vocab.txt").write_text("word")
+    (tmp_path / "model.tflite").write_text("<!DOCTYPE html>")
+    with pytest.raises(InvalidModel, match="web page"):
+        identify(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["distilbert_cls_dense", "bert_mean_normalised"])
+def test_embedder_waits_for_its_modules_on_any_sign_of_them(tiny, name):
+    folder = tiny(name)
+    (folder / "modules.json").unlink()
+    shutil.rmtree(folder / "1_Pooling")
+    with pytest.raises(IncompleteModel, match=r"^waiting for modules\.json"):
+        load(folder, PLAIN)
+
+
+def test_classifier_does_not_wait_for_modules(tiny):
+    ((folder := tiny()) / "sentence_bert_config.json").write_text("{}")
+    assert tasks_of(load(folder, PLAIN)) == ["classify"]
+
+
+def test_adapter_is_refused_with_the_way_to_merge_it(tiny):
+    folder = tiny()
+    (folder / "model.safetensors").rename(folder / "adapter_model.safetensors")
+    (folder / "config.json").rename(folder / "adapter_config.json")
+    with pytest.raises(InvalidModel, match="merge_and_unload"):
+        load(folder, PLAIN)
+
+
+@pytest.mark.parametrize("form", ["safetensors", "onnx"])
+def test_weights_are_never_chosen_by_the_alphabet(tiny, tmp_path, form):
+    folder = write_onnx_export(tmp_path) if form == "onnx" else tiny()
+    usual = identify(folder)[0]
+    new = usual.rename(usual.with_stem("new"))
+    assert tasks_of(load(folder, PLAIN)) == ["classify"]
+    shutil.copy(new, usual.with_stem("backup"))
+    with pytest.raises(InvalidModel, match=rf"2 sets of weights.*to model\.{form}"):
+        load(folder, PLAIN)
+    new.rename(usual)
+    assert tasks_of(load(folder, PLAIN)) == ["classify"]
+
+
 def test_checkpoint_wins_over_its_copies(tiny, tmp_path):
     folder = tiny()
     shutil.copytree(folder, tmp_path / "earlier")
@@ -219,6 +275,16 @@ def test_int8_that_disagrees_gives_way_to_exact(tiny, tmp_path):
     guarded = load(folder, LoadOptions(precision="int8", prepared_folder=tmp_path / "prepared"))
     assert "int8 does not serve, so exact does" in guarded.notes[1]
     assert (scores(guarded) == scores(load(folder, PLAIN))).all()
+
+
+def test_int8_is_proved_without_packing_the_float_weights(tiny, tmp_path, monkeypatch):
+    """That second copy took a 16-bit checkpoint past three times its size."""
+    delegates, session = [], serving.Session
+    monkeypatch.setattr(
+        serving, "Session", lambda graph, k: delegates.append(k.delegate) or session(graph, k)
+    )
+    load(tiny(), LoadOptions(precision="int8", prepared_folder=tmp_path / "prepared"))
+    assert delegates == ["none"]
 
 
 def test_int8_never_serves_unproven(tiny):

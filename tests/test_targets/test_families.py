@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from targets.errors import InvalidModel
+from targets.errors import IncompleteModel, InvalidModel
 from targets.executor import LoadOptions
 from targets.families import load
 from targets.tflite import runtime, session
@@ -76,6 +76,15 @@ def test_model_is_found_by_content_and_must_be_alone(tmp_path):
     assert load(tmp_path, LoadOptions()).name == "BertModelExecutor"
     (tmp_path / "two").write_bytes(WORD_VECTORS)
     with pytest.raises(InvalidModel, match=r"2 models \(one.onnx, two\)"):
+        load(tmp_path, LoadOptions())
+
+
+def test_paddle_weights_wait_for_their_program(tmp_path):
+    (tmp_path / "det.pdiparams").write_bytes(bytes(64))
+    with pytest.raises(IncompleteModel, match=r"^waiting for det\.pdmodel"):
+        load(tmp_path, LoadOptions())
+    (tmp_path / "det.pdmodel").write_text("<html>")
+    with pytest.raises(InvalidModel, match="web page"):
         load(tmp_path, LoadOptions())
 
 
