@@ -1,22 +1,22 @@
 """`guide classify`."""
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from typing import Annotated
 
 import typer
 
 from guide._cli.classify_output import Answer, Outcome, printer_for
-from guide._cli.file_input import Column, Encoding, HasHeader, TextFile, texts_from
+from guide._cli.file_input import Column, Encoding, HasHeader, TextFile, texts_from, with_progress
 from guide._cli.options import TargetName
-from guide._cli.output import progress_bar, say
+from guide._cli.output import say
 from guide._client import calls
 from guide._client.channel import Channel
 from guide._errors import LimitExceeded
 from guide._paths import Paths
 from guide._tables.lines import lookalike_note
 from guide._tables.table import Row
-from guide._tables.texts import Entry, Texts
+from guide._tables.texts import Entry
 
 _USUAL_TOP_K = 5
 _MAX_FAILURES_SHOWN = 5
@@ -49,7 +49,7 @@ def classify(
         else:
             source = stack.enter_context(texts_from(file, column, encoding, has_header))
             table = None if as_json else source.table
-            batches = stack.enter_context(closing(_with_progress(source)))
+            batches = stack.enter_context(closing(with_progress(source, "Classifying")))
         if table and top_k == 0:
             raise typer.BadParameter("a table needs a --top-k of 1 or more. For all, add --json.")
         if top_k is None:
@@ -64,15 +64,6 @@ def classify(
             show(answers)
             tally.add(answers)
     raise typer.Exit(tally.finish())
-
-
-def _with_progress(source: Texts) -> Generator[list[Entry], None, None]:
-    if source.reader.is_typed:
-        say("Type one text per line. Ctrl-D ends.")
-    with progress_bar("Classifying", source.reader.size) as show_progress:
-        for batch in source.batches():
-            yield batch
-            show_progress(source.reader.bytes_read)
 
 
 def _ask(channel: Channel, target: str, batch: Sequence[Entry], top_k: int) -> list[Answer]:

@@ -1,7 +1,7 @@
 """`guide embed` and `guide rerank`."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,14 +9,15 @@ from typing import Annotated, Any
 
 import typer
 
-from guide._cli.file_input import Column, Encoding, HasHeader, TextFile, texts_from
+from guide._cli.file_input import Column, Encoding, HasHeader, TextFile, texts_from, with_progress
 from guide._cli.options import TargetName
-from guide._cli.output import plain_row, print_table, progress_bar, say
+from guide._cli.output import plain_row, print_table, say
 from guide._client import calls
 from guide._client.channel import Channel
 from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded
 from guide._paths import Paths
 from guide._tables.delimited import inert
+from guide._tables.lines import lookalike_note
 from guide._tables.table import Row
 from guide._tables.texts import Entry
 
@@ -84,17 +85,12 @@ class _Source:
         if self.texts and (self.file or self.column):
             raise typer.BadParameter("give texts, or --file and --column, not both.")
 
-    def batches(self) -> Iterator[list[Entry]]:
+    def batches(self) -> Generator[list[Entry], None, None]:
         if self.texts:
             yield [Entry(text, Row(number, [text])) for number, text in enumerate(self.texts, 1)]
             return
         with texts_from(self.file, self.column, self.encoding, self.has_header) as texts:
-            if texts.reader.is_typed:
-                say("Type one text per line. Ctrl-D ends.")
-            with progress_bar("Working", texts.reader.size) as show_progress:
-                for batch in texts.batches():
-                    yield batch
-                    show_progress(texts.reader.bytes_read)
+            yield from with_progress(texts, "Working")
 
 
 class _Asker:
@@ -106,11 +102,15 @@ class _Asker:
         self._failures = 0
 
     def outcomes(self, source: _Source) -> Iterator[tuple[Entry, dict[str, Any]]]:
-        with closing(Channel(Paths.find())) as channel:
+        may_note = not source.texts
+        with closing(Channel(Paths.find())) as channel, closing(source.batches()) as batches:
             self._ask(channel, [])  # A wrong target or query fails before any input is waited for.
-            for batch in source.batches():
+            for batch in batches:
                 answers = iter(self._ask(channel, [entry.text for entry in batch if entry.text]))
                 for entry in batch:
+                    if may_note and (note := lookalike_note(entry.row.line, entry.text)):
+                        say(note)
+                        may_note = False
                     problem = entry.problem or "The text is empty."
                     outcome = (
                         next(answers) if entry.text else _failure(EmptyOrInvalidInput(problem))

@@ -1,16 +1,16 @@
 """The options of commands that read texts from a file, and the way to read with them."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from guide._cli.output import say
+from guide._cli.output import progress_bar, say
 from guide._tables.errors import WhichColumn
-from guide._tables.texts import Texts, open_texts
+from guide._tables.texts import Entry, Texts, open_texts
 
 
 def _known_encoding(encoding: str | None) -> str | None:
@@ -80,3 +80,13 @@ def texts_from(
         for note in texts.table.notes if texts.table else ():
             say(note)
         yield texts
+
+
+def with_progress(source: Texts, activity: str) -> Generator[list[Entry], None, None]:
+    """The batches. Close this before an error is shown, or the bar is drawn over it."""
+    if source.reader.is_typed:
+        say("Type one text per line. Ctrl-D ends.")
+    with progress_bar(activity, source.reader.size) as show_progress:
+        for batch in source.batches():
+            yield batch
+            show_progress(source.reader.bytes_read)

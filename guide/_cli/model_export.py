@@ -28,12 +28,15 @@ def export(
     from targets.checkpoint.export import export_classifier
     from targets.errors import InvalidModel
 
+    # Before the download and the conversion, which may take minutes.
+    if output.exists() and output.suffix != ".tflite":
+        raise typer.BadParameter(f"{output} would be replaced. Give a name ending in .tflite.")
+    if not output.parent.is_dir():
+        raise typer.BadParameter(f"the folder {output.parent} does not exist.")
     with local_copy(checkpoint) as source, as_guide_errors(checkpoint):
         path = Path(source).expanduser()
         if not path.exists():
             raise typer.BadParameter(f"{path} does not exist.")
-        if output.exists() and output.suffix != ".tflite":
-            raise typer.BadParameter(f"{output} would be replaced. Give a name ending in .tflite.")
         main_file = families.identify(path)[0] if path.is_dir() else path
         if not layout.first_match([main_file.name], layout.SAFETENSORS + layout.UNREAD):
             raise InvalidModel("only a checkpoint in safetensors can be exported. Give its folder.")

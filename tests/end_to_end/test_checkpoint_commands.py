@@ -129,6 +129,15 @@ def test_unsupported_architecture_costs_no_weights_but_its_export_is_taken(tmp_p
     assert fetched[2:] == ["vocab.txt", "onnx/model.onnx", "onnx/model.onnx_data"]
 
 
+def test_settings_that_would_wait_for_absent_modules_are_not_fetched(tmp_path):
+    write_checkpoint(tmp_path, VARIANTS["bert_bare"])
+    needed, fetched = ["config.json", "vocab.txt", "model.safetensors"], []
+    fetch_needed(
+        [*needed, "sentence_bert_config.json"], lambda n: fetched.append(n) or tmp_path / n
+    )
+    assert fetched == needed
+
+
 def test_wrong_call_names_the_right_one(served):
     with pytest.raises(UnsupportedTask, match="Call Rerank"):
         served.client.classify("bert_cross_encoder", "good")
@@ -147,6 +156,12 @@ def test_embed_keeps_each_line_in_its_place(served, tmp_path):
     assert [line[:7] for line in result.stderr.splitlines()] == ["Line 3:"]
     plain = served.guide("embed", "bert_mean_normalised", "good").stdout
     assert list(map(float, plain.split("\t"))) == pytest.approx(good, abs=1e-6)
+
+
+def test_embed_tells_once_of_text_that_only_looks_plain(served, tmp_path):
+    (file := tmp_path / "texts.txt").write_text("good\na\xa0film\nbad\xa0film\n")
+    result = served.guide("embed", "bert_mean_normalised", "--file", file)
+    assert (result.returncode, result.stderr.count("no-break spaces")) == (0, 1)
 
 
 def test_rerank_prints_the_best_first_and_text_stays_text(served):
@@ -206,3 +221,9 @@ def test_export_never_replaces_the_checkpoint(served, tmp_path):
     before = weights.read_bytes()
     assert served.guide("model", "export", tmp_path, "-o", weights).returncode == 2
     assert weights.read_bytes() == before
+
+
+def test_export_checks_its_output_before_it_downloads(served, tmp_path):
+    offline = served.environment | {"HF_HUB_OFFLINE": "1"}
+    output = tmp_path / "missing/model.tflite"
+    assert served.guide("model", "export", "hf:a/b", "-o", output, env=offline).returncode == 2
