@@ -1,7 +1,7 @@
 """Who gets in. Loopback is open to every user of the machine, and to every web page."""
 
 import secrets
-from collections.abc import Container
+from collections.abc import Collection, Container
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,19 +21,23 @@ _HEADERS = {
 }
 
 
+def new_token() -> str:
+    return secrets.token_hex(32)
+
+
 def read_or_make_token(path: Path) -> str:
     """A token that others could have read is replaced."""
     with suppress(FileNotFoundError, UnicodeError):
         token = path.read_text("ascii").strip()
         if len(token) >= _LEAST_TOKEN_LENGTH and not path.stat().st_mode & 0o077:
             return token
-    token = secrets.token_hex(32)
+    token = new_token()
     with replacing(path, mode=0o600) as file:
         file.write(token.encode())
     return token
 
 
-def guard(token: str, port: int, open_paths: Container[str]) -> Middleware:
+def guard(tokens: Collection[str], port: int, open_paths: Container[str]) -> Middleware:
     """`open_paths` need no token, and must be the same for everyone."""
     suffixes = [f":{port}", ""] if port == _DEFAULT_PORT else [f":{port}"]
     hosts = {name + suffix for name in ("127.0.0.1", "localhost") for suffix in suffixes}
@@ -48,7 +52,8 @@ def guard(token: str, port: int, open_paths: Container[str]) -> Middleware:
                 403, "Web pages may not call this server. Extensions use the native host."
             )
         scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-        is_right = secrets.compare_digest(given.strip().encode(errors="replace"), token.encode())
+        offered = given.strip().encode(errors="replace")
+        is_right = any(secrets.compare_digest(offered, token.encode()) for token in tokens)
         if request.path not in open_paths and not (scheme.lower() == "bearer" and is_right):
             advice = "Send `Authorization: Bearer` with the token in `guide paths http_token`."
             return _refuse(401, advice, {"WWW-Authenticate": "Bearer"})

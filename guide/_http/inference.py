@@ -101,19 +101,23 @@ class Inference:
 
     async def _metadata(self, request: web.Request) -> web.Response:
         runner = await self._serving(request)
-        if task := _text_task(runner):
-            tensors = task.metadata()
-        else:
-            folder, _ = await self._manager.context.snapshots.open(runner.version.digest)
-            tensors = await asyncio.to_thread(_tensors_of, folder)
         name, versions = request.match_info["name"], [runner.version.name]
         about = {"name": name, "versions": versions, "platform": runner.profile.executor}
-        return web.json_response(about | tensors)
+        return web.json_response(about | await self._tensors(runner))
+
+    async def _tensors(self, runner: Runner) -> dict[str, Any]:
+        if task := _text_task(runner):
+            return task.metadata()
+        folder, _ = await self._manager.context.snapshots.open(runner.version.digest)
+        return await asyncio.to_thread(_tensors_of, folder)
 
     async def _infer(self, request: web.Request) -> web.Response:
         name = request.match_info["name"]
         async with self._methods.body_of(request) as body:
-            asked, inputs = self._read(request, body)
+            is_raw = request.headers.get(_JSON_LENGTH) == "0"
+            asked, inputs = (
+                await self._read_raw(request, body) if is_raw else self._read(request, body)
+            )
             timeout_ms = math.ceil(asked.parameters.timeout / 1000) or None
             ask = partial(self._methods.call, target=name, timeout_ms=timeout_ms)
             runner = await self._serving(request)
@@ -133,6 +137,14 @@ class Inference:
         runner.release()
         _require_version(request, runner.version.name)
         return runner
+
+    async def _read_raw(self, request: web.Request, body: bytes) -> tuple[_Request, list[Tensor]]:
+        """The body is the model's one input, with no JSON, and every output is binary."""
+        inputs = (await self._tensors(await self._serving(request)))["inputs"]
+        if len(inputs) != 1:
+            raise EmptyOrInvalidInput("A raw body suits only a model with one input. Send JSON.")
+        asked = _Request.model_construct(inputs=[], parameters=_Parameters(binary_data_output=True))
+        return asked, [Tensor.of_raw_body(body, **inputs[0])]
 
     def _read(self, request: web.Request, body: bytes) -> tuple[_Request, list[Tensor]]:
         stated = request.headers.get(_JSON_LENGTH, str(len(body)))

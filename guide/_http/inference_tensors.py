@@ -59,6 +59,17 @@ class Tensor:
         return cls(name, datatype, shape, binary)
 
     @classmethod
+    def of_raw_body(cls, body: bytes, name: str, datatype: str, shape: list[int]) -> "Tensor":
+        """The body is one string, or numbers whose count settles the shape's free dimension."""
+        if datatype == BYTES:
+            return cls.of_values(name, BYTES, [1] * len(shape), [body])
+        if shape.count(-1) > 1:
+            raise _invalid(name, "has several free dimensions, so its shape must come as JSON")
+        step = abs(math.prod(shape)) * struct.calcsize(f"<{_NUMBERS[datatype][1]}")
+        free = len(body) // max(step, 1)
+        return cls(name, datatype, [free if size == -1 else size for size in shape], body)
+
+    @classmethod
     def from_socket(cls, tensor: dict[str, Any]) -> "Tensor":
         name, shape, data = tensor["name"], tensor["shape"], base64.b64decode(tensor["data"])
         if (datatype := datatype_of(tensor["dtype"])) != BYTES:

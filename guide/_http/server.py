@@ -6,7 +6,7 @@ import socket
 from aiohttp import web
 
 from guide._http import embeddings, inference, internals
-from guide._http.access import guard, read_or_make_token
+from guide._http.access import guard, new_token, read_or_make_token
 from guide._http.methods import Methods, report_errors
 from guide._http.metrics import Metrics
 from guide._lifecycle.manager import Manager
@@ -30,12 +30,16 @@ class HttpServer:
     async def start(
         cls, paths: Paths, manager: Manager, dispatcher: Dispatcher, port: int
     ) -> "HttpServer":
-        token = read_or_make_token(paths.http_token)
+        # A page left open goes on sending its token to the port, which another user may take
+        # once this server has gone. So the page gets one that goes with the server.
+        page_token = new_token()
+        tokens = [read_or_make_token(paths.http_token), page_token]
         listener = socket.create_server(("127.0.0.1", port))
         port = listener.getsockname()[1]
 
         methods, metrics = Methods(dispatcher, manager), Metrics(manager.context.trace)
-        app = web.Application(middlewares=[guard(token, port, internals.PAGE_FILES), report_errors])
+        gate = guard(tokens, port, internals.PAGE_FILES)
+        app = web.Application(middlewares=[gate, report_errors])
         app.add_routes(internals.Internals(methods, manager).routes())
         app.add_routes(inference.Inference(methods, manager).routes())
         app.add_routes([*embeddings.routes(methods), web.get("/metrics", metrics.scrape)])
@@ -43,7 +47,7 @@ class HttpServer:
         await runner.setup()
         await web.SockSite(runner, listener).start()
         log.info("HTTP listens at http://127.0.0.1:%d", port)
-        return cls(runner, metrics, f"http://127.0.0.1:{port}", token)
+        return cls(runner, metrics, f"http://127.0.0.1:{port}", page_token)
 
     async def stop(self) -> None:
         self._metrics.close()

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import socket
 
 import numpy as np
 import openai
@@ -40,7 +41,7 @@ class Server:
         headers = {key: value for key, value in (self.bearer | headers).items() if value}
         connection.request("GET" if body is None else "POST", path, body, headers)
         with connection.getresponse() as response:
-            return response.status, response.read().decode()
+            return response.status, response.read().decode("latin-1")
 
     def infer(self, target, options=None, **arrays):
         inputs = [
@@ -74,6 +75,22 @@ def test_http_is_off_until_the_settings_turn_it_on_and_then_only_on_loopback(dae
     assert daemon.paths.http_token.stat().st_mode & 0o777 == 0o600
     daemon.configure(QUICK)
     wait_for(lambda: not listening())
+
+
+def test_the_files_token_follows_a_change_of_port_and_the_pages_does_not(daemon):
+    before = Server(daemon)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        daemon.configure(f"{QUICK}[http]\nenabled = true\nport = {port}\n")
+        wait_for(lambda: daemon.client.get_status().warnings)
+    after = Server(daemon)
+
+    with before.triton, after.triton:
+        assert after.address == f"127.0.0.1:{port}"
+        assert after.ask("/v2", **before.bearer)[0] == 401
+        lasting = daemon.paths.http_token.read_text()
+        assert after.ask("/v2", Authorization=f"Bearer {lasting}")[0] == 200
+    assert not daemon.client.get_status().warnings
 
 
 def test_a_taken_port_is_a_warning_and_the_socket_still_serves(home, server):
@@ -184,6 +201,18 @@ def test_json_tensors_are_checked(server, change, status):
     tensor = {"name": "x", "datatype": "FP32", "shape": [1, 3], "data": [[1, 2, 3]]} | change
 
     assert server.ask("/v2/models/product/infer", {"inputs": [tensor]})[0] == status
+
+
+def test_a_raw_body_is_the_models_one_input(server):
+    x, raw = np.float32([[1, 2, 3]]), {"Inference-Header-Content-Length": "0"}
+
+    _, numbers = server.ask("/v2/models/product/infer", x.tobytes(), **raw)
+    _, label = server.ask("/v2/models/language/infer", b"This is plain English, no more.", **raw)
+
+    assert numbers.encode("latin-1").endswith((x @ WEIGHT).tobytes())
+    assert "\2\0\0\0en" in label
+    assert server.ask("/v2/models/product/infer", x.tobytes()[:-1], **raw)[0] == 400
+    assert server.ask("/v2/models/ranker/infer", b"text", **raw)[0] == 400
 
 
 def test_openai_gets_the_sockets_embeddings(server):

@@ -19,7 +19,7 @@ async function request(route, body) {
     body: body && JSON.stringify(body),
   }).catch(() => null);
   if (!response) throw new Error('The daemon does not answer. Run "guide ui" again.');
-  if (response.status === 401) throw new Error('This page has no token. Open it with "guide ui".');
+  if (response.status === 401) throw new Error('This page has no token, or an old one. Open it with "guide ui".');
   if (!response.ok) throw new Error((await response.json()).error);
   return response;
 }
