@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from guide import _posix
+from guide._desktop.environment import environment_for
 from guide._errors import Unknown
 from guide._paths import Paths
 from model_cache.durable import replacing
@@ -80,10 +81,11 @@ def write_launcher(paths: Paths) -> Path:
     """A manifest can name only a program, with no arguments and no environment."""
     paths.make_folders()
     launcher = paths.state / "native-messaging-host"
-    home = f"export GUIDE_HOME={shlex.quote(str(paths.home))}\n" if paths.home else ""
+    settings = environment_for(paths).items()
+    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in settings)
     command = shlex.join(_posix.python_command("guide._browser.host"))
     with replacing(launcher, mode=0o700) as file:
-        file.write(os.fsencode(f"#!/bin/sh\n{home}exec {command}\n"))
+        file.write(os.fsencode(f"#!/bin/sh\n{exports}exec {command}\n"))
     return launcher
 
 

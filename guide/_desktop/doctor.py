@@ -18,6 +18,7 @@ from guide._varlink.names import SERVICE
 from guide._version import __version__
 
 _RUNTIMES = {"LiteRT": "ai_edge_litert.interpreter", "ONNX Runtime": "onnxruntime"}
+_PATIENCE_SECONDS = 15
 _LEAST_FREE_BYTES = 200_000_000
 _SANDBOXED_BROWSERS = {
     "snap/chromium": "Snap",
@@ -76,12 +77,17 @@ def _folders(paths: Paths) -> Iterator[Finding]:
 
 def _daemon(paths: Paths) -> Iterator[Finding]:
     try:
-        with closing(Channel(paths)) as channel:
+        with closing(Channel(paths, timeout=_PATIENCE_SECONDS)) as channel:
             version = channel.call(calls.Call(f"{SERVICE}.GetInfo", {}, dict))["version"]
+        with closing(Channel(paths)) as channel:  # A large delivery may take its time.
             channel.call(calls.control("AwaitDecisions"))
             status = channel.call(calls.get_status())
     except GuideError as error:
         yield Finding("problem", "daemon", error.message)
+        return
+    except TimeoutError:
+        advice = f"Run `guide stop`, or end the process whose id is in {paths.lock}."
+        yield Finding("problem", "daemon", f"It does not answer. {advice}")
         return
     if version == __version__:
         yield Finding("ok", "daemon", f"Version {version} answers.")
@@ -108,7 +114,8 @@ def _native_host(browser: Browser) -> Finding | None:
         return Finding("problem", browser.name, error.message)
     except (OSError, subprocess.SubprocessError):
         return Finding("problem", browser.name, f"The host in {browser.manifest} fails. {advice}")
-    return Finding("ok", browser.name, f"Allowed: {', '.join(manifest[browser.allowed_key])}")
+    allowed = ", ".join(map(str, manifest[browser.allowed_key]))
+    return Finding("ok", browser.name, f"Allowed: {allowed}")
 
 
 def _sandboxed_browsers() -> Iterator[Finding]:

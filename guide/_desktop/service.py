@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from guide import _posix
+from guide._desktop.environment import environment_for
 from guide._paths import APP, Paths
 
 _LAUNCHD_LABEL = "org.optimizationguide"
@@ -29,7 +30,8 @@ def service_for(paths: Paths, idle_seconds: int | None, platform: str = sys.plat
 
 def _systemd(paths: Paths, command: list[str]) -> Service:
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd/user")
-    environment = f"Environment={_quoted(f'GUIDE_HOME={paths.home}')}\n" if paths.home else ""
+    settings = (f"{name}={value}" for name, value in environment_for(paths).items())
+    environment = "".join(f"Environment={_quoted(setting)}\n" for setting in settings)
     socket_unit = f"""\
 [Unit]
 Description=Socket for on-device models
@@ -80,7 +82,7 @@ def _launchd(paths: Paths, command: list[str]) -> Service:
     agent = {
         "Label": _LAUNCHD_LABEL,
         "ProgramArguments": command,
-        "EnvironmentVariables": {"GUIDE_HOME": str(paths.home)} if paths.home else {},
+        "EnvironmentVariables": environment_for(paths),
         "RunAtLoad": True,
         "KeepAlive": {"Crashed": True},
     }

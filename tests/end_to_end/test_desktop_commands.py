@@ -5,16 +5,19 @@ import os
 import plistlib
 import shlex
 import shutil
+import socket
 import subprocess
 
 import pytest
 
+from guide._desktop import doctor
 from guide._desktop.service import service_for
 from guide._paths import Paths
 from tests.support.models import model
 from tests.support.prerequisites import require
+from tests.support.processes import frozen
 from tools.chromium import desktop_at
-from tools.sandbox import wait_for
+from tools.sandbox import GUIDE, wait_for
 
 SOCKET, SERVICE = "optimization-guide.socket", "optimization-guide.service"
 
@@ -78,6 +81,33 @@ def test_the_first_call_starts_the_unit_which_exits_when_idle(desktop, units):
     assert desktop.paths.socket.is_socket()  # It is systemd's, which goes on listening.
 
 
+def test_a_call_made_after_an_idle_exit_is_answered_by_the_next_daemon(desktop):
+    # As systemd does: it keeps the socket, and passes it to each daemon as descriptor 3.
+    activate = ["sh", "-c", 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$@" 3<&0 </dev/null', "sh"]
+    command = [*activate, *GUIDE, "serve", "--exit-when-idle=1"]
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(desktop.paths.socket))
+        listener.listen()
+        for _ in range(2):
+            with socket.socket(socket.AF_UNIX) as caller:
+                caller.connect(str(desktop.paths.socket))
+                caller.sendall(b'{"method":"org.optimizationguide.GetStatus"}\0')
+                subprocess.run(command, stdin=listener, env=desktop.environment, check=True)
+                assert b'"language"' in caller.recv(1 << 16)
+
+
+def test_the_service_and_the_host_keep_the_shells_folders(desktop, tmp_path):
+    del desktop.environment["GUIDE_HOME"]
+    desktop.environment["XDG_DATA_HOME"] = data = str(tmp_path / "my data")
+
+    desktop.guide("service", "install", check=True)
+    desktop.guide("browser", "install", "--extension-id", "a" * 32, check=True)
+
+    assert f'Environment="XDG_DATA_HOME={data}"' in next(tmp_path.rglob(SERVICE)).read_text()
+    launcher = next(tmp_path.rglob("native-messaging-host"))
+    assert f"export XDG_DATA_HOME='{data}'" in launcher.read_text()
+
+
 def test_without_a_session_install_says_what_is_left_to_run(desktop, tmp_path):
     fake(tmp_path, "systemctl", "echo Failed to connect to bus >&2; exit 1")
 
@@ -115,6 +145,16 @@ def test_the_doctor_passes_a_sound_desktop_and_names_each_trouble(desktop, tmp_p
     assert "Snap" in troubles["firefox"]
     assert "Flatpak" in troubles["com.brave.Browser"]
     assert result.returncode == 1
+
+
+def test_the_doctor_reports_a_frozen_daemon_and_does_not_wait_for_it(daemon, monkeypatch):
+    monkeypatch.setattr(doctor, "_PATIENCE_SECONDS", 0.1)
+
+    with frozen(daemon.pid):
+        (finding,) = doctor._daemon(daemon.paths)
+
+    assert finding.verdict == "problem"
+    assert "does not answer" in finding.detail
 
 
 def test_the_shell_completes_targets_without_a_daemon(desktop):
