@@ -64,6 +64,15 @@ def test_a_headerless_ranking_needs_no_options(topics, tmp_path, name):
     assert answers[-1] == ["1200", "bbc.co.uk", "243", "/News", "override", "5", ""]
 
 
+@pytest.mark.parametrize("name", ["hosts.csv", "hosts.txt"])
+def test_the_heading_of_a_lone_column_is_given_no_topics(topics, tmp_path, name):
+    (tmp_path / name).write_text("Domain\nespn.com\n")
+
+    result = topics.guide("topics", "--json", "--file", tmp_path / name, check=True)
+
+    assert [json.loads(line)["host"] for line in result.stdout.splitlines()] == ["espn.com"]
+
+
 def test_two_columns_of_hosts_are_not_guessed_between(topics, tmp_path):
     (tmp_path / "links.csv").write_text("1,espn.com,bbc.co.uk\n2,github.com,espn.com\n")
 
@@ -91,6 +100,11 @@ def test_a_damaged_override_list_gives_no_topics_at_all(daemon):
         ("1\texample.com", None),
         ("1,example.com", None),
         ("http://[", None),
+        ("https://faß.de", "xn--fa-hia.de"),
+        ("https://example.com\\path", "example.com"),
+        ("about:blank", None),
+        ("mailto:someone@example.com", None),
+        ("a" * 254, None),
     ],
 )
 def test_hosts_are_found_as_a_browser_would(text, host):
