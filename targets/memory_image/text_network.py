@@ -50,7 +50,7 @@ class TextNetwork:
             first_blocks = np.array(batch.first_blocks)
             sums, counts = _add_runs(sums, first_blocks), _add_runs(counts, first_blocks)
         divisors = np.maximum(counts, _ONE)
-        means: Floats = sums / divisors.repeat(self._widths, axis=1)
+        means: Floats = np.divide(sums, divisors.repeat(self._widths, axis=1))
         return means, divisors
 
 

@@ -36,6 +36,12 @@ _WIDE_SYMBOLS = (
 )
 _WIDE_SYMBOL = re.compile(f"[{_WIDE_SYMBOLS}]")
 _ANY_SYMBOL = re.compile(f"([{re.escape(string.punctuation)}{_WIDE_SYMBOLS}])")
+_LONGEST_PIECE = 512
+# Nothing combines with an ASCII character, a kana or an ideograph that follows it.
+_PIECE = re.compile(
+    f".{{1,{_LONGEST_PIECE}}}(?=[\0-\x7f\u3041-\u3096\u4e00-\u9fff]|\\Z)|.{{{_LONGEST_PIECE}}}",
+    re.DOTALL,
+)
 _UNCHECKED_CHARACTER = re.compile(
     rb"[\x01-\xbf]|[\xc0-\xdf].|[\xe0-\xef]..|[\xf0-\xff]...|(?P<stop>.+)", re.DOTALL
 )
@@ -61,7 +67,14 @@ def folded_words(text: str) -> list[bytes]:
 
 def _fold(text: str) -> str:
     # Turkish İ folds to an i and a combining dot, which no lower-case text has.
-    return unicodedata.normalize("NFKC", text).replace("İ", "i").casefold().replace("\xad", "")
+    return _normalise(text).replace("İ", "i").casefold().replace("\xad", "")
+
+
+def _normalise(text: str) -> str:
+    """Python sorts a run of accents in quadratic time, so a long text goes in pieces."""
+    if len(text) <= _LONGEST_PIECE or text.isascii():
+        return unicodedata.normalize("NFKC", text)
+    return "".join([unicodedata.normalize("NFKC", piece) for piece in _PIECE.findall(text)])
 
 
 TOKENISERS: dict[str, Tokeniser] = {

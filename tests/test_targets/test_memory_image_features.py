@@ -1,5 +1,7 @@
 """The vectorised features, against the plain loops that they stand for."""
 
+import unicodedata
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -79,3 +81,17 @@ def test_unchecked_layout_agrees_on_valid_text(text):
 )
 def test_folding_tokenisers(tokenise, text, tokens):
     assert tokenise(text) == tokens.encode().split()
+
+
+@pytest.mark.parametrize("phrase", ["Tiếng Việt ", "한국어 문장 ", "ございます", "é"])
+def test_a_long_text_folds_alike_in_either_normal_form(phrase):
+    text = "x" + phrase * 1000
+    assert folded_letters(unicodedata.normalize("NFD", text)) == text.lower().encode().split()
+
+
+def test_a_run_of_accents_is_never_sorted_whole(monkeypatch):
+    pieces = []
+    monkeypatch.setattr(unicodedata, "normalize", lambda form, text: pieces.append(text) or text)
+    text = "a" + "\u0301\u0316" * 5000
+    assert folded_letters(text) == [text.encode()]
+    assert max(map(len, pieces)) < 1000
