@@ -32,7 +32,7 @@ class LoadOptions:
     """From guide.toml. They replace the model's own."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Classification:
     """One text's answer."""
 

@@ -9,7 +9,7 @@ import typer
 
 from guide._cli.file_input import Encoding, HasHeader, LabelColumn, TextColumn, columns_as_usage
 from guide._cli.options import AsJson
-from guide._cli.output import print_json, say
+from guide._cli.output import print_json, progress_bar, say
 from guide._paths import Paths
 
 
@@ -53,7 +53,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure a model on labelled examples, alone or against another."""
-    from guide._cli.evaluate_output import as_document, print_report, progress_of
+    from guide._cli.evaluate_output import as_document, print_report
     from guide._evaluation.examples import Reading, read_folder, read_table, renamed
     from guide._evaluation.measure import measure
     from guide._evaluation.model import loaded, settings_for
@@ -99,7 +99,7 @@ def evaluate(
             if subject.settings:  # What was asked for may have been passed over.
                 for note in each.profile.notes:
                     say(f"{each.name}: {note}")
-        with progress_of(len(examples)) as show_progress:
+        with progress_bar("Evaluating", len(examples), prints_meanwhile=False) as show_progress:
             results = measure(predictors, examples, top_k, notify=say, show_progress=show_progress)
 
     if as_json:

@@ -1,14 +1,11 @@
 """The report of `guide eval`, for one model or for two side by side."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from rich.console import Console
 from rich.markup import escape
-from rich.progress import Progress
 
 from guide._cli.output import plain_row, print_table
 from guide._evaluation.measure import Result
@@ -19,17 +16,6 @@ from guide._wording import printable
 Rows = list[list[object]]
 
 _MOST_LABELS_ON_A_TERMINAL = 40
-
-
-@contextmanager
-def progress_of(examples: int) -> Iterator[Callable[[int], None]]:
-    """Nothing is printed until the end, so this bar may share a terminal with the report."""
-    if not sys.stderr.isatty():
-        yield lambda done: None
-        return
-    with Progress(console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("Evaluating", total=examples)
-        yield lambda done: progress.update(task, completed=done)
 
 
 def as_document(results: Sequence[Result]) -> dict[str, Any]:

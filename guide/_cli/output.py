@@ -60,9 +60,11 @@ def in_megabytes(size: int) -> str:
 
 
 @contextmanager
-def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yields a function that takes how much is done. Shown only while results go elsewhere."""
-    if not total or sys.stdout.isatty() or not sys.stderr.isatty():
+def progress_bar(
+    title: str, total: float, *, prints_meanwhile: bool = True
+) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes how much is done. It never shares a terminal with results."""
+    if not total or not sys.stderr.isatty() or (prints_meanwhile and sys.stdout.isatty()):
         yield lambda done: None
         return
 

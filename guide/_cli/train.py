@@ -2,16 +2,13 @@
 
 import os
 import shlex
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from guide._cli.file_input import Encoding, HasHeader, LabelColumn, TextColumn, columns_as_usage
-from guide._cli.output import say
+from guide._cli.output import progress_bar, say
 from guide._errors import EmptyOrInvalidInput
 from guide._tables.labelled import read_labelled
 from guide._wording import printable
@@ -56,7 +53,7 @@ def train(
     from targets.memory_image.learning import learn
 
     try:
-        with _progress() as show_progress:
+        with progress_bar("Training", 1, prints_meanwhile=False) as show_progress:
             learned = learn(examples, seed, show_progress)
     except InvalidInput as error:
         raise EmptyOrInvalidInput(str(error)) from None
@@ -76,18 +73,6 @@ def _check_output(output: Path, data: Path) -> None:
         raise typer.BadParameter(f"{output} is not a regular file. Name another --output.")
     if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
         raise typer.BadParameter(f"{output.parent} is not a folder that you can write to.")
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[float], None]]:
-    """Results come only at the end, so unlike `progress_bar` this shares their terminal."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    is_hidden = not sys.stderr.isatty()
-    with Progress(console=Console(stderr=True), transient=True, disable=is_hidden) as progress:
-        task = progress.add_task("Training", total=1)
-        yield lambda share: progress.update(task, completed=share)
 
 
 def _print_accuracy(learned: "Learned") -> None:
