@@ -17,6 +17,7 @@ from targets.checkpoint.weights import Floats
 from targets.executor import LoadOptions
 from targets.prepared import prepare_once
 from targets.tflite.runtime import RUNTIME_VERSION, Kernels, Session, start
+from targets.tflite.session import recording
 
 _FLOAT_GRAPH, _INT8_GRAPH, _VERDICT = "encoder.tflite", "encoder.onnx", "verdict.json"
 # Longer runs read the weights less often, but attention costs the square of a run's length.
@@ -36,16 +37,31 @@ def start_encoder(checkpoint: Checkpoint, options: LoadOptions) -> Running:
 
 
 def _start_float(checkpoint: Checkpoint, options: LoadOptions) -> Running:
+    is_new = False
+
     def build(folder: Path) -> None:
+        nonlocal is_new
+        is_new = True
         with (folder / _FLOAT_GRAPH).open("wb") as file:
             _emit_float(checkpoint, file)
 
     if root := options.prepared_folder:
         folder = prepare_once(root, "encoder", {"litert": RUNTIME_VERSION}, build)
+        if is_new:
+            _remember_plain_answers(checkpoint, folder / _FLOAT_GRAPH, root)
         return _start_tflite(checkpoint, folder / _FLOAT_GRAPH, options)
     in_memory = io.BytesIO()
     _emit_float(checkpoint, in_memory)
     return _start_tflite(checkpoint, in_memory.getvalue(), options)
+
+
+def _remember_plain_answers(checkpoint: Checkpoint, graph: Path, root: Path) -> None:
+    """Built-in kernels hold the weights once. Left to itself, the guard holds them three times."""
+    from targets.tflite import guard
+
+    with recording() as runs:
+        _start_tflite(checkpoint, graph, LoadOptions(delegate="none", num_threads=1))
+    guard.remember(runs, root)
 
 
 def _emit_float(checkpoint: Checkpoint, file: BinaryIO) -> None:

@@ -1,7 +1,7 @@
 """Repeats a candidate's runs on plain kernels, and compares the answers."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -66,11 +66,22 @@ def _as_scores(
     return both[0], both[1]
 
 
+def remember(plain_runs: Sequence[Run], root: Path) -> None:
+    """Keep these answers, so that no plain model is ever loaded beside a candidate."""
+    _kept(plain_runs, root, lambda: [output for run in plain_runs for output in run.outputs])
+
+
 def _plain_answers(runs: Sequence[Run], kernels: Kernels, root: Path) -> list[NDArray[Any]]:
+    return _kept(runs, root, lambda: _repeat(runs, kernels.num_threads))
+
+
+def _kept(
+    runs: Sequence[Run], root: Path, answer: Callable[[], list[NDArray[Any]]]
+) -> list[NDArray[Any]]:
     """Every output of every run. They are kept, so that later loads never hold the plain model."""
 
     def build(folder: Path) -> None:
-        np.savez(folder / _ANSWERS_FILE, *_repeat(runs, kernels.num_threads))
+        np.savez(folder / _ANSWERS_FILE, *answer())
 
     settings = {"litert": RUNTIME_VERSION, "runs": _fingerprint(runs)}
     with np.load(prepare_once(root, "answers", settings, build) / _ANSWERS_FILE) as answers:
