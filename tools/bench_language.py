@@ -74,7 +74,7 @@ def _growth(client: Client, source: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--downloads", type=Path, default=DOWNLOADS, help="kept between runs")
-    parser.add_argument("--top-k", type=int, default=1, help="CLD3 gives one language")
+    parser.add_argument("--top-k", type=int, default=5, help="CLD3 gives only one")
     arguments = parser.parse_args()
     by_language, top_k = declarations(arguments.downloads), arguments.top_k
     sources = [by_language[tag] for tag in LANGUAGES if tag in by_language]

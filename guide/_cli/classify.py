@@ -9,17 +9,15 @@ import typer
 from guide._cli.classify_output import Answer, Outcome, printer_for
 from guide._cli.file_input import Column, Encoding, HasHeader, TextFile, texts_from, with_progress
 from guide._cli.options import TargetName
-from guide._cli.output import say
+from guide._cli.tally import Tally
 from guide._client import calls
 from guide._client.channel import Channel
 from guide._errors import LimitExceeded
 from guide._paths import Paths
-from guide._tables.lines import lookalike_note
 from guide._tables.table import Row
 from guide._tables.texts import Entry
 
 _USUAL_TOP_K = 5
-_MAX_FAILURES_SHOWN = 5
 
 
 def classify(
@@ -58,11 +56,12 @@ def classify(
         channel = stack.enter_context(closing(Channel(Paths.find())))
         _ask(channel, target, [], top_k)  # A wrong target fails before any input is waited for.
         show = printer_for(table, top_k, as_json=as_json)
-        tally = _Tally(is_from_file=not texts)
+        tally = Tally("text", is_from_file=not texts)
         for batch in batches:
             answers = _ask(channel, target, batch, top_k)
             show(answers)
-            tally.add(answers)
+            for entry, outcome, _ in answers:
+                tally.add(entry, outcome)
     raise typer.Exit(tally.finish())
 
 
@@ -85,33 +84,3 @@ def _ask(channel: Channel, target: str, batch: Sequence[Entry], top_k: int) -> l
 
 def _unreadable(problem: str) -> Outcome:
     return {"error": "EmptyOrInvalidInput", "message": problem}
-
-
-class _Tally:
-    """Tells of the first few failures, and counts the rest."""
-
-    def __init__(self, *, is_from_file: bool) -> None:
-        self._is_from_file = is_from_file
-        self._texts = 0
-        self._failures = 0
-        self._may_note = is_from_file
-
-    def add(self, answers: Sequence[Answer]) -> None:
-        self._texts += len(answers)
-        for entry, outcome, _ in answers:
-            if self._may_note and (note := lookalike_note(entry.row.line, entry.text)):
-                say(note)
-                self._may_note = False
-            # A blank line or cell keeps its place in the output, but is nobody's mistake.
-            is_blank = self._is_from_file and not entry.problem and not entry.text.strip()
-            if "error" in outcome and not is_blank:
-                self._failures += 1
-                if self._failures <= _MAX_FAILURES_SHOWN:
-                    place = f"{'Line' if self._is_from_file else 'Text'} {entry.row.line}"
-                    say(f"{place}: {outcome['error']}: {outcome['message']}")
-
-    def finish(self) -> int:
-        """The exit status."""
-        if self._failures > _MAX_FAILURES_SHOWN:
-            say(f"{self._failures:,} of {self._texts:,} texts failed.")
-        return 1 if self._failures else 0
