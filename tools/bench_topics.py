@@ -23,8 +23,9 @@ from tools.sandbox import Sandbox, temporary_sandbox
 
 TARGET = "page_topics_v2"
 LENGTH = 128
-ROUNDS = 15
-BATCH_COPIES = 10
+ROUNDS = 60
+BASELINE_HOSTS = 10
+BATCH_COPIES = 3
 _HOST_NAME = r"[a-z0-9 ]{1,40} (com|org|net|edu|gov|io|[a-z]{2})"
 
 Sample = tuple[str, list[int]]
@@ -87,20 +88,22 @@ def measure_speed(
 ) -> None:
     client, texts = daemon.client, [text for text, _ in hosts]
     contestants: dict[str, Callable[[], Sequence[object]]] = {
-        "LiteRT, host names": lambda: [baseline.scores(ids) for _, ids in hosts],
+        # It pads them all to one length, so a few stand for all and the rounds stay short.
+        "LiteRT, host names": lambda: [baseline.scores(ids) for _, ids in hosts[:BASELINE_HOSTS]],
         "Classify, host names": lambda: [client.classify(TARGET, text) for text in texts],
         "ClassifyBatch": lambda: client.classify_batch(TARGET, texts * BATCH_COPIES).outcomes,
-        "LiteRT, 128 tokens": lambda: [baseline.scores(full[1]) for _ in range(20)],
-        "Classify, 128 tokens": lambda: [client.classify(TARGET, full[0]) for _ in range(20)],
+        "LiteRT, 128 tokens": lambda: [baseline.scores(full[1]) for _ in range(8)],
+        "Classify, 128 tokens": lambda: [client.classify(TARGET, full[0]) for _ in range(8)],
     }
     rounds = [[seconds_per_answer(run) for run in contestants.values()] for _ in range(ROUNDS)]
     medians = [statistics.median(column) for column in zip(*rounds, strict=True)]
     for name, seconds in zip(contestants, medians, strict=True):
         print(f"{name:<52}{seconds * 1000:9.3f} ms a text")
-    plain, single, batch, plain_full, ours_full = medians
-    bars.at_least(f"One call at a time, times as fast ({len(hosts)} hosts)", plain / single, 7)
-    bars.at_least("ClassifyBatch, times as fast", plain / batch, 12)
-    bars.at_most("128 tokens, times as slow", ours_full / plain_full, 1.15)
+    # Ratios are taken round by round, since a shared machine's speed drifts within seconds.
+    plain, single, batch, plain_full, ours_full = np.array(rounds).T
+    bars.at_least("One call at a time, times as fast", float(np.median(plain / single)), 7)
+    bars.at_least("ClassifyBatch, times as fast", float(np.median(plain / batch)), 12)
+    bars.at_most("128 tokens, times as slow", float(np.median(ours_full / plain_full)), 1.15)
 
 
 def seconds_per_answer(run: Callable[[], Sequence[object]]) -> float:

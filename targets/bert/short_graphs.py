@@ -38,10 +38,13 @@ def graph_path(folder: Path, length: int) -> Path:
     return folder / f"{length}.tflite"
 
 
+def affordable_graphs(model_bytes: int) -> int:
+    return max(1, _BUDGET_BYTES // model_bytes)
+
+
 def choose_lengths(delivered_length: int, model_bytes: int) -> list[int]:
     useful = [length for length in _LENGTHS_BY_WORTH if 4 * length <= 3 * delivered_length]
-    affordable = max(1, _BUDGET_BYTES // model_bytes)
-    return sorted(useful[:affordable])
+    return sorted(useful[: affordable_graphs(model_bytes)])
 
 
 def load_short_graphs(
@@ -67,5 +70,5 @@ def load_short_graphs(
         scorer.score(tokenizer.wrap([]))  # The first run packs the weights. Spare callers that.
     if not scorers:
         return {}, plan.notes
-    served = f"Shorter graphs serve texts of up to {', '.join(map(str, scorers))} tokens."
+    served = f"Tuned graphs serve texts of up to {', '.join(map(str, scorers))} tokens."
     return scorers, [served, *plan.notes]

@@ -46,7 +46,7 @@ def test_status_shows_the_tuned_model(topics):
     status = topics.status(TARGET)
     assert (status.state, status.version, status.problem) == ("ready", "5", None)
     assert (status.executor, status.tasks[0]) == ("BertModelExecutor", "classify")
-    assert any("Shorter graphs" in note for note in status.notes)
+    assert any("Tuned graphs" in note for note in status.notes)
 
 
 def test_chromes_own_crx_serves(topics, reference_data):

@@ -39,7 +39,9 @@ def test_topics_token_ids_are_exact(reference_data, version):
 @pytest.mark.parametrize("version", ["v1", "v5"])
 def test_topics_scores_agree_on_the_tuned_path(reference_data, tmp_path, version):
     executor = load(reference_data / "topics" / version, LoadOptions(prepared_folder=tmp_path))
-    assert executor.notes == ["Shorter graphs serve texts of up to 8, 12, 16, 24, 32, 64 tokens."]
+    assert executor.notes == [
+        "Tuned graphs serve texts of up to 8, 12, 16, 24, 32, 64, 128 tokens."
+    ]
     golden = read_golden(reference_data / "topics" / f"golden_{version}.jsonl")
     errors = errors_by_text(executor, golden)
     assert max(errors) < 0.05

@@ -30,7 +30,7 @@ def assert_tuned_agrees(serve, model, length):
 
 def test_hidden_size_equal_to_the_length_is_right_and_shortened(serve):
     notes = assert_tuned_agrees(serve, bert_classifier(length=128, hidden=128), 128)
-    assert notes == "Shorter graphs serve texts of up to 8, 12, 16, 24, 32, 64 tokens."
+    assert notes == "Tuned graphs serve texts of up to 8, 12, 16, 24, 32, 64 tokens."
 
 
 @pytest.mark.parametrize(
@@ -51,12 +51,12 @@ def test_hidden_size_equal_to_the_length_is_right_and_shortened(serve):
 )
 def test_converters_spellings_are_shortened(serve, step):
     notes = assert_tuned_agrees(serve, variants.bert_with(step), variants.N)
-    assert notes == "Shorter graphs serve texts of up to 8, 12 tokens."
+    assert notes == "Tuned graphs serve texts of up to 8, 12 tokens."
 
 
 def test_graph_that_reads_the_next_token_keeps_a_spare_slot(serve):
     notes = assert_tuned_agrees(serve, variants.bert_with(variants.neighbouring_tokens), variants.N)
-    assert notes == "Shorter graphs serve texts of up to 7, 11 tokens."
+    assert notes == "Tuned graphs serve texts of up to 7, 11 tokens."
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_graph_that_reads_the_next_token_keeps_a_spare_slot(serve):
 def test_delivered_graph_serves_where_shortening_would_be_wrong(serve, step, why):
     notes = assert_tuned_agrees(serve, variants.bert_with(step), variants.N)
     assert why in notes
-    assert "Shorter graphs serve" not in notes
+    assert "Tuned graphs serve" not in notes
 
 
 def test_guard_catches_a_faulty_rewrite(serve, monkeypatch):
@@ -78,7 +78,7 @@ def test_guard_catches_a_faulty_rewrite(serve, monkeypatch):
     monkeypatch.setattr(Layout, "cut", lambda self, values, by: cut(self, np.flip(values), by))
     notes = assert_tuned_agrees(serve, bert_classifier(), 32)
     assert "disagrees" in notes
-    assert "Shorter graphs serve" not in notes
+    assert "Tuned graphs serve" not in notes
 
 
 def test_each_text_runs_on_the_shortest_graph_that_takes_it(serve, monkeypatch):
@@ -105,7 +105,7 @@ def test_second_load_neither_tunes_nor_imports_the_schema(tmp_path):
     """
     command = [sys.executable, "-c", script, tmp_path]
     outputs = [subprocess.check_output(command, text=True) for _ in range(2)]
-    assert outputs == ["Shorter True\n", "Shorter False\n"]
+    assert outputs == ["Tuned True\n", "Tuned False\n"]
 
 
 @given(st.lists(st.tuples(st.integers(1, 4), st.booleans()), min_size=1, max_size=4))
