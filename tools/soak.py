@@ -176,7 +176,7 @@ def main() -> None:
     kills(100 // scale, chance, bars)
     leaks(50 // scale, bars)
     if not arguments.short:
-        rest(targets=100, seconds=60, bars=bars)
+        rest(targets=100, seconds=120, bars=bars)
         first_call(bars)
     sys.exit(bars.exit_status)
 

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import threading
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -93,7 +94,8 @@ class Daemon:
         self._log_new_warnings()
 
         scanner = self._manager.scanner
-        duties = [scanner.follow_hints, scanner.poll, self._tick, self._keep_house]
+        threading.Thread(target=scanner.poll, daemon=True).start()
+        duties = [scanner.follow_hints, self._tick, self._keep_house]
         tasks = [asyncio.create_task(_keep_running(duty)) for duty in duties]
         await self._stopping.wait()
         await self._finish_calls()

@@ -1,6 +1,7 @@
 """Owns every target: makes and removes them, hands out their models, and keeps house."""
 
 import asyncio
+import time
 from collections.abc import Iterable
 
 from guide._errors import ModelFileNotAvailable
@@ -35,6 +36,7 @@ class Manager:
         self.troubles: dict[str, str] = {}
         """Warnings for status from other parts of the daemon, by part."""
         self._leaving: set[Target] = set()
+        self._demand_due = 0.0
 
     async def start(self) -> None:
         for record in self.context.ledger.load():
@@ -96,7 +98,8 @@ class Manager:
     def tick(self) -> None:
         """Called every second."""
         self.context.ledger.flush()
-        residency.follow_demand(self.targets.values())
+        if time.monotonic() >= self._demand_due:
+            self._demand_due = residency.follow_demand(self.targets.values())
 
     async def keep_house(self) -> None:
         """Bring memory and disk within their budgets."""
@@ -133,6 +136,7 @@ class Manager:
         return any(o.is_changing for t in self.targets.values() for o in t.offers.values())
 
     def _on_change(self, target: Target) -> None:
+        self._demand_due = 0
         self.changed.set()
         if not target.is_closed:
             self.bulletin.post(target)

@@ -1,23 +1,29 @@
 """Which models stay in memory."""
 
+import math
 import time
 from collections.abc import Iterable
 
 from guide._lifecycle.target import Target
 
 
-def follow_demand(targets: Iterable[Target]) -> None:
-    """Unload idle models, and load those that are set to `preload`."""
-    now = time.monotonic()
+def follow_demand(targets: Iterable[Target]) -> float:
+    """Unload idle models, and load those that are set to `preload`.
+
+    Returns the soonest time at which another can have become idle.
+    """
+    now, soonest = time.monotonic(), math.inf
     for target in targets:
-        if (runner := target.serving) is None:
-            continue
-        settings = target.settings
-        is_idle = runner.is_unused and now - runner.last_used >= settings.idle_unload_seconds
-        if settings.preload and not runner.worker:
+        runner, settings = target.serving, target.settings
+        if runner and settings.preload and not runner.worker:
             runner.start_loading()
-        elif is_idle and runner.worker and not settings.preload:
-            runner.unload()
+        elif runner and runner.worker and not settings.preload:
+            idle_at = runner.last_used + settings.idle_unload_seconds
+            if runner.is_unused and now >= idle_at:
+                runner.unload()
+            else:
+                soonest = min(soonest, idle_at)
+    return soonest
 
 
 def fit_memory_budget(targets: Iterable[Target], budget_bytes: int) -> None:

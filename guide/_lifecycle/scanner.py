@@ -97,14 +97,13 @@ class Scanner:
             # A large copy raises thousands of events.
             await asyncio.sleep(_BUSY_INTERVAL_SECONDS)
 
-    async def poll(self) -> None:
-        """Look where no event would come from."""
+    def poll(self) -> None:
+        """Look where no event would come from. Runs for ever, in a thread of its own."""
         while True:
-            await asyncio.sleep(_POLL_INTERVAL_SECONDS)
+            time.sleep(_POLL_INTERVAL_SECONDS)
             is_unwatched = any(source.watch.failure for source in self._sources)
-            is_due = is_unwatched or time.monotonic() >= self._due
-            if is_due or await asyncio.to_thread(self._sentinels.have_changed):
-                self._hinted.set()
+            if is_unwatched or time.monotonic() >= self._due or self._sentinels.have_changed():
+                self._on_event()
 
     async def scan_now(self) -> None:
         """Returns once a scan that began after this call has been taken in, or one is stuck."""

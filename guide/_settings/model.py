@@ -68,7 +68,7 @@ class DaemonSettings(Section):
     cache_size_mb: Annotated[int, Field(ge=0)] = 1024
     settle_seconds: _Seconds = 0.75
     sparse_settle_seconds: _Seconds = 60
-    rescan_seconds: Annotated[float, Field(ge=0.1)] = 30
+    rescan_seconds: Annotated[float, Field(ge=0.1)] = 120
     removal_seconds: _Seconds = 60
     load_timeout_seconds: Annotated[float, Field(gt=0)] = 600
     trace_spans: Annotated[int, Field(ge=0, le=100_000)] = 10_000
