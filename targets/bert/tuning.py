@@ -7,9 +7,9 @@ from pathlib import Path
 from targets import agreement
 from targets.bert.scorer import Scorer
 from targets.bert.short_graphs import Plan, affordable_graphs, graph_path
+from targets.bert.shortening.first_token import narrow_to_first_token
 from targets.bert.shortening.rewrite import Shortener
 from targets.bert.tokenizer import BertTokenizer
-from targets.tflite.fusion import fuse_matrix_products
 from targets.tflite.graph import Graph, UnsupportedGraph
 from targets.tflite.model_file import ModelFile
 from targets.tflite.runtime import RUNTIME_ERRORS, Kernels, reason
@@ -37,20 +37,22 @@ def tune(
     """Write the graphs that pass into the folder."""
     try:
         graph = Graph.parse(model.path.read_bytes())
-        is_fused = fuse_matrix_products(graph)
         shortener = Shortener(graph, delivered.feed(tokenizer.wrap([])))
     except _FAILURES as error:
         return Plan({}, [f"The delivered graph cannot be shortened: {reason(error)}."])
 
-    if is_fused and delivered.length and len(lengths) < affordable_graphs(model.size):
-        lengths = [*lengths, delivered.length]  # Even unshortened, it is quicker.
+    if delivered.length and len(lengths) < affordable_graphs(model.size):
+        lengths = [*lengths, delivered.length]
     tolerance = agreement.QUANTISED if graph.has_quantised_layers() else agreement.FLOAT
     guard = Guard(delivered, tokenizer, tolerance)
     capacities: dict[int, int] = {}
     failures: dict[str, list[int]] = {}
     for length in lengths:
         try:
-            data = shortener.shorten(length).serialise()
+            candidate = shortener.shorten(length)
+            if not narrow_to_first_token(candidate) and length == delivered.length:
+                continue  # It would be no quicker than the delivered graph.
+            data = candidate.serialise()
             capacities[length] = guard.capacity(Scorer(data, model.metadata, kernels), length)
         except (Disagreement, *_FAILURES) as error:
             failures.setdefault(reason(error), []).append(length)

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -30,7 +31,7 @@ def assert_tuned_agrees(serve, model, length):
 
 def test_hidden_size_equal_to_the_length_is_right_and_shortened(serve):
     notes = assert_tuned_agrees(serve, bert_classifier(length=128, hidden=128), 128)
-    assert notes == "Tuned graphs serve texts of up to 8, 12, 16, 24, 32, 64 tokens."
+    assert notes == "Tuned graphs serve texts of up to 8, 12, 16, 24, 32, 64, 128 tokens."
 
 
 @pytest.mark.parametrize(
@@ -51,12 +52,12 @@ def test_hidden_size_equal_to_the_length_is_right_and_shortened(serve):
 )
 def test_converters_spellings_are_shortened(serve, step):
     notes = assert_tuned_agrees(serve, variants.bert_with(step), variants.N)
-    assert notes == "Tuned graphs serve texts of up to 8, 12 tokens."
+    assert notes == "Tuned graphs serve texts of up to 8, 12, 16 tokens."
 
 
 def test_graph_that_reads_the_next_token_keeps_a_spare_slot(serve):
     notes = assert_tuned_agrees(serve, variants.bert_with(variants.neighbouring_tokens), variants.N)
-    assert notes == "Tuned graphs serve texts of up to 7, 11 tokens."
+    assert notes == "Tuned graphs serve texts of up to 7, 11, 16 tokens."
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,7 @@ def test_graph_that_reads_the_next_token_keeps_a_spare_slot(serve):
 def test_delivered_graph_serves_where_shortening_would_be_wrong(serve, step, why):
     notes = assert_tuned_agrees(serve, variants.bert_with(step), variants.N)
     assert why in notes
-    assert "Tuned graphs serve" not in notes
+    assert not re.search("up to (?!16 tokens)[0-9]+[, ]", notes)  # None but the delivered length.
 
 
 def test_guard_catches_a_faulty_rewrite(serve, monkeypatch):
