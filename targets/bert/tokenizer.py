@@ -35,7 +35,11 @@ class BertTokenizer:
         room = length - 2
         pieces: list[int] = []
         for match in _WORD_AND_SPACES.finditer(text.lstrip(SPACES)):
-            pieces += self._split(match[1].encode().lower())
+            word = match[1].encode().lower()
+            if word in self._ids and len(word) <= _LONGEST_WORD_BYTES:  # Most need no search.
+                pieces.append(self._ids[word])
+            else:
+                pieces += self._split(word)
             if len(pieces) > room:
                 return self.wrap(pieces[:room]), True
         return self.wrap(pieces), False

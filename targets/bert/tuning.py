@@ -12,6 +12,7 @@ from targets.bert.shortening.rewrite import Shortener
 from targets.bert.tokenizer import BertTokenizer
 from targets.tflite.graph import Graph, UnsupportedGraph
 from targets.tflite.model_file import ModelFile
+from targets.tflite.packs import concatenate_packs
 from targets.tflite.runtime import RUNTIME_ERRORS, Kernels, reason
 
 # MobileBERT mixes each token with the next, so it needs one padding slot after the last.
@@ -52,6 +53,7 @@ def tune(
             candidate = shortener.shorten(length)
             if not narrow_to_first_token(candidate) and length == delivered.length:
                 continue  # It would be no quicker than the delivered graph.
+            concatenate_packs(candidate)
             data = candidate.serialise()
             capacities[length] = guard.capacity(Scorer(data, model.metadata, kernels), length)
         except (Disagreement, *_FAILURES) as error:
