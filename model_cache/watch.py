@@ -76,7 +76,7 @@ class Sentinels:
     """Notices changes to a few paths by asking, for places where events cannot be had."""
 
     def __init__(self, paths: Iterable[str | Path] = ()) -> None:
-        self._stamps = {path: stamp_at(path) for path in map(os.fspath, paths)}
+        self._stamps = {path: stamp_at(path) for path in map(str, paths)}
 
     def have_changed(self) -> bool:
         """Whether any differs from when it was last looked at."""
