@@ -17,7 +17,7 @@ from guide._lifecycle.versions import Origin
 from guide._paths import Paths
 from guide._settings.model import Settings
 from guide._wording import did_you_mean
-from targets.names import CHROMIUM_TARGETS, canonical_name
+from targets.names import CHROMIUM_TARGETS, canonical_name, is_chromium_target
 
 _MEGABYTE = 1_000_000
 # The serving version and the one before it outlive the cache, so that a rollback always can.
@@ -157,7 +157,7 @@ class Manager:
     def _unknown(self, name: str) -> ModelFileNotAvailable:
         shown = name[:_MAX_NAME_SHOWN]
         hint = did_you_mean(shown, self.targets)
-        if not hint and name not in CHROMIUM_TARGETS.values():
+        if not hint and not is_chromium_target(name):
             hint = did_you_mean(shown, CHROMIUM_TARGETS.values())
         return ModelFileNotAvailable(
             f"There is no model for the target {shown!r}.{hint} To deliver one, run "
