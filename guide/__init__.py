@@ -1,4 +1,4 @@
-"""Ask on-device models questions, through the per-user `guide` daemon.
+"""Ask on-device models questions, through the per-user `guide` daemon or in this process.
 
 The public API is the names in `__all__` here, in `guide.tflite` and in `guide.paddle`. Everything
 else, the `targets` and `model_cache` packages included, is private and may change.
@@ -6,6 +6,7 @@ else, the `targets` and `model_cache` packages included, is private and may chan
 
 from typing import TYPE_CHECKING
 
+from guide import _name_clash
 from guide._client.blocking import Client
 from guide._errors import (
     Cancelled,
@@ -19,6 +20,7 @@ from guide._errors import (
     Unknown,
     UnsupportedTask,
 )
+from guide._in_process.model import Model, load
 from guide._results import (
     BatchResult,
     Category,
@@ -45,6 +47,7 @@ __all__ = [
     "EmptyOrInvalidInput",
     "GuideError",
     "LimitExceeded",
+    "Model",
     "ModelFileNotAvailable",
     "ModelFileNotValid",
     "Outcome",
@@ -57,7 +60,10 @@ __all__ = [
     "Unknown",
     "UnsupportedTask",
     "__version__",
+    "load",
 ]
+
+_name_clash.install()
 
 if TYPE_CHECKING:
     from guide._client.asynchronous import AsyncClient

@@ -1,0 +1,1 @@
+"""`guide.load`: a model in the caller's own process, with no daemon."""

@@ -1,0 +1,208 @@
+"""Private copies of loaded models, by digest, which any number of processes may share.
+
+The daemon's store has one owner, so this is a folder of its own in the cache. An entry holds the
+`model`, what was `prepared` from it, and two locks. Whoever uses it shares the `lease`, and whoever
+changes it has the `turn`.
+"""
+
+import atexit
+import fcntl
+import mmap
+import os
+import shutil
+import tempfile
+import time
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from pickle import PickleBuffer
+from typing import Any, SupportsIndex
+
+from guide import _posix
+from guide._paths import Paths
+from model_cache.checksums import sums_in
+from model_cache.deliver import unpacked
+from model_cache.delivery import Delivery
+from model_cache.errors import Refused
+from model_cache.intake import Contents, digest_of
+from model_cache.limits import DeliveryLimits
+
+Files = Mapping[str, bytes | mmap.mmap | memoryview]
+
+_SPARE_BYTES, _SPARE_ENTRIES = 1 << 30, 16
+_ABANDONED_AFTER_SECONDS = 3600
+# A map costs a file descriptor, and a delivery may hold thousands of small files.
+_LEAST_MAPPED_BYTES = 1 << 18
+
+
+class Snapshot:
+    """A model's files. They are held open, so that it can be pickled or put back at any time."""
+
+    def __init__(self, digest: str, files: Files) -> None:
+        self.digest = digest
+        self._files = files
+        self._entry = Path()
+        self._lease: _Lease | None = None
+
+    @property
+    def folder(self) -> Path:
+        return self._entry / "model"
+
+    @property
+    def prepared_folder(self) -> Path:
+        return self._entry / "prepared"
+
+    @property
+    def is_on_shelf(self) -> bool:
+        """False after unpickling, and after the cache has been deleted."""
+        return self._lease is not None and self._lease.is_valid
+
+    def put_back(self) -> None:
+        self._shelve(self._write)
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Keeps other threads and processes waiting."""
+        with (self._entry / "turn").open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                fcntl.flock(lock, fcntl.LOCK_UN)  # Closing would leave it with a forked child.
+
+    def discard(self) -> None:
+        """Take it off the shelf, unless another uses it."""
+        self._lease = None
+        _evict(self._entry)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        # From protocol 5, a pickler such as Ray's takes the maps as they are, with no copy.
+        wrap = PickleBuffer if int(protocol) >= 5 else bytes
+        return Snapshot, (self.digest, {name: wrap(data) for name, data in self._files.items()})
+
+    def _shelve(self, fill: Callable[[Path], object]) -> None:
+        """`fill` makes the folder, and is called only if no sound copy is there."""
+        self._entry = _root() / self.digest
+        lease = _Lease(self._entry)
+        if not self._is_intact():
+            with self.turn():
+                if not self._is_intact():
+                    shutil.rmtree(self.folder, ignore_errors=True)
+                    fill(self.folder)
+                    _tidy(self._entry.parent)
+        self.prepared_folder.mkdir(exist_ok=True)
+        self._files = {
+            path.relative_to(self.folder).as_posix(): _hold(path)
+            for path in sorted(self.folder.rglob("*"))
+            if path.is_file()
+        }
+        self._lease = lease
+
+    def _is_intact(self) -> bool:
+        try:
+            return digest_of(sums_in(self.folder)) == self.digest
+        except FileNotFoundError:  # Another process is replacing it.
+            return False
+
+    def _write(self, folder: Path) -> None:
+        for name, data in self._files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+        if not self._is_intact():
+            raise Refused("its copy was damaged on the way here. Load it again from its files.")
+
+
+def take(delivery: Delivery, limits: DeliveryLimits) -> tuple[Snapshot, Contents]:
+    """Raises Refused or OSError."""
+    with unpacked(delivery, limits, _scratch_in(_root())) as (draft, contents):
+        snapshot = Snapshot(contents.digest, {})
+        snapshot._shelve(draft.rename)
+    return snapshot, contents
+
+
+class _Lease:
+    """Keeps an entry from being evicted, for as long as this object lives."""
+
+    def __init__(self, entry: Path) -> None:
+        self._path = str(entry / "lease")
+        while not self._take(entry):
+            pass  # It was evicted just then.
+
+    @property
+    def is_valid(self) -> bool:
+        try:
+            return os.path.samestat(os.stat(self._path), self._identity)
+        except OSError:
+            return False
+
+    def _take(self, entry: Path) -> bool:
+        entry.mkdir(exist_ok=True)
+        try:
+            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
+        except FileNotFoundError:
+            return False
+        weakref.finalize(self, os.close, descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        os.utime(descriptor)  # Entries go least recently used first.
+        self._identity = os.fstat(descriptor)
+        return self.is_valid
+
+
+def _hold(path: Path) -> bytes | mmap.mmap:
+    if path.stat().st_size < _LEAST_MAPPED_BYTES:
+        return path.read_bytes()
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def _root() -> Path:
+    paths = Paths.find()
+    root = paths.cache / "in-process"
+    with suppress(OSError):
+        for folder in filter(None, (paths.home, paths.cache, root)):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return root if root.is_dir() and os.access(root, os.W_OK) else _temporary_root()
+
+
+@cache
+def _temporary_root() -> Path:
+    """For a container or a cluster's node, whose home cannot be written."""
+    root, owner = tempfile.mkdtemp(prefix="guide-"), os.getpid()
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:
+            shutil.rmtree(root, ignore_errors=True)
+
+    return Path(root)
+
+
+def _scratch_in(root: Path) -> Path:
+    (root / "scratch").mkdir(mode=0o700, parents=True, exist_ok=True)
+    return root / "scratch"
+
+
+def _tidy(root: Path) -> None:
+    """Evict what nobody uses, beyond the latest few, and what killed processes left."""
+    with suppress(FileNotFoundError):  # Another process is doing the same.
+        leases = sorted(root.glob("*/lease"), key=os.path.getmtime, reverse=True)
+        total = 0
+        for rank, entry in enumerate(lease.parent for lease in leases):
+            total += sum(path.stat().st_size for path in entry.rglob("*"))
+            if total > _SPARE_BYTES or rank >= _SPARE_ENTRIES:
+                _evict(entry)
+        for draft in _scratch_in(root).iterdir():
+            if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                shutil.rmtree(draft, ignore_errors=True)
+
+
+def _evict(entry: Path) -> None:
+    with suppress(OSError):
+        if (lock := _posix.try_lock(entry / "lease")) is None:
+            return
+        # Moved away first, so that a newcomer finds all of the entry or none.
+        with open(lock), tempfile.TemporaryDirectory(dir=_scratch_in(entry.parent)) as trash:
+            if os.path.samestat(os.fstat(lock), os.stat(entry / "lease")):
+                entry.rename(Path(trash, "entry"))
