@@ -3,23 +3,22 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from guide._cli.output import print_table, say
+from guide._cli.parameters import Option, UsageError
 from guide._paths import Paths
 
 if TYPE_CHECKING:
     from guide._browser.manifests import Browser, Extension
 
 ExtensionId = Annotated[
-    str, typer.Option("--extension-id", help="As chrome://extensions or about:debugging shows it.")
+    str, Option("--extension-id", help="As chrome://extensions or about:debugging shows it.")
 ]
 BrowserNames = Annotated[
     list[str] | None,
-    typer.Option("--browser", help="chrome, chromium, edge, brave or firefox. May be repeated."),
+    Option("--browser", help="chrome, chromium, edge, brave or firefox. May be repeated."),
 ]
 UserDataDir = Annotated[
-    Path | None, typer.Option(help="For a browser that is started with --user-data-dir.")
+    Path | None, Option(help="For a browser that is started with --user-data-dir.")
 ]
 
 
@@ -56,15 +55,13 @@ def _choose(
 
     extension = Extension.parse(identity.strip())
     if extension is None:
-        raise typer.BadParameter(
-            "an extension's id is 32 letters a to p, or Firefox's name@domain."
-        )
+        raise UsageError("an extension's id is 32 letters a to p, or Firefox's name@domain.")
     if user_data_dir and (extension.is_firefox or names):
-        raise typer.BadParameter("--user-data-dir goes with neither Firefox nor --browser.")
+        raise UsageError("--user-data-dir goes with neither Firefox nor --browser.")
     if user_data_dir:
         return extension, [chromium_at("chromium", user_data_dir.absolute())]
     suited = {b.name: b for b in known_browsers() if b.is_firefox == extension.is_firefox}
     chosen = [name.lower() for name in names or suited]
     if not set(chosen) <= suited.keys():
-        raise typer.BadParameter(f"this id suits only {', '.join(suited)}.")
+        raise UsageError(f"this id suits only {', '.join(suited)}.")
     return extension, [suited[name] for name in chosen]

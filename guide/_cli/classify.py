@@ -1,86 +1,97 @@
 """`guide classify`."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+import json
+import sys
+from collections.abc import Callable, Iterator
 from typing import Annotated
 
-import typer
-
-from guide._cli.classify_output import Answer, Outcome, printer_for
-from guide._cli.file_input import Column, Encoding, HasHeader, TextFile, texts_from, with_progress
-from guide._cli.options import TargetName
-from guide._cli.tally import Tally
+from guide._cli.answered_table import AnsweredTable
+from guide._cli.home import daemon_channel
+from guide._cli.options import AsLines, TargetName
+from guide._cli.outcomes import Answers, Outcome, answers_to
+from guide._cli.output import plain_row, print_lines, print_table
+from guide._cli.parameters import Option, UsageError
+from guide._cli.text_source import TextSource
 from guide._client import calls
-from guide._client.channel import Channel
-from guide._errors import LimitExceeded
-from guide._paths import Paths
-from guide._tables.table import Row
-from guide._tables.texts import Entry
+from guide._tables.table import Table, Value
 
 _USUAL_TOP_K = 5
+_MAX_TEXT_SHOWN = 50
 
 
 def classify(
     target: TargetName,
-    texts: Annotated[
-        list[str] | None,
-        typer.Argument(help="Without any, they come from --file or standard input."),
-    ] = None,
-    file: TextFile = None,
-    column: Column = None,
-    has_header: HasHeader = None,
-    encoding: Encoding = None,
+    source: TextSource,
     top_k: Annotated[
-        int | None,
-        typer.Option(min=0, help="Categories per text: 5, or 1 in a table. 0 is all."),
+        int | None, Option(min=0, help="Categories per text: 5, or 1 in a table. 0 is all.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one outcome per line.")] = False,
-) -> None:
+    as_json: AsLines = False,
+) -> int:
     """Classify texts. A table comes back with label, score, version and error added."""
-    if texts and (file or column):
-        raise typer.BadParameter(f"give texts or {'--file' if file else '--column'}, not both.")
-    with ExitStack() as stack:
-        batches: Iterable[list[Entry]]
-        if texts:
-            table = None
-            batches = [[Entry(text, Row(number, [text])) for number, text in enumerate(texts, 1)]]
-        else:
-            source = stack.enter_context(texts_from(file, column, encoding, has_header))
-            table = None if as_json else source.table
-            batches = stack.enter_context(closing(with_progress(source, "Classifying")))
+    tally = source.new_tally()
+    with source.opened("Classifying") as (table, batches), daemon_channel() as channel:
+        table = None if as_json else table
         if table and top_k == 0:
-            raise typer.BadParameter("a table needs a --top-k of 1 or more. For all, add --json.")
-        if top_k is None:
-            top_k = 1 if table else _USUAL_TOP_K
+            raise UsageError("a table needs a --top-k of 1 or more. For all, add --json.")
+        count = (1 if table else _USUAL_TOP_K) if top_k is None else top_k
 
-        channel = stack.enter_context(closing(Channel(Paths.find())))
-        _ask(channel, target, [], top_k)  # A wrong target fails before any input is waited for.
-        show = printer_for(table, top_k, as_json=as_json)
-        tally = Tally("text", is_from_file=not texts)
+        def ask(texts: list[str]) -> list[Outcome]:
+            reply = channel.call(calls.classify_batch(target, texts, count, None).unparsed())
+            version = {"version": reply["version"]} if table else {}
+            return [outcome | version for outcome in reply["outcomes"]]
+
+        ask([])  # A wrong target fails before any input is waited for.
+        show = _printer(table, count, as_json=as_json)
         for batch in batches:
-            answers = _ask(channel, target, batch, top_k)
+            answers = answers_to(batch, ask)
             show(answers)
-            for entry, outcome, _ in answers:
-                tally.add(entry, outcome)
-    raise typer.Exit(tally.finish())
+            tally.add(answers)
+    return tally.finish()
 
 
-def _ask(channel: Channel, target: str, batch: Sequence[Entry], top_k: int) -> list[Answer]:
-    """A batch that is past one of the daemon's limits goes in halves."""
-    texts = [entry.text for entry in batch]
-    try:
-        reply = channel.call(calls.classify_batch(target, texts, top_k, None).unparsed())
-    except LimitExceeded as error:
-        if len(batch) <= 1:
-            failure = {"error": "LimitExceeded", "message": error.message}
-            return [Answer(entry, failure, None) for entry in batch]
-        halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
-        return [answer for half in halves for answer in _ask(channel, target, half, top_k)]
-    return [
-        Answer(entry, _unreadable(entry.problem) if entry.problem else outcome, reply["version"])
-        for entry, outcome in zip(batch, reply["outcomes"], strict=True)
-    ]
+def _printer(table: Table | None, top_k: int, *, as_json: bool) -> Callable[[Answers], None]:
+    if as_json:
+        return lambda answers: print_lines(json.dumps(outcome) for _, outcome in answers)
+    if sys.stdout.isatty():
+        return _print_for_reading
+    if table is None:
+        return lambda answers: print_lines(_plain_line(outcome) for _, outcome in answers)
+
+    ranks = ["", *(f"_{rank}" for rank in range(2, top_k + 1))]
+    pairs = [f"{name}{rank}" for rank in ranks for name in ("label", "score")]
+    answered = AnsweredTable(table, [*pairs, "version", "error"])
+    return lambda answers: answered.print_rows(
+        (entry.row, _added_cells(outcome, top_k)) for entry, outcome in answers
+    )
 
 
-def _unreadable(problem: str) -> Outcome:
-    return {"error": "EmptyOrInvalidInput", "message": problem}
+def _plain_line(outcome: Outcome) -> str:
+    """Label and score, best first. A failed text has neither, and then its error's name."""
+    if "error" in outcome:
+        return plain_row(["", "", outcome["error"]])
+    pairs = ((category["label"], f"{category['score']:.6f}") for category in outcome["categories"])
+    return plain_row([cell for pair in pairs for cell in pair])
+
+
+def _added_cells(outcome: Outcome, top_k: int) -> list[Value]:
+    categories = outcome.get("categories", ())
+    cells: list[Value] = [category[key] for category in categories for key in ("label", "score")]
+    cells += [None] * (2 * top_k - len(cells))
+    error = outcome.get("error")
+    return [*cells, None if error else outcome["version"], error]
+
+
+def _print_for_reading(answers: Answers) -> None:
+    rows = [row for entry, outcome in answers for row in _readable_rows(entry.text, outcome)]
+    print_table(["Text", "Label", "Score", ""], rows)
+
+
+def _readable_rows(text: str, outcome: Outcome) -> Iterator[list[str]]:
+    shown = text if len(text) <= _MAX_TEXT_SHOWN else f"{text[: _MAX_TEXT_SHOWN - 1]}…"
+    if "error" in outcome:
+        yield [shown, "", "", outcome["error"]]
+        return
+    remarks = ", ".join(flag for flag in ("truncated", "unreliable") if outcome.get(flag))
+    for category in outcome["categories"]:
+        yield [shown, category["label"], f"{category['score']:.4f}", remarks]
+        shown = remarks = ""

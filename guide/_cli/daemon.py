@@ -1,21 +1,21 @@
 """Commands about the daemon itself: serve, stop, trace, logs and paths."""
 
 import json
-import sys
 import time
 from collections import deque
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from guide import _posix
+from guide._cli.home import ask_daemon
 from guide._cli.options import AsJson
-from guide._cli.output import ask_daemon, print_json, print_table, say
+from guide._cli.output import print_json, print_lines, print_table, say
+from guide._cli.parameters import Argument, Option, UsageError
 from guide._client import calls
 from guide._client.channel import Channel
 from guide._daemon.claim import is_home_taken, read_claim
+from guide._daemon.launch import Launch, Switches
 from guide._errors import DaemonUnavailable, GuideError
 from guide._paths import Paths
 from guide._wording import printable
@@ -25,27 +25,21 @@ _CHROME_SYNTAX = "In Chrome's syntax. May be repeated."
 
 
 def serve(
-    enable_features: Annotated[list[str] | None, typer.Option(help=_CHROME_SYNTAX)] = None,
-    disable_features: Annotated[list[str] | None, typer.Option(help=_CHROME_SYNTAX)] = None,
+    enable_features: Annotated[list[str] | None, Option(help=_CHROME_SYNTAX)] = None,
+    disable_features: Annotated[list[str] | None, Option(help=_CHROME_SYNTAX)] = None,
     model_overrides: Annotated[
         list[str] | None,
-        typer.Option("--optimization-guide-model-override", help="TARGET:/absolute/path,..."),
+        Option("--optimization-guide-model-override", help="TARGET:/absolute/path,..."),
     ] = None,
     exit_when_idle: Annotated[
         int,
-        typer.Option(min=0, metavar="SECONDS", help="After this long without a call. 0 is never."),
+        Option(min=0, metavar="SECONDS", help="After this long without a call. 0 is never."),
     ] = 0,
 ) -> None:
     """Run the daemon in the foreground. Other commands start it when they need it."""
-    switches = {
-        "enable_features": enable_features,
-        "disable_features": disable_features,
-        "model_overrides": model_overrides,
-    }
-    arguments = [f"--{name}={value}" for name, values in switches.items() for value in values or []]
-    arguments.append(f"--exit-when-idle={exit_when_idle}")
+    switches = Switches(enable_features or [], disable_features or [], model_overrides or [])
     # A new program, so that the daemon does not carry the command line's libraries for life.
-    _posix.replace_process(_posix.python_command("guide._daemon", *arguments))
+    _posix.replace_process(Launch(switches, exit_when_idle).command())
 
 
 def stop() -> None:
@@ -73,7 +67,7 @@ def stop() -> None:
 def trace(
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", dir_okay=False, help="The default is standard output."),
+        Option("--output", "-o", dir_okay=False, help="The default is standard output."),
     ] = None,
 ) -> None:
     """Write the recent trace, for ui.perfetto.dev or chrome://tracing."""
@@ -86,7 +80,7 @@ def trace(
 
 
 def logs(
-    lines: Annotated[int, typer.Option("--lines", "-n", min=0, help="0 is all.")] = 200,
+    lines: Annotated[int, Option("--lines", "-n", min=0, help="0 is all.")] = 200,
 ) -> None:
     """Show the end of the daemon's log."""
     log = Paths.find().log
@@ -96,11 +90,11 @@ def logs(
             latest.extend(printable(line.rstrip("\n")) for line in file)
     if not latest:
         say(f"Nothing has been logged in {log} yet.")
-    sys.stdout.writelines(f"{line}\n" for line in latest)
+    print_lines(latest)
 
 
 def paths(
-    name: Annotated[str | None, typer.Argument(help="Print only this one, such as models.")] = None,
+    name: Annotated[str | None, Argument(help="Print only this one, such as models.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show where models, settings and the socket are."""
@@ -114,7 +108,7 @@ def paths(
     rows += [("system_config", str(places.system_config))] if places.system_config else []
     if name is not None:
         if name not in dict(rows):
-            raise typer.BadParameter(f"choose from {', '.join(dict(rows))}.")
+            raise UsageError(f"choose from {', '.join(dict(rows))}.")
         print(*(path for key, path in rows if key == name), sep="\n")
     elif as_json:
         print_json(dict(rows) | {"system_models": list(map(str, places.system_models))})

@@ -5,16 +5,14 @@ import re
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from guide._cli.home import read_settings
 from guide._cli.options import AsJson, TargetName
 from guide._cli.output import print_json, print_table, say
+from guide._cli.parameters import Option, UsageError
 from guide._cli.serving_model import ServingModel
-from guide._paths import Paths
 
 if TYPE_CHECKING:
-    from guide._cli.delegate_trials import Timing
-    from guide._settings.model import Settings
+    from guide._evaluation.delegate_trials import Timing
     from targets.tensors import Tensor
 
 _USUAL_TEXTS = ["example com", "The film was slow at first, but the last hour made up for it."]
@@ -24,9 +22,9 @@ def delegates(as_json: AsJson = False) -> None:
     """List the delegates, and whether each works on this machine."""
     import asyncio
 
-    from guide._cli.delegate_trials import survey
+    from guide._evaluation.delegate_trials import survey
 
-    found = asyncio.run(survey(_settings()))
+    found = asyncio.run(survey(read_settings()))
     if as_json:
         print_json({"delegates": list(map(asdict, found))})
     else:
@@ -37,26 +35,28 @@ def delegates(as_json: AsJson = False) -> None:
 def bench(
     target: TargetName,
     texts: Annotated[
-        list[str] | None, typer.Option("--text", help="A typical text. May be repeated.")
+        list[str] | None, Option("--text", help="A typical text. May be repeated.")
     ] = None,
     inputs: Annotated[
         list[str] | None,
-        typer.Option("--input", help="Typical tensors, as `guide run` takes. May be repeated."),
+        Option("--input", help="Typical tensors, as `guide run` takes. May be repeated."),
     ] = None,
-    seconds: Annotated[float, typer.Option(min=0, max=600, help="To time each choice for.")] = 1,
+    seconds: Annotated[float, Option(min=0, max=600, help="To time each choice for.")] = 1,
     as_json: AsJson = False,
 ) -> None:
     """Time a target's model with each delegate and thread count, and print the best settings."""
     import asyncio
 
-    from guide._cli.delegate_trials import Workload, best_of, time_choices
+    from guide._evaluation.delegate_trials import Workload, best_of, time_choices
 
     if texts and not all(texts):
-        raise typer.BadParameter("a text is empty. Give a typical one.")
+        raise UsageError("a text is empty. Give a typical one.")
     model = ServingModel.find(target)
     workload = Workload(texts or _USUAL_TEXTS, lambda: _tensors(model, inputs))
     say(f"Timing {model.target}. Other work on this machine makes the figures less sure.")
-    timings = asyncio.run(time_choices(model.folder, _settings(), model.target, workload, seconds))
+    timings = asyncio.run(
+        time_choices(model.folder, read_settings(), model.target, workload, seconds)
+    )
     best = best_of(timings)
     config = _config_lines(model.target, best)
     if as_json:
@@ -70,13 +70,6 @@ def bench(
             threads = f"{each.num_threads} thread{'s' * (each.num_threads > 1)}"
             print(f"# {each.delegate:8} {threads:10} {each.median_ms:9.3f} ms")
     print(config)
-
-
-def _settings() -> "Settings":
-    from guide._settings.layers import Flags
-    from guide._settings.loader import SettingsLoader
-
-    return SettingsLoader(Paths.find(), Flags(), remember=False).load()
 
 
 def _tensors(model: ServingModel, files: list[str] | None) -> "list[Tensor]":

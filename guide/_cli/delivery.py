@@ -3,19 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from guide._cli.home import ask_daemon
 from guide._cli.options import TargetName
-from guide._cli.output import ask_daemon, print_serving, say
-from guide._cli.sources import SOURCE_HELP, local_copy
+from guide._cli.output import print_serving, say
+from guide._cli.parameters import Argument
+from guide._cli.sources import Source, local_copy
 from guide._client import calls
 from guide._errors import DaemonUnavailable, GuideError, ModelFileNotAvailable
 
 
-def add(
-    target: TargetName,
-    source: Annotated[str, typer.Argument(help=SOURCE_HELP)],
-) -> None:
+def add(target: TargetName, source: Source) -> None:
     """Deliver a model, and wait until it serves or is refused."""
     with local_copy(source) as path:
         print_serving(ask_daemon(calls.add(target, path)))
@@ -33,13 +30,13 @@ def remove(target: TargetName) -> None:
 def chrome(
     folder: Annotated[
         Path | None,
-        typer.Argument(
+        Argument(
             exists=True,
             file_okay=False,
             help="A browser's user data folder. The default is the usual ones.",
         ),
     ] = None,
-) -> None:
+) -> int:
     """Deliver the models that Chrome, Chromium, Edge or Brave has downloaded."""
     from model_cache import browser_store
     from targets.names import name_for_number
@@ -63,4 +60,4 @@ def chrome(
             raise
         except GuideError as error:
             say(f"{name} does not serve. {error.message}")
-    raise typer.Exit(0 if served else 1)
+    return 0 if served else 1

@@ -3,11 +3,11 @@
 import shlex
 from typing import Annotated
 
-import typer
-
 from guide._cli import daemon
+from guide._cli.home import ask_daemon
 from guide._cli.options import AsJson
-from guide._cli.output import ask_daemon, print_json, print_table, say
+from guide._cli.output import print_json, print_table, say
+from guide._cli.parameters import Option
 from guide._client import calls
 from guide._daemon.claim import is_home_taken
 from guide._paths import Paths
@@ -16,17 +16,17 @@ from guide._paths import Paths
 def install(
     exit_when_idle: Annotated[
         int | None,
-        typer.Option(min=1, metavar="SECONDS", help="Exit after this long without a call."),
+        Option(min=1, metavar="SECONDS", help="Exit after this long without a call."),
     ] = None,
-) -> None:
+) -> int:
     """Have systemd start the daemon on its first call, or launchd at login."""
-    from guide._desktop.service import service_for
+    from guide._desktop.service import run_all, service_for
     from model_cache.durable import replacing
 
     paths = Paths.find()
     service = service_for(paths, exit_when_idle)
     if any(path.exists() for path in service.files):
-        _run_all(service.disable)
+        run_all(service.disable)
     for path, content in service.files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
@@ -34,42 +34,29 @@ def install(
         print(path)
     if is_home_taken(paths):  # Its socket is about to change hands.
         daemon.stop()
-    if failure := _run_all(service.enable):
+    if failure := run_all(service.enable):
         commands = " && ".join(map(shlex.join, service.enable))
         say(f"The service is written, but not started ({failure}).")
         say(f"In your desktop session, run: {commands}")
+    return 1 if failure else 0
 
 
 def uninstall() -> None:
     """Remove the service. Commands and clients go back to starting the daemon themselves."""
-    from guide._desktop.service import service_for
+    from guide._desktop.service import run_all, service_for
 
     service = service_for(Paths.find(), None)
     if not any(path.exists() for path in service.files):
         say("The service is not installed.")
         return
-    if failure := _run_all(service.disable):
+    if failure := run_all(service.disable):
         say(f"The service could not be stopped ({failure}). It will be gone at your next login.")
     for path in service.files:
         path.unlink(missing_ok=True)
         say(f"Removed {path}.")
 
 
-def _run_all(commands: list[list[str]]) -> str | None:
-    """Why one failed, if one did."""
-    import subprocess
-
-    for command in commands:
-        try:
-            subprocess.run(command, check=True, capture_output=True, text=True, errors="replace")
-        except FileNotFoundError:
-            return f"there is no {command[0]}"
-        except subprocess.CalledProcessError as error:
-            return " ".join(error.stderr.split())
-    return None
-
-
-def doctor(as_json: AsJson = False) -> None:
+def doctor(as_json: AsJson = False) -> int:
     """Check the usual causes of trouble, and say what to do."""
     from guide._desktop.doctor import examine
 
@@ -78,12 +65,12 @@ def doctor(as_json: AsJson = False) -> None:
         print_json({"findings": [finding._asdict() for finding in findings]})
     else:
         print_table(["", "What", "Detail"], findings)
-    raise typer.Exit(any(finding.verdict == "problem" for finding in findings))
+    return 1 if any(finding.verdict == "problem" for finding in findings) else 0
 
 
 def ui(
     open_browser: Annotated[
-        bool, typer.Option("--browser/--no-browser", help="Open it, or only print its address.")
+        bool, Option("--browser/--no-browser", help="Open it, or only print its address.")
     ] = True,
 ) -> None:
     """Open the internals page. This turns HTTP on until the daemon stops."""

@@ -5,22 +5,21 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from guide._cli.file_input import Encoding, HasHeader, LabelColumn, TextColumn, columns_as_usage
-from guide._cli.options import AsJson
+from guide._cli.home import read_settings
+from guide._cli.options import AsJson, Encoding, HasHeader, LabelColumn, TextColumn
 from guide._cli.output import print_json, progress_bar, say
+from guide._cli.parameters import Argument, Option, UsageError
 from guide._paths import Paths
 
 
 def evaluate(
     model: Annotated[
         str,
-        typer.Argument(metavar="TARGET-or-PATH", help="Such as spam, spam@2 or new/model.tflite."),
+        Argument(metavar="TARGET-or-PATH", help="Such as spam, spam@2 or new/model.tflite."),
     ],
     data: Annotated[
         Path,
-        typer.Argument(
+        Argument(
             exists=True,
             allow_dash=True,
             help="A labelled CSV, TSV or JSON Lines file, or a folder of inputs.",
@@ -28,7 +27,7 @@ def evaluate(
     ],
     against: Annotated[
         str | None,
-        typer.Option(help="Another model, a version (@1), or a setting (delegate=none)."),
+        Option(help="Another model, a version (@1), or a setting (delegate=none)."),
     ] = None,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
@@ -36,22 +35,22 @@ def evaluate(
     encoding: Encoding = None,
     rename: Annotated[
         list[str] | None,
-        typer.Option(metavar="OLD=NEW", help="Read a label of the data as one of the model's."),
+        Option(metavar="OLD=NEW", help="Read a label of the data as one of the model's."),
     ] = None,
     labels: Annotated[
         Path | None,
-        typer.Option(exists=True, dir_okay=False, help="A folder's labels, if not its labels.txt."),
+        Option(exists=True, dir_okay=False, help="A folder's labels, if not its labels.txt."),
     ] = None,
     classes: Annotated[
         Path | None,
-        typer.Option(exists=True, dir_okay=False, help="A tensor model's classes, one a line."),
+        Option(exists=True, dir_okay=False, help="A tensor model's classes, one a line."),
     ] = None,
     scores: Annotated[
-        str | None, typer.Option(help="The output that holds a tensor model's scores.")
+        str | None, Option(help="The output that holds a tensor model's scores.")
     ] = None,
-    top_k: Annotated[int, typer.Option(min=1, help="The most guesses to give credit for.")] = 5,
+    top_k: Annotated[int, Option(min=1, help="The most guesses to give credit for.")] = 5,
     as_json: AsJson = False,
-) -> None:
+) -> int:
     """Measure a model on labelled examples, alone or against another."""
     from guide._cli.evaluate_output import as_document, print_report
     from guide._evaluation.examples import Reading, read_folder, read_table, renamed
@@ -59,19 +58,16 @@ def evaluate(
     from guide._evaluation.model import loaded, settings_for
     from guide._evaluation.predictors import Predictor, TensorPredictor, TextPredictor
     from guide._evaluation.subjects import parse_pair, parse_subject
-    from guide._settings.layers import Flags
-    from guide._settings.loader import SettingsLoader
 
-    paths = Paths.find()
-    settings = SettingsLoader(paths, Flags(), remember=False).load()
+    paths, settings = Paths.find(), read_settings()
     try:
         subjects = parse_pair(model, against, data) if against else (parse_subject(model, data),)
         for subject in subjects:
             settings_for(subject, settings)
     except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
+        raise UsageError(str(error)) from None
     if labels and not data.is_dir():
-        raise typer.BadParameter("--labels is for a folder. For a table, use --label-column.")
+        raise UsageError("--labels is for a folder. For a table, use --label-column.")
 
     reading = Reading(
         text_column=text_column,
@@ -80,11 +76,10 @@ def evaluate(
         has_header=has_header,
         notify=say,
     )
-    with columns_as_usage():
-        if data.is_dir():
-            examples = read_folder(data, labels, reading, ignored=classes)
-        else:
-            examples = read_table(data, reading)
+    if data.is_dir():
+        examples = read_folder(data, labels, reading, ignored=classes)
+    else:
+        examples = read_table(data, reading)
     examples = renamed(examples, _renamings(rename or ()))
     class_names = reading.labels(classes) if classes else None
 
@@ -106,11 +101,11 @@ def evaluate(
         print_json(as_document(results))
     else:
         print_report(results)
-    raise typer.Exit(1 if any(result.scores.failed for result in results) else 0)
+    return 1 if any(result.scores.failed for result in results) else 0
 
 
 def _renamings(given: Sequence[str]) -> dict[str, str]:
     renamings = {old: new for old, _, new in (each.partition("=") for each in given)}
     if not all(old and new for old, new in renamings.items()):
-        raise typer.BadParameter("write --rename as OLD=NEW, such as 1=spam.")
+        raise UsageError("write --rename as OLD=NEW, such as 1=spam.")
     return renamings

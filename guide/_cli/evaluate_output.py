@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from rich.markup import escape
-
 from guide._cli.output import plain_row, print_table
 from guide._evaluation.measure import Result
 from guide._evaluation.metrics import compare
@@ -60,13 +58,13 @@ def print_report(results: Sequence[Result]) -> None:
 
 
 def _title(result: Result, mark: str) -> str:
-    return printable(f"{mark.strip()}: {result.model.name}" if mark else result.model.name)
+    return f"{mark.strip()}: {result.model.name}" if mark else result.model.name
 
 
 def _print_section(headings: list[str], rows: Rows) -> None:
     if not sys.stdout.isatty():  # A report has several tables, so even a pipe needs headings.
         print(plain_row(headings))
-    print_table(list(map(escape, headings)), rows)
+    print_table(headings, rows)
 
 
 def _summary(result: Result) -> dict[str, object]:

@@ -3,20 +3,19 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from guide._cli.output import in_megabytes, say
+from guide._cli.output import say, spell_size
+from guide._cli.parameters import Argument, Option, UsageError
 from guide._cli.sources import local_copy
 
 
 def export(
     checkpoint: Annotated[
-        str, typer.Argument(help="A Hugging Face classifier's folder, or hf:owner/name.")
+        str, Argument(help="A Hugging Face classifier's folder, or hf:owner/name.")
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="A .tflite file.")],
+    output: Annotated[Path, Option("--output", "-o", dir_okay=False, help="A .tflite file.")],
     max_tokens: Annotated[
         int | None,
-        typer.Option(min=3, help="Cut texts sooner than the model does. MediaPipe pads to this."),
+        Option(min=3, help="Cut texts sooner than the model does. MediaPipe pads to this."),
     ] = None,
 ) -> None:
     """Write a BERT checkpoint as one TFLite classifier, which MediaPipe also loads."""
@@ -30,13 +29,12 @@ def export(
 
     # Before the download and the conversion, which may take minutes.
     if output.exists() and output.suffix != ".tflite":
-        raise typer.BadParameter(f"{output} would be replaced. Give a name ending in .tflite.")
+        raise UsageError(f"{output} would be replaced. Give a name ending in .tflite.")
     if not output.parent.is_dir():
-        raise typer.BadParameter(f"the folder {output.parent} does not exist.")
-    with local_copy(checkpoint) as source, as_guide_errors(checkpoint):
-        path = Path(source).expanduser()
+        raise UsageError(f"the folder {output.parent} does not exist.")
+    with local_copy(checkpoint) as path, as_guide_errors(checkpoint):
         if not path.exists():
-            raise typer.BadParameter(f"{path} does not exist.")
+            raise UsageError(f"{path} does not exist.")
         main_file = families.identify(path)[0] if path.is_dir() else path
         if not layout.first_match([main_file.name], layout.SAFETENSORS + layout.UNREAD):
             raise InvalidModel("only a checkpoint in safetensors can be exported. Give its folder.")
@@ -46,4 +44,4 @@ def export(
             raise InvalidModel(str(error)) from None
         model = export_classifier(main_file, labels, max_tokens)
     write_model(output, model)
-    say(f"Wrote {output} ({in_megabytes(len(model))}).")
+    say(f"Wrote {output} ({spell_size(len(model))}).")

@@ -5,12 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from guide._cli.file_input import Encoding
-from guide._cli.model_files import ModelPath
-from guide._cli.model_summary import print_summary, print_tensors, spell_size
-from guide._cli.output import print_json, say
+from guide._cli.model_summary import print_summary, print_tensors
+from guide._cli.options import AsJson, Encoding, ModelPath
+from guide._cli.output import print_json, say, spell_size
+from guide._cli.parameters import Option, UsageError
 from guide._errors import EmptyOrInvalidInput, ModelFileNotValid, UnsupportedTask
 
 if TYPE_CHECKING:
@@ -19,16 +17,16 @@ if TYPE_CHECKING:
 
 _REPORTED = ("kind", "inputs", "outputs", "labels")
 
-Output = Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="The new file.")]
+Output = Annotated[Path, Option("--output", "-o", dir_okay=False, help="The new file.")]
 
 
 def inspect(
     path: ModelPath,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
     tensors: Annotated[
-        bool, typer.Option("--tensors", help="List a TFLite graph's tensors, to choose a cut.")
+        bool, Option("--tensors", help="List a TFLite graph's tensors, to choose a cut.")
     ] = False,
-    subgraph: Annotated[int, typer.Option(min=0, help="Whose tensors to list.")] = 0,
+    subgraph: Annotated[int, Option(min=0, help="Whose tensors to list.")] = 0,
 ) -> None:
     """Describe a model of any format, without running it."""
     if tensors:
@@ -41,16 +39,16 @@ def inspect(
 
 def extract(
     path: ModelPath,
-    outputs: Annotated[list[str], typer.Option(help="Tensors by name or index, as in A,B.")],
+    outputs: Annotated[list[str], Option(help="Tensors by name or index, as in A,B.")],
     output: Output,
     inputs: Annotated[
-        list[str] | None, typer.Option(help="The default is those of the model that are needed.")
+        list[str] | None, Option(help="The default is those of the model that are needed.")
     ] = None,
     subgraph: Annotated[
-        int | None, typer.Option(min=0, help="Cut this one, and keep only it and what it calls.")
+        int | None, Option(min=0, help="Cut this one, and keep only it and what it calls.")
     ] = None,
     shape_signatures: Annotated[
-        bool, typer.Option(help="Keep the marks on dimensions that can be resized.")
+        bool, Option(help="Keep the marks on dimensions that can be resized.")
     ] = True,
 ) -> None:
     """Cut a TFLite graph, keeping only what the chosen outputs need."""
@@ -71,23 +69,23 @@ def pack(
     path: ModelPath,
     vocabulary: Annotated[
         Path,
-        typer.Option(
+        Option(
             "--vocabulary", "--vocab", exists=True, dir_okay=False, help="A WordPiece vocab.txt."
         ),
     ],
     labels: Annotated[
-        Path, typer.Option(exists=True, dir_okay=False, help="One per line, in the scores' order.")
+        Path, Option(exists=True, dir_okay=False, help="One per line, in the scores' order.")
     ],
     output: Output,
     input_order: Annotated[
         str | None,
-        typer.Option(help="Such as ids,mask,segment_ids, if the inputs' names do not tell it."),
+        Option(help="Such as ids,mask,segment_ids, if the inputs' names do not tell it."),
     ] = None,
-    name: Annotated[str, typer.Option(help="For the metadata.")] = "",
-    description: Annotated[str, typer.Option(help="For the metadata.")] = "",
-    version: Annotated[str, typer.Option(help="For the metadata.")] = "",
-    author: Annotated[str, typer.Option(help="For the metadata.")] = "",
-    license: Annotated[str, typer.Option("--license", help="For the metadata.")] = "",
+    name: Annotated[str, Option(help="For the metadata.")] = "",
+    description: Annotated[str, Option(help="For the metadata.")] = "",
+    version: Annotated[str, Option(help="For the metadata.")] = "",
+    author: Annotated[str, Option(help="For the metadata.")] = "",
+    license: Annotated[str, Option("--license", help="For the metadata.")] = "",
     encoding: Encoding = None,
 ) -> None:
     """Make a bare BERT graph a text classifier, by adding a vocabulary, labels and metadata."""
@@ -197,7 +195,7 @@ def _read_list(path: Path, encoding: str | None) -> list[str]:
 def _refuse_to_replace(output: Path, *sources: Path) -> None:
     place = output.resolve()
     if place.exists() and any(place.is_relative_to(source.resolve()) for source in sources):
-        raise typer.BadParameter(f"{output} is also read from. Give the output another name.")
+        raise UsageError(f"{output} is also read from. Give the output another name.")
 
 
 def _report(output: Path) -> None:

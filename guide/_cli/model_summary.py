@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from guide._cli.output import in_megabytes, print_json, print_table
+from guide._cli.output import print_json, print_table, spell_size
 
 if TYPE_CHECKING:
     from guide.tflite import ModelWriter
@@ -40,10 +40,6 @@ def print_tensors(writer: "ModelWriter", subgraph: int, *, as_json: bool) -> Non
         ["index", "name", "dtype", "shape", "from"],
         [(t.index, t.name, t.dtype, list(t.shape), origins.get(t.index)) for t in tensors],
     )
-
-
-def spell_size(size: int) -> str:
-    return in_megabytes(size) if size >= 1e6 else f"{size:,} bytes"
 
 
 def _spell_tensor(tensor: Mapping[str, Any]) -> str:

@@ -1,24 +1,15 @@
 """Results go to standard output, as tables on a terminal and plain lines in a pipe."""
 
 import json
+import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from guide._client import calls
-from guide._client.channel import Channel
-from guide._paths import Paths
 from guide._results import Target
 from guide._wording import printable
-
-
-def ask_daemon(call: calls.Call[calls.Result], *, start: bool = True) -> calls.Result:
-    channel = Channel(Paths.find(), start=start)
-    try:
-        return channel.call(call)
-    finally:
-        channel.close()
 
 
 def say(message: str) -> None:
@@ -30,23 +21,62 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2 if sys.stdout.isatty() else None), flush=True)
 
 
+def print_lines(lines: Iterable[str]) -> None:
+    sys.stdout.writelines(f"{line}\n" for line in lines)
+    sys.stdout.flush()
+
+
 def plain_row(cells: Sequence[object]) -> str:
     return "\t".join("" if cell is None else printable(str(cell)) for cell in cells)
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     if not sys.stdout.isatty():
-        sys.stdout.writelines(f"{plain_row(row)}\n" for row in rows)
+        print_lines(map(plain_row, rows))
         return
+    cells = [plain_row(row).split("\t") for row in [headings, *rows]]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    heading, *lines = (_aligned(row, widths) for row in cells)
+    if max(map(_width, [heading, *lines])) > _terminal_width():
+        _print_folded(cells)
+    else:
+        print_lines([_in_bold(heading), *lines] if heading else lines)
 
+
+def _width(text: str) -> int:
+    """In a terminal's columns."""
+    if text.isascii():
+        return len(text)
+    spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me"))
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
+
+
+def _aligned(row: Sequence[str], widths: Sequence[int]) -> str:
+    padded = (cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
+    return "  ".join(padded).rstrip()
+
+
+def _terminal_width() -> int:
+    import shutil
+
+    return shutil.get_terminal_size().columns
+
+
+def _in_bold(text: str) -> str:
+    return text if os.environ.get("TERM") == "dumb" else f"\x1b[1m{text}\x1b[0m"
+
+
+def _print_folded(cells: Sequence[Sequence[str]]) -> None:
+    """Only a table that is too wide is worth the time that rich takes to import."""
     from rich.console import Console
     from rich.table import Column, Table
-    from rich.text import Text
+    from rich.text import Text  # Never taken for markup, as a string would be.
 
-    columns = [Column(heading, overflow="fold") for heading in headings]
-    table = Table(*columns, box=None, pad_edge=False)
+    headings, *rows = cells
+    columns = [Column(Text(heading), overflow="fold") for heading in headings]
+    table = Table(*columns, box=None, pad_edge=False, show_header=any(headings))
     for row in rows:
-        table.add_row(*map(Text, plain_row(row).split("\t")))  # Text is never taken for markup.
+        table.add_row(*map(Text, row))
     Console().print(table)
 
 
@@ -55,8 +85,8 @@ def print_serving(target: Target) -> None:
     print(printable(f"{target.name}: {serving}"))
 
 
-def in_megabytes(size: int) -> str:
-    return f"{size / 1e6:,.1f} MB"
+def spell_size(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 1e5 else f"{size:,} bytes"
 
 
 @contextmanager

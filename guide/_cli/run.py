@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
+from guide._cli.home import ask_daemon
 from guide._cli.options import TargetName
-from guide._cli.output import ask_daemon, say
+from guide._cli.output import say
+from guide._cli.parameters import Argument, Option, UsageError
 from guide._cli.serving_model import ServingModel
 
 _OUTPUT_SUFFIXES = (".npy", ".npz", ".json")
@@ -17,17 +17,17 @@ def run(
     target: TargetName,
     inputs: Annotated[
         list[str] | None,
-        typer.Argument(
+        Argument(
             metavar="[FILE | NAME=FILE]...",
             help="Inputs in .npy, .npz or JSON. Without any, standard input is read.",
         ),
     ] = None,
-    signature: Annotated[str | None, typer.Option(help="One of a TFLite file's.")] = None,
+    signature: Annotated[str | None, Option(help="One of a TFLite file's.")] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", dir_okay=False, help="A .npy, .npz or .json file."),
+        Option("--output", "-o", dir_okay=False, help="A .npy, .npz or .json file."),
     ] = None,
-    timeout_ms: Annotated[int | None, typer.Option(min=1, help="Give up after this long.")] = None,
+    timeout_ms: Annotated[int | None, Option(min=1, help="Give up after this long.")] = None,
 ) -> None:
     """Run a model on tensors, and print its outputs as JSON or save them."""
     from guide._cli import tensor_files
@@ -35,11 +35,11 @@ def run(
     from targets.tensors import Tensor
 
     if output and output.suffix.lower() not in _OUTPUT_SUFFIXES:
-        raise typer.BadParameter(f"{output} should end in .npy, .npz or .json.")
+        raise UsageError(f"{output} should end in .npy, .npz or .json.")
     if output and not output.parent.is_dir():
-        raise typer.BadParameter(f"there is no folder {output.parent}. Make it first.")
+        raise UsageError(f"there is no folder {output.parent}. Make it first.")
     if not inputs and sys.stdin.isatty():
-        raise typer.BadParameter("give the inputs' files, or pipe JSON in.")
+        raise UsageError("give the inputs' files, or pipe JSON in.")
 
     tensors = tensor_files.read_inputs(
         inputs or ["-"], lambda: ServingModel.find(target).inputs(signature, aliases=True)
@@ -55,7 +55,7 @@ def run(
         print(tensor_files.as_json(result))
         return
     if output.suffix.lower() == ".npy" and len(result.outputs) != 1:
-        raise typer.BadParameter(
+        raise UsageError(
             f"the model has {len(result.outputs)} outputs, and .npy holds one. Save to .npz."
         )
     tensor_files.write_outputs(result, output)

@@ -1,21 +1,25 @@
 """Where commands take a model from: this machine, or Hugging Face."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import typer
+from typing import Annotated
 
 from guide._cli.output import say
+from guide._cli.parameters import Argument, UsageError
 
-SOURCE_HELP = "A model's file, folder or archive, or hf:owner/name with an optional @revision."
+Source = Annotated[
+    str,
+    Argument(help="A model's file, folder or archive, or hf:owner/name, perhaps with @revision."),
+]
 
 
 @contextmanager
-def local_copy(source: str) -> Iterator[Path | str]:
+def local_copy(source: str) -> Iterator[Path]:
     """The source as a path, which is good until the block ends."""
     if not source.startswith("hf:"):
-        yield source
+        yield Path(os.path.expanduser(source))
         return
 
     from guide._hub import HubModel, downloaded
@@ -23,6 +27,6 @@ def local_copy(source: str) -> Iterator[Path | str]:
     try:
         model = HubModel.parse(source)
     except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
+        raise UsageError(str(error)) from None
     with downloaded(model, say) as folder:
         yield folder

@@ -4,12 +4,11 @@ import json
 import sys
 from typing import Annotated, Any
 
-import typer
-
+from guide._cli.home import ask_daemon, daemon_channel, read_settings
 from guide._cli.options import AsJson
-from guide._cli.output import ask_daemon, in_megabytes, plain_row, print_json, print_table, say
+from guide._cli.output import plain_row, print_json, print_table, say, spell_size
+from guide._cli.parameters import Option, UsageError
 from guide._client import calls
-from guide._client.channel import Channel
 from guide._errors import DaemonUnavailable
 from guide._paths import Paths
 from guide._results import Status, Target
@@ -20,17 +19,17 @@ _HEADINGS = ["Target", "State", "Version", "Executor", "Threads", "Delegate"]
 
 def status(
     as_json: AsJson = False,
-    watch: Annotated[bool, typer.Option("--watch", help="Go on, with every change.")] = False,
+    watch: Annotated[bool, Option("--watch", help="Go on, with every change.")] = False,
     check: Annotated[
-        bool, typer.Option("--check", help="For monitoring: exit with 1 on any problem.")
+        bool, Option("--check", help="For monitoring: exit with 1 on any problem.")
     ] = False,
-) -> None:
+) -> int:
     """Show each target's model, and why a newer one isn't serving."""
     if watch and check:
-        raise typer.BadParameter("--watch never ends, so it cannot go with --check.")
+        raise UsageError("--watch never ends, so it cannot go with --check.")
     if watch:
         _watch(as_json)
-        return
+        return 0
     reply = _settled_status() if check else ask_daemon(calls.get_status().unparsed())
     current = calls.read_status(reply)
     if as_json:
@@ -38,8 +37,7 @@ def status(
     else:
         _print_status(current)
     is_troubled = any(t.problem or t.state == "unavailable" for t in current.targets)
-    if check and (is_troubled or current.warnings):
-        raise typer.Exit(1)
+    return 1 if check and (is_troubled or current.warnings) else 0
 
 
 def config(as_json: AsJson = False) -> None:
@@ -47,10 +45,7 @@ def config(as_json: AsJson = False) -> None:
     try:
         reply = ask_daemon(calls.control("GetConfig"), start=False)
     except DaemonUnavailable:
-        from guide._settings.layers import Flags
-        from guide._settings.loader import SettingsLoader
-
-        reply = SettingsLoader(Paths.find(), Flags(), remember=False).load().explain()
+        reply = read_settings().explain()
     if as_json:
         print_json(reply)
     else:
@@ -88,17 +83,18 @@ def _print_status(current: Status) -> None:
             if remarks:
                 print(f"\n{printable(target.name)}")
                 print(*(f"  {printable(remark)}" for remark in remarks), sep="\n")
-        print(f"\nCache: {in_megabytes(current.cache_bytes)}")
+        print(f"\nCache: {spell_size(current.cache_bytes)}")
     else:
         rows = [[*_cells(t), t.problem, " ".join(t.notes)] for t in current.targets]
         print_table([*_HEADINGS, "Problem", "Notes"], rows)
-        say(f"Cache: {in_megabytes(current.cache_bytes)}")
+        say(f"Cache: {spell_size(current.cache_bytes)}")
     for warning in current.warnings:
         say(f"Warning: {warning}")
 
 
 def _watch(as_json: bool) -> None:
-    for reply in Channel(Paths.find()).stream(calls.watch().unparsed()):
-        target = calls.read_target(reply)
-        line = json.dumps(reply) if as_json else plain_row([*_cells(target), target.problem])
-        print(line, flush=True)
+    with daemon_channel() as channel:
+        for reply in channel.stream(calls.watch().unparsed()):
+            target = calls.read_target(reply)
+            line = json.dumps(reply) if as_json else plain_row([*_cells(target), target.problem])
+            print(line, flush=True)

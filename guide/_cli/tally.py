@@ -1,7 +1,6 @@
 """What a command that answers many inputs says about those that failed."""
 
-from collections.abc import Mapping
-
+from guide._cli.outcomes import Answers, Outcome
 from guide._cli.output import say
 from guide._tables.lines import lookalike_note
 from guide._tables.texts import Entry
@@ -19,7 +18,11 @@ class Tally:
         self._failures = 0
         self._may_note = is_from_file
 
-    def add(self, entry: Entry, outcome: Mapping[str, object]) -> None:
+    def add(self, answers: Answers) -> None:
+        for entry, outcome in answers:
+            self._count(entry, outcome)
+
+    def _count(self, entry: Entry, outcome: Outcome) -> None:
         self._entries += 1
         if self._may_note and (note := lookalike_note(entry.row.line, entry.text)):
             say(note)

@@ -5,10 +5,9 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from guide._cli.file_input import Encoding, HasHeader, LabelColumn, TextColumn, columns_as_usage
+from guide._cli.options import Encoding, HasHeader, LabelColumn, TextColumn
 from guide._cli.output import progress_bar, say
+from guide._cli.parameters import Argument, Option, UsageError
 from guide._errors import EmptyOrInvalidInput
 from guide._tables.labelled import read_labelled
 from guide._wording import printable
@@ -22,29 +21,25 @@ _FEW_HELD_OUT = 50
 def train(
     data: Annotated[
         Path,
-        typer.Argument(
+        Argument(
             exists=True,
             dir_okay=False,
             allow_dash=True,
             help="Texts and their labels: CSV, TSV or JSON Lines.",
         ),
     ],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", dir_okay=False, help="Such as spam.model.")
-    ],
+    output: Annotated[Path, Option("--output", "-o", dir_okay=False, help="Such as spam.model.")],
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
     has_header: HasHeader = None,
     encoding: Encoding = None,
-    seed: Annotated[int, typer.Option(min=0, help="One seed and one file give one model.")] = 0,
+    seed: Annotated[int, Option(min=0, help="One seed and one file give one model.")] = 0,
 ) -> None:
     """Train a small text classifier on your own labelled examples."""
     _check_output(output, data)
-    with columns_as_usage():
-        pairs = read_labelled(
-            data, text_column, label_column, encoding, has_header=has_header, notify=say
-        )
-        examples = list(pairs)
+    examples = list(
+        read_labelled(data, text_column, label_column, encoding, has_header=has_header, notify=say)
+    )
 
     # The products are so small that more threads would only wait for each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -68,11 +63,11 @@ def train(
 def _check_output(output: Path, data: Path) -> None:
     """Before training, so that a slip costs no time."""
     if output.exists() and data.exists() and output.samefile(data):
-        raise typer.BadParameter("--output would replace the examples. Name another file.")
+        raise UsageError("--output would replace the examples. Name another file.")
     if output.exists() and not output.is_file():
-        raise typer.BadParameter(f"{output} is not a regular file. Name another --output.")
+        raise UsageError(f"{output} is not a regular file. Name another --output.")
     if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
-        raise typer.BadParameter(f"{output.parent} is not a folder that you can write to.")
+        raise UsageError(f"{output.parent} is not a folder that you can write to.")
 
 
 def _print_accuracy(learned: "Learned") -> None:

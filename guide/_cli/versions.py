@@ -3,10 +3,10 @@
 import time
 from typing import Annotated
 
-import typer
-
+from guide._cli.home import ask_daemon
 from guide._cli.options import AsJson, TargetName
-from guide._cli.output import ask_daemon, print_json, print_serving, print_table
+from guide._cli.output import print_json, print_serving, print_table
+from guide._cli.parameters import Argument
 from guide._client import calls
 
 
@@ -37,7 +37,7 @@ def rollback(target: TargetName) -> None:
 def pin(
     target: TargetName,
     version: Annotated[
-        str | None, typer.Argument(help="A version or a digest. The default is the serving one.")
+        str | None, Argument(help="A version or a digest. The default is the serving one.")
     ] = None,
 ) -> None:
     """Serve one version, whatever is delivered later."""

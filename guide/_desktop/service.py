@@ -2,6 +2,7 @@
 
 import os
 import plistlib
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,18 @@ def service_for(paths: Paths, idle_seconds: int | None, platform: str = sys.plat
     command = _posix.python_command("guide", "serve")
     command += [f"--exit-when-idle={idle_seconds}"] if idle_seconds else []
     return _launchd(paths, command) if platform == "darwin" else _systemd(paths, command)
+
+
+def run_all(commands: list[list[str]]) -> str | None:
+    """Why one failed, if one did."""
+    for command in commands:
+        try:
+            subprocess.run(command, check=True, capture_output=True, text=True, errors="replace")
+        except FileNotFoundError:
+            return f"there is no {command[0]}"
+        except subprocess.CalledProcessError as error:
+            return " ".join(error.stderr.split())
+    return None
 
 
 def _systemd(paths: Paths, command: list[str]) -> Service:

@@ -35,13 +35,6 @@ class Texts:
         """One entry for each line or row, in order. Lines come as soon as they arrive."""
         return self._lines() if self.table is None else self._rows(self.table)
 
-    def __iter__(self) -> Iterator[str]:
-        """Only the texts, for a caller that stops at the first one that cannot be read."""
-        for entry in (entry for batch in self.batches() for entry in batch):
-            if entry.problem:
-                raise UnreadableFile(f"{self.reader.name}, line {entry.row.line}: {entry.problem}")
-            yield entry.text
-
     def _lines(self) -> Iterator[list[Entry]]:
         count = 0
         for lines in self.reader.as_they_arrive():

@@ -2,11 +2,14 @@ import codecs
 import csv
 import io
 import json
+import re
 import subprocess
+import sys
 
 import psutil
 import pytest
 
+from guide._cli.commands import COMMANDS
 from tests.support.terminal import shown_on_terminal
 from tools.sandbox import GUIDE
 from tools.tiny_models import keyword_classifier
@@ -96,6 +99,48 @@ def test_a_terminal_gets_a_table_in_which_text_stays_text(sandbox):
     shown = shown_on_terminal(sandbox, "classify", "mood", "[red]good\x1b[2J")
     assert "Score" in shown
     assert "[red]good\\x1b[2J" in shown
+
+
+@pytest.mark.parametrize("line", [["good"], ["good", "--json", "--top-k", "1"], ["--top-k=2"]])
+def test_classify_imports_nothing_slow(sandbox, line):
+    environment = sandbox.environment | {"PYTHONVERBOSE": "1"}
+    result = sandbox.guide("classify", "mood", *line, input="good", env=environment, check=True)
+    assert_quick_imports(result.stderr)
+
+
+def test_classify_imports_nothing_slow_for_a_terminal(sandbox, monkeypatch):
+    monkeypatch.setitem(sandbox.environment, "PYTHONVERBOSE", "1")
+    assert_quick_imports(shown_on_terminal(sandbox, "classify", "mood", "good"))
+
+
+def assert_quick_imports(log):
+    modules = re.findall(r"^import '([\w.]+)'", log, re.MULTILINE)
+    modules = set(modules[modules.index("site") + 1 :])
+    assert {name.partition(".")[0] for name in modules} - sys.stdlib_module_names == {"guide"}
+    assert not modules & {"argparse", "asyncio", "importlib.metadata", "logging", "subprocess"}
+    commands = {f"guide._cli.{command.place.partition('.')[0]}" for command in COMMANDS}
+    assert modules & commands == {"guide._cli.classify"}
+
+
+def test_a_reader_that_leaves_early_causes_no_complaint(sandbox):
+    command, pipe = [*GUIDE, "classify", "mood"], subprocess.PIPE
+    process = subprocess.Popen(
+        command, env=sandbox.environment, stdin=pipe, stdout=pipe, stderr=pipe
+    )
+    process.stdout.close()
+    assert process.communicate(b"good\n")[1] == b""
+    assert process.returncode == 1
+
+
+def test_a_terminals_table_lines_up_and_fits(sandbox):
+    heading, first, _, wide, _ = shown_on_terminal(
+        sandbox, "classify", "mood", "good", "good 日本"
+    ).splitlines()
+    assert "Text       Label  Score" in heading
+    assert (first, wide) == ("good       pos    0.8808", "good 日本  pos    0.8808")
+
+    folded = shown_on_terminal(sandbox, "classify", "mood", "good " + "\x1b" * 40)
+    assert max(map(len, re.sub(r"\x1b\[\d+m", "", folded).splitlines())) <= 120
 
 
 def test_a_file_gets_a_progress_bar_while_results_go_elsewhere(sandbox, tmp_path):

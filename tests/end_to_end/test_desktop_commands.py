@@ -111,10 +111,11 @@ def test_the_service_and_the_host_keep_the_shells_folders(desktop, tmp_path):
 def test_without_a_session_install_says_what_is_left_to_run(desktop, tmp_path):
     fake(tmp_path, "systemctl", "echo Failed to connect to bus >&2; exit 1")
 
-    advice = desktop.guide("service", "install").stderr
+    result = desktop.guide("service", "install")
 
-    assert "Failed to connect to bus" in advice
-    assert f"systemctl --user enable {SOCKET}" in advice
+    assert result.returncode == 1
+    assert "Failed to connect to bus" in result.stderr
+    assert f"systemctl --user enable {SOCKET}" in result.stderr
 
 
 def test_macos_gets_a_launchd_agent(monkeypatch, tmp_path):

@@ -1,12 +1,13 @@
+import io
 import json
 import shutil
+from contextlib import redirect_stdout
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 from guide import EmptyOrInvalidInput, ModelFileNotValid
-from guide._cli.app import app
+from guide._cli import app
 from guide.tflite import ModelWriter
 from targets.executor import LoadOptions
 from targets.families import load
@@ -18,9 +19,9 @@ VOCABULARY = "".join(f"{piece}\n" for piece in BERT_VOCABULARY)
 
 
 def model(*arguments, status=0):
-    result = CliRunner().invoke(app, ["model", *map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result.stdout
+    with redirect_stdout(io.StringIO()) as printed:
+        assert app.run(["model", *map(str, arguments)]) == status
+    return printed.getvalue()
 
 
 def inspected(path):

@@ -46,8 +46,9 @@ def entries(path, column=None, **options):
 
 
 def texts_in(path, column=None, **options):
-    with open_texts(path, column, **options) as texts:
-        return list(texts)
+    found = entries(path, column, **options)
+    assert not any(entry.problem for entry in found)
+    return [entry.text for entry in found]
 
 
 SAVED_FORMS = {

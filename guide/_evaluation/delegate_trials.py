@@ -1,4 +1,4 @@
-"""Loads a model under other settings, in workers of this command's own, and times it."""
+"""Loads a model under other settings, in workers of our own, and times it."""
 
 import tempfile
 import time

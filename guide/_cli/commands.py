@@ -1,0 +1,87 @@
+"""The list of commands. A command's module is imported only when it is wanted."""
+
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import NamedTuple
+
+Function = Callable[..., int | None]
+
+GROUPS = {
+    "model": "Inspect, cut, pack, export or sign a model's files.",
+    "import": "Deliver models that another program holds.",
+    "browser": "Let browser extensions in.",
+    "service": "Run under systemd or launchd.",
+}
+
+_PANELS = {
+    "Asking": {
+        "classify": "classify.classify",
+        "embed": "embed.embed",
+        "rerank": "embed.rerank",
+        "run": "run.run",
+        "topics": "topics.topics",
+    },
+    "Making and measuring": {
+        "train": "train.train",
+        "eval": "evaluate.evaluate",
+        "bench": "delegates.bench",
+        "delegates": "delegates.delegates",
+    },
+    "Models": {
+        "add": "delivery.add",
+        "remove": "delivery.remove",
+        "check": "model_files.check",
+        "history": "versions.history",
+        "rollback": "versions.rollback",
+        "pin": "versions.pin",
+        "unpin": "versions.unpin",
+        "model inspect": "model_graphs.inspect",
+        "model extract": "model_graphs.extract",
+        "model pack": "model_graphs.pack",
+        "model export": "model_export.export",
+        "model sign": "model_files.sign",
+        "import chrome": "delivery.chrome",
+    },
+    "Daemon": {
+        "status": "status.status",
+        "config": "status.config",
+        "ui": "desktop.ui",
+        "doctor": "desktop.doctor",
+        "trace": "daemon.trace",
+        "logs": "daemon.logs",
+        "paths": "daemon.paths",
+        "serve": "daemon.serve",
+        "stop": "daemon.stop",
+    },
+    "Desktop": {
+        "browser install": "browser.install",
+        "browser uninstall": "browser.uninstall",
+        "service install": "desktop.install",
+        "service uninstall": "desktop.uninstall",
+    },
+}
+
+
+class Command(NamedTuple):
+    words: list[str]
+    """Its name, after that of its group if it has one."""
+    place: str
+    """Its module in this package, a dot, and its function."""
+    panel: str
+    """The heading that help lists it under."""
+
+    def load(self) -> Function:
+        module, name = self.place.split(".")
+        function: Function = getattr(import_module(f"{__package__}.{module}"), name)
+        return function
+
+
+COMMANDS = [
+    Command(name.split(), place, panel)
+    for panel, places in _PANELS.items()
+    for name, place in places.items()
+]
+
+
+def command_in(line: Sequence[str]) -> Command | None:
+    return next((each for each in COMMANDS if each.words == list(line[: len(each.words)])), None)
