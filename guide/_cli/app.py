@@ -1,5 +1,6 @@
 """Runs the command that was asked for, and turns its failure into a message and an exit status."""
 
+import gc
 import io
 import os
 import sys
@@ -32,6 +33,7 @@ def main() -> None:
         status = _FAILED
     except KeyboardInterrupt:
         status = _INTERRUPTED
+    gc.freeze()  # Spares the collection at exit, which is a tenth of a short command's time.
     sys.exit(status)
 
 

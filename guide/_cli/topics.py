@@ -31,7 +31,7 @@ class HostSource(TextSource):
     texts: Annotated[
         list[str] | None,
         Argument(
-            metavar="hosts...",
+            metavar="hosts",
             help="Hosts or URLs. Without any, they come from --file or standard input.",
         ),
     ] = None

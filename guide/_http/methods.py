@@ -40,7 +40,7 @@ class Methods:
 
     async def call(self, method: str, **parameters: object) -> dict[str, Any]:
         """Exactly what a caller of the socket would get."""
-        name = method if "." in method else f"{PUBLIC}.{method}"
+        name = f"{PUBLIC}.{method}"
         reply = await self._dispatcher.answer(Call(name, parameters, oneway=False, more=False))
         return ClientCall(name, parameters, dict).decode(reply[:-1])
 

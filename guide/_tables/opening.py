@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
 
-from guide._tables.delimited import DelimitedTable
-from guide._tables.json_lines import JsonLinesTable
 from guide._tables.lines import LineReader
 from guide._tables.names import name_key
 from guide._tables.table import SAMPLE_LINES, Table, is_number
@@ -40,6 +38,10 @@ def read_table(
     reader: LineReader, columns: Sequence[str | None] = (), has_header: bool | None = None
 ) -> Table:
     """`columns` are those that will be asked for. Their names show where the header is."""
+    # Here, so that a command that is given plain texts starts sooner.
+    from guide._tables.delimited import DelimitedTable
+    from guide._tables.json_lines import JsonLinesTable
+
     lines = iter(reader)
     start = _sample(lines)
     suffix = Path(reader.name).suffix.lower()

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from guide._tables.errors import UnreadableFile
 from guide._tables.lines import LineReader
@@ -14,8 +14,7 @@ _BATCH_TEXTS = 500
 _BATCH_BYTES = 1 << 20
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     text: str
     """Empty for a blank line or cell, and when there is a problem."""
     row: Row
@@ -23,8 +22,7 @@ class Entry:
     """Why the text could not be read."""
 
 
-@dataclass(frozen=True)
-class Texts:
+class Texts(NamedTuple):
     """Can be read once, in constant memory."""
 
     reader: LineReader

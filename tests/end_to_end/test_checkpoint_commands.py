@@ -71,11 +71,11 @@ def hub(tmp_path):
         server.shutdown()
 
 
-def add_from(sandbox, port, source, **environment):
+def add_from(sandbox, port, source, *, command=("add", "fetched"), **environment):
     cache = sandbox.models.parent / "hub"
     environment |= {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(cache)}
     environment |= {"HF_HUB_CACHE": str(cache), "HF_TOKEN": "", "no_proxy": "127.0.0.1"}
-    return sandbox.guide("add", "fetched", source, env=sandbox.environment | environment)
+    return sandbox.guide(*command, source, env=sandbox.environment | environment)
 
 
 def test_add_fetches_only_what_serves(served, hub):
@@ -87,6 +87,14 @@ def test_add_fetches_only_what_serves(served, hub):
         *("config.json", "model.safetensors", "tokenizer_config.json", "vocab.txt"),
         *("modules.json", "1_Pooling", "2_Dense", "SHA256SUMS"),
     }
+
+
+def test_check_tries_a_hub_model_without_delivering_it(served, hub):
+    before = set(served.models.rglob("*"))
+    result = add_from(served, hub, "hf:owner/name@v1", command=["check"])
+    assert "hf:owner/name@v1 would be accepted" in result.stderr
+    assert "tasks\tembed\n" in result.stdout
+    assert set(served.models.rglob("*")) == before
 
 
 @pytest.mark.parametrize(

@@ -117,7 +117,14 @@ def assert_quick_imports(log):
     modules = re.findall(r"^import '([\w.]+)'", log, re.MULTILINE)
     modules = set(modules[modules.index("site") + 1 :])
     assert {name.partition(".")[0] for name in modules} - sys.stdlib_module_names == {"guide"}
-    assert not modules & {"argparse", "asyncio", "importlib.metadata", "logging", "subprocess"}
+    assert not modules & {
+        "argparse",
+        "asyncio",
+        "csv",
+        "importlib.metadata",
+        "logging",
+        "subprocess",
+    }
     commands = {f"guide._cli.{command.place.partition('.')[0]}" for command in COMMANDS}
     assert modules & commands == {"guide._cli.classify"}
 
