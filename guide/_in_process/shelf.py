@@ -102,9 +102,10 @@ class Snapshot:
 
     def _is_intact(self) -> bool:
         try:
-            return digest_of(sums_in(self.folder)) == self.digest
+            sums = sums_in(self.folder)
         except FileNotFoundError:  # Another process is replacing it.
             return False
+        return bool(sums) and digest_of(sums) == self.digest  # No files hash as an empty one does.
 
     def _write(self, folder: Path) -> None:
         for name, data in self._files.items():
