@@ -2,7 +2,6 @@
 
 import errno
 import lzma
-import shutil
 import stat
 import zipfile
 import zlib
@@ -11,6 +10,7 @@ from pathlib import Path
 from model_cache.errors import Refused
 from model_cache.leftovers import is_leftover
 from model_cache.limits import MAX_DEPTH, DeliveryLimits
+from model_cache.zip_members import pieces_of
 
 ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
 
@@ -24,7 +24,7 @@ def unpack_zip(archive: Path, destination: Path, limits: DeliveryLimits) -> None
     try:
         with zipfile.ZipFile(archive) as zipped:
             members = _model_members(zipped)
-            # zipfile never yields more than a member's stated size, so stated sizes are binding.
+            # No more than a member's stated size is ever read, so stated sizes are binding.
             size = sum(member.file_size for member in members.values())
             limits.check(files=len(members), size=size)
             for parts, member in _without_wrapper(members).items():
@@ -78,8 +78,8 @@ def _without_wrapper(
 def _extract(zipped: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with zipped.open(member) as source, path.open("xb") as copy:
-            shutil.copyfileobj(source, copy)
+        with path.open("xb") as copy:
+            copy.writelines(pieces_of(zipped, member))
     except (FileExistsError, NotADirectoryError):
         raise _bad_member(member, "clashes with another's name") from None
 

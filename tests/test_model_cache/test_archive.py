@@ -1,7 +1,10 @@
+import io
 import stat
+import struct
 import tempfile
+import tracemalloc
 import zipfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -83,3 +86,45 @@ def test_damage_is_refused_or_harmless(position, flip):
         assert set(unpack(damaged).values()) <= {b"weights" * 30, b"vocabulary"}
     with pytest.raises(Refused):
         unpack(WHOLE[:position])
+
+
+def packed_by(method, content):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", method, compresslevel=1) as archive:
+        archive.writestr("model", content)
+    return bytearray(buffer.getvalue())
+
+
+def stating(size, archive):
+    struct.pack_into("<I", archive, archive.rindex(b"PK\1\2") + 24, size)
+    return archive
+
+
+@contextmanager
+def within_memory(most_bytes):
+    tracemalloc.start()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] < most_bytes
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_member_is_never_expanded_past_its_stated_size(method):
+    for content in (b"", b"weights" * 100):
+        assert unpack(packed_by(method, content)) == {"model": content}
+    bomb = stating(10, packed_by(method, bytes(8 << 20)))
+
+    with within_memory(4 << 20), pytest.raises(Refused, match="damaged"):
+        unpack(bomb)
+
+
+def test_an_lzma_dictionary_is_no_larger_than_its_member_needs(tmp_path):
+    archive = packed_by(zipfile.ZIP_LZMA, b"weights")
+    struct.pack_into("<I", archive, archive.index(b"model") + len("model") + 5, 2**32 - 1)
+
+    with within_memory(4 << 20):
+        assert unpack(archive) == {"model": b"weights"}
+    (tmp_path / "in.zip").write_bytes(stating(1 << 30, archive))
+    with pytest.raises(Refused, match="LZMA dictionary of 1,024 MiB"):
+        unpack_zip(tmp_path / "in.zip", tmp_path / "out", DeliveryLimits())
