@@ -2,6 +2,7 @@
 
 The cache may be deleted at any time. Snapshots that must outlive it, such as the last good one,
 are also linked into a second folder. Every method blocks, and may be called from any thread.
+Each snapshot has a lock of its own, so that hashing or copying a large one delays no other.
 """
 
 import errno
@@ -12,6 +13,7 @@ import threading
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from model_cache.checksums import sums_in
 from model_cache.delivery import stamp_at
@@ -28,7 +30,8 @@ class SnapshotStore:
         self._cached = _shelf_in(cache)
         self._prepared = cache / FORMAT / "prepared"
         self._kept = _shelf_in(state)
-        self._lock = threading.RLock()
+        self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
+        self._finding_lock = threading.Lock()
         self._verified: dict[str, object] = {}
         for shelf in (self._cached, self._kept):
             shutil.rmtree(_scratch_for(shelf), ignore_errors=True)
@@ -37,7 +40,7 @@ class SnapshotStore:
         """`fill` puts a model's files in the new folder that it is given, as `take_in` does."""
         with _draft_for(self._cached) as draft:
             contents = fill(draft)
-            with self._lock:
+            with self._lock_for(contents.digest):
                 if not self._is_intact(self._cached, contents.digest):
                     _shelve(draft, self._cached / contents.digest)
                     self._remember_intact(self._cached / contents.digest)
@@ -45,7 +48,7 @@ class SnapshotStore:
 
     def open(self, digest: str) -> Path:
         """The folder that holds a snapshot's files, known to be undamaged."""
-        with self._lock:
+        with self._lock_for(digest):
             if not self._is_intact(self._cached, digest):
                 if not self._is_intact(self._kept, digest):
                     raise SnapshotLost(digest)
@@ -68,27 +71,27 @@ class SnapshotStore:
 
     def keep(self, digest: str) -> None:
         """Make a snapshot outlive the cache."""
-        with self._lock:
+        with self._lock_for(digest):
             if not self._is_intact(self._kept, digest):
                 _link(self.open(digest), self._kept / digest)
 
     def collect_garbage(self, *, needed: Set[str], useful: Set[str], max_bytes: int) -> None:
         """Keep the `needed` snapshots, and the `useful` ones that fit the cap. Delete the rest."""
-        with self._lock:
-            for digest in _names_in(self._kept) - needed:
+        for digest in _names_in(self._kept) - needed:
+            with self._lock_for(digest):
                 _discard(self._kept / digest)
-            for digest in needed - _names_in(self._kept):
-                with suppress(SnapshotLost, OSError):  # Its next load will say so.
-                    self.keep(digest)
-            spare = (_names_in(self._cached) | _names_in(self._prepared)) - needed
-            for digest in spare - useful:
-                self._evict(digest)
-            excess = self.total_bytes() - max_bytes
-            for digest in sorted(spare & useful, key=self._last_used):
-                if excess <= 0:
-                    break
-                excess -= self.bytes_of(digest)
-                self._evict(digest)
+        for digest in needed - _names_in(self._kept):
+            with suppress(SnapshotLost, OSError):  # Its next load will say so.
+                self.keep(digest)
+        spare = (_names_in(self._cached) | _names_in(self._prepared)) - needed
+        for digest in spare - useful:
+            self._evict(digest)
+        excess = self.total_bytes() - max_bytes
+        for digest in sorted(spare & useful, key=self._last_used):
+            if excess <= 0:
+                break
+            excess -= self.bytes_of(digest)
+            self._evict(digest)
 
     def bytes_of(self, digest: str) -> int:
         return _disk_bytes(self._cached / digest, self._kept / digest, self._prepared / digest)
@@ -96,11 +99,16 @@ class SnapshotStore:
     def total_bytes(self) -> int:
         return _disk_bytes(self._cached, self._kept, self._prepared)
 
+    def _lock_for(self, digest: str) -> "threading.RLock":
+        with self._finding_lock:
+            return self._locks.setdefault(digest, threading.RLock())
+
     def _evict(self, digest: str) -> None:
-        _discard(self._cached / digest)
-        shutil.rmtree(self._prepared / digest, ignore_errors=True)
-        for shelf in (self._cached, self._kept):
-            self._verified.pop(str(shelf / digest), None)
+        with self._lock_for(digest):
+            _discard(self._cached / digest)
+            shutil.rmtree(self._prepared / digest, ignore_errors=True)
+            for shelf in (self._cached, self._kept):
+                self._verified.pop(str(shelf / digest), None)
 
     def _last_used(self, digest: str) -> float:
         try:
