@@ -9,7 +9,7 @@ from pathlib import Path
 
 from model_cache.delivery import Delivery, look_at
 from model_cache.intake import CARD
-from model_cache.leftovers import is_leftover
+from model_cache.leftovers import is_document, is_leftover
 
 _NUMBER = re.compile(r"[0-9]{1,18}")
 _ALMOST_A_NUMBER = re.compile(r"(?:v|version)?[-_ ]?[0-9]+(?:[.-][0-9]+)*", re.IGNORECASE)
@@ -25,7 +25,8 @@ class DropFolder:
         """Each target's top-level files and folders. Raises OSError if the root is unreadable."""
         entries = defaultdict(list)
         for path in _listing(self.root):
-            entries[self.name_target(_stem(path))].append(path)
+            if not _is_for_people(path):
+                entries[self.name_target(_stem(path))].append(path)
         return dict(entries)
 
     def scan(self, max_files: int) -> dict[str, list[Delivery]]:
@@ -39,6 +40,10 @@ class DropFolder:
 
 def _listing(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(os.listdir(folder)) if not is_leftover(name)]
+
+
+def _is_for_people(path: Path) -> bool:
+    return is_document(path.name) and not os.path.isdir(path)
 
 
 def _stem(path: Path) -> str:
@@ -64,11 +69,14 @@ def deliveries_at(path: Path, max_files: int) -> Iterator[Delivery]:
         else:
             rest.append(entry)
 
-    if all(os.path.isdir(entry) for entry in rest):
-        yield from map(_misnamed, rest)
-    elif len(entries) > 1 and rest == [path / CARD]:
+    # Beside versions, a README is about the target. Without them, it came with the model.
+    has_versions = len(rest) < len(entries)
+    content = [entry for entry in rest if not (has_versions and _is_for_people(entry))]
+    if all(os.path.isdir(entry) for entry in content):
+        yield from map(_misnamed, content)
+    elif has_versions and content == [path / CARD]:
         yield Delivery(
-            rest[0], flaw="it is not used here. Put it in a version's folder, beside the model."
+            path / CARD, flaw="it is not used here. Put it in a version's folder, beside the model."
         )
     else:
         yield look_at(path, max_files=max_files, only=frozenset(entry.name for entry in rest))

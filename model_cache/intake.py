@@ -12,6 +12,7 @@ from model_cache.archive import ZIP_MAGICS, unpack_zip
 from model_cache.checksums import CHECKSUMS, format_sums, parse_sums, sums_in, verify_sums
 from model_cache.delivery import DeliveredFile, Delivery
 from model_cache.errors import Incomplete, Refused, StillChanging
+from model_cache.leftovers import is_document
 from model_cache.limits import DeliveryLimits
 from model_cache.model_info import MODEL_INFO, ModelInfo, read_model_info
 
@@ -19,7 +20,6 @@ CARD = "guide.toml"
 
 _CRX_MAGIC = b"Cr24"
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s.*?^size (\d+)", re.DOTALL | re.MULTILINE)
-_BESIDE_AN_ARCHIVE = re.compile(rf"{re.escape(CARD)}|(?i:readme|licen[cs]e)(\.\w+)?")
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _refuse_lfs_pointer(path: Path, name: str) -> None:
 
 
 def _lone_archive(folder: Path, sums: Mapping[str, str]) -> Path | None:
-    names = [name for name in sums if not _BESIDE_AN_ARCHIVE.fullmatch(name)]
+    names = [name for name in sums if name != CARD and not is_document(name)]
     if len(names) != 1 or "/" in names[0]:
         return None
     path = folder / names[0]

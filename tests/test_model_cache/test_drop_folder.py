@@ -76,3 +76,21 @@ def test_chromes_old_absolute_paths_are_read_as_names(reference_data):
 
     assert (info.target_number, info.version, info.lifetime_seconds) == (15, 4, None)
     assert set(info.additional_files) == {"override_list.pb.gz", "VERSION.txt"}
+
+
+def test_notes_for_people_are_neither_targets_nor_versions(tmp_path):
+    notes = "README readme.md README.de.txt LICENSE LICENSE-MIT Licence.pdf COPYING a/README.md"
+    models = "license.tflite readme-scorer notice/m a/1/m b/m b/README.md"
+    for name in f"{notes} {models}".split():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+
+    found = DropFolder(tmp_path, str.lower).scan(max_files=9)
+
+    assert {t: [[file.name for file in d.files] for d in found[t]] for t in found} == {
+        "a": [["m"]],
+        "b": [["README.md", "m"]],
+        "license": [["license.tflite"]],
+        "notice": [["m"]],
+        "readme-scorer": [["readme-scorer"]],
+    }
