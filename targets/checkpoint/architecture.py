@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from targets.checkpoint.layout import MODEL_TYPES
+from targets.checkpoint.setting_types import positive_number
 from targets.errors import InvalidModel
 
 Config = Mapping[str, Any]
@@ -90,7 +91,7 @@ class Architecture:
         keys = _DISTILBERT_KEYS if kind == "distilbert" else {}
 
         def size(key: str, default: int | None = None) -> int:
-            return whole_number(config, keys.get(key, key), default)
+            return positive_number(config, keys.get(key, key), default)
 
         activation = str(config.get(keys.get("hidden_act", "hidden_act"), "gelu"))
         if activation not in _ACTIVATIONS:
@@ -116,7 +117,7 @@ class Architecture:
 def refuse_unsupported(config: Config) -> None:
     kind = config.get("model_type")
     # Settings for other tools aside, `auto_map` means that the layers are not what the type says.
-    if any(name.startswith("AutoModel") for name in config.get("auto_map") or ()):
+    if any(name.startswith("AutoModel") for name in config.get("auto_map", ())):
         raise InvalidModel(
             f"this {kind} model needs code of its own (auto_map in config.json), which is never "
             f"run. {_USE_AN_EXPORT}"
@@ -134,26 +135,21 @@ def refuse_unsupported(config: Config) -> None:
 
 
 def class_names(config: Config) -> list[str]:
-    return [str(name) for name in config.get("architectures") or ()]
+    return list(config.get("architectures", ()))
 
 
 def most_tokens(config: Config) -> int:
     """How long a text the position table has room for."""
     padding_id = _padding_id(config)
     unused = 0 if padding_id is None else padding_id + 1
-    return whole_number(config, "max_position_embeddings", 512) - unused
-
-
-def whole_number(config: Config, key: str, default: int | None = None) -> int:
-    value = config.get(key, default)
-    if not isinstance(value, int) or value < 1:
-        raise InvalidModel(f"config.json's {key} is {value}, not a positive number. Correct it.")
-    return value
+    return positive_number(config, "max_position_embeddings", 512) - unused
 
 
 def _padding_id(config: Config) -> int | None:
     # The last two serve only as ONNX exports.
     if config.get("model_type") not in ("roberta", "xlm-roberta", "camembert", "mpnet"):
         return None
-    padding_id = config.get("pad_token_id")
-    return 1 if padding_id is None else int(padding_id)
+    padding_id: int = config.get("pad_token_id", 1)
+    if padding_id < 0:
+        raise InvalidModel(f"config.json's pad_token_id is {padding_id}, not a token. Correct it.")
+    return padding_id

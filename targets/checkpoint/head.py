@@ -63,7 +63,7 @@ def _labels(config: Config, classes: int) -> tuple[str, ...]:
         return tuple(f"LABEL_{index}" for index in range(classes))
     try:
         labels = [str(names[str(index)]) for index in range(len(names))]
-    except (KeyError, TypeError):
+    except KeyError:
         raise InvalidModel("config.json's id2label must count up from 0. Correct it.") from None
     return counted(labels, classes, "config.json")
 
@@ -72,7 +72,7 @@ def _cross_encoder_activation(config: Config, settings: Mapping[str, Any]) -> st
     """sentence-transformers has kept it in three places over the years."""
     name = (
         settings.get("activation_fn")
-        or (config.get("sentence_transformers") or {}).get("activation_fn")
+        or config.get("sentence_transformers", {}).get("activation_fn")
         or config.get("sbert_ce_default_activation_function")
     )
     if not name:

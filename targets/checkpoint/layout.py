@@ -1,6 +1,7 @@
 """Which files make up a Hugging Face folder. Imports nothing heavy."""
 
 import json
+import os
 import re
 from collections.abc import Collection
 from fnmatch import fnmatch
@@ -8,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from targets.checkpoint.setting_types import checked
 from targets.errors import IncompleteModel, InvalidModel
 
 MODEL_TYPES = ("bert", "distilbert", "roberta", "xlm-roberta")
@@ -139,7 +141,7 @@ def listed(folder: Path, name: str, lister: str) -> Path:
     """A file that another one names. It may not lie outside the folder."""
     if not is_inside(name):
         raise InvalidModel(f"{lister} lists {name}, which is outside the folder. Correct it.")
-    if not (folder / name).is_file():
+    if not os.path.isfile(folder / name):
         raise IncompleteModel(f"waiting for {name}, which {lister} lists.")
     return require(folder / name)
 
@@ -155,7 +157,7 @@ def read_json(path: Path, kind: type = dict) -> Any:
         raise InvalidModel(f"{path.name} is not valid JSON ({error}). Copy it again.") from None
     if not isinstance(value, kind):
         raise InvalidModel(f"{path.name} does not hold a JSON {kind.__name__}. Copy it again.")
-    return value
+    return checked(path.name, value) if isinstance(value, dict) else value
 
 
 def read_optional(path: Path) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from targets.checkpoint import layout
+from targets.checkpoint.setting_types import positive_number
 from targets.checkpoint.weights import Floats, Weights
 from targets.errors import IncompleteModel, InvalidModel
 
@@ -61,7 +62,7 @@ class SentenceSetup:
         root = _root(folder)
         encoder = layout.read_optional(folder / layout.ENCODER_SETTINGS)
         settings = layout.read_optional(root / "config_sentence_transformers.json")
-        prompt = (settings.get("prompts") or {}).get(settings.get("default_prompt_name")) or ""
+        prompt = settings.get("prompts", {}).get(settings.get("default_prompt_name")) or ""
         return cls(
             pooling=_read_modules(root, has_prompt=bool(prompt)),
             length=encoder.get("max_seq_length"),
@@ -144,8 +145,17 @@ def _dense(root: Path, path: str) -> Step:
             "Where you trust the model, load it with sentence-transformers and call `save`."
         )
     weights = Weights(layout.listed(root, f"{path}/model.safetensors", layout.MODULES))
-    units = config["out_features"]
-    matrix = weights.read("linear.weight", units, config["in_features"])
+    units, width = positive_number(config, "out_features"), positive_number(config, "in_features")
+    matrix = weights.read("linear.weight", units, width)
     bias = weights.read("linear.bias", units) if config.get("bias", True) else np.float32(0)
-    # Unlike `@`, einsum wakes no pool of BLAS threads, which would spin after the call.
-    return lambda x: _ACTIVATIONS[activation](np.einsum("oi,i->o", matrix, x) + bias)
+
+    def step(embedding: Floats) -> Floats:
+        if len(embedding) != width:  # An export's width is not known until it has run.
+            raise InvalidModel(
+                f"{path} takes {width} values, but is given {len(embedding)}. "
+                "Copy the modules that belong to this model."
+            )
+        # Unlike `@`, einsum wakes no pool of BLAS threads, which would spin after the call.
+        return _ACTIVATIONS[activation](np.einsum("oi,i->o", matrix, embedding) + bias)
+
+    return step

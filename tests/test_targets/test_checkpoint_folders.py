@@ -72,7 +72,7 @@ def test_labels_and_truncation_are_reported(tiny):
         ({"is_decoder": True}, "decoder"),
         ({"num_hidden_layers": 3}, "no tensor encoder.layer.2"),
         ({"num_hidden_layers": 1}, "more than the 1 layers"),
-        ({"num_attention_heads": "4"}, "not a positive number"),
+        ({"num_attention_heads": "4"}, "not a positive whole number"),
         ({"intermediate_size": 25}, r"config.json implies \[25, 16\]"),
         ({"vocab_size": 30522}, "cut short or another model"),
         ({"vocab_size": 10}, "tokenizer that it was trained with"),
