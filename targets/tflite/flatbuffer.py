@@ -6,9 +6,24 @@ LiteRT ships no schema for metadata, and its model schema is too slow to import 
 import struct
 from dataclasses import dataclass
 
+# Tables may share what they point to, so a small file could describe a vast model.
+_MOST_EXPANSION = 8
+
 
 class DamagedFlatbuffer(Exception):
-    """An offset points outside the data."""
+    """An offset points outside the data, or the same data is pointed to over and over."""
+
+
+class _Allowance:
+    """How many more bytes of vectors may be read from one root."""
+
+    def __init__(self, size: int) -> None:
+        self._left = size
+
+    def spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise DamagedFlatbuffer
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,10 +32,11 @@ class Table:
 
     data: bytes
     position: int
+    _allowance: _Allowance
 
     @classmethod
     def root(cls, data: bytes) -> "Table":
-        return cls(data, _follow(data, 0))
+        return cls(data, _follow(data, 0), _Allowance(_MOST_EXPANSION * len(data)))
 
     def number(self, slot: int, code: str) -> int:
         """An integer field, whose type is given as a `struct` format character."""
@@ -29,17 +45,21 @@ class Table:
 
     def table(self, slot: int) -> "Table | None":
         field = self._field(slot)
-        return Table(self.data, _follow(self.data, field)) if field else None
+        return self._table_at(field) if field else None
 
     def tables(self, slot: int) -> list["Table"]:
-        return [Table(self.data, _follow(self.data, item)) for item in self._items(slot, 4)]
+        return [self._table_at(item) for item in self._items(self._field(slot), 4)]
 
-    def blob(self, slot: int) -> bytes:
-        items = self._items(slot, 1)
-        return self.data[items.start : items.stop]
+    def blob(self, slot: int, item_size: int = 1) -> bytes:
+        """The bytes of a vector of numbers."""
+        return self._bytes_at(self._field(slot), item_size)
 
     def text(self, slot: int) -> str:
         return self.blob(slot).decode(errors="replace")
+
+    def texts(self, slot: int) -> list[str]:
+        items = self._items(self._field(slot), 4)
+        return [self._bytes_at(item, 1).decode(errors="replace") for item in items]
 
     def children(self) -> dict[int, int]:
         """Where each field leads, by slot, for a table that holds no plain numbers."""
@@ -58,14 +78,21 @@ class Table:
         offset = _read(self.data, vtable + entry, "H")
         return self.position + offset if offset else None
 
-    def _items(self, slot: int, item_size: int) -> range:
-        field = self._field(slot)
-        if not field:
+    def _table_at(self, pointer: int) -> "Table":
+        return Table(self.data, _follow(self.data, pointer), self._allowance)
+
+    def _bytes_at(self, pointer: int | None, item_size: int) -> bytes:
+        items = self._items(pointer, item_size)
+        return self.data[items.start : items.stop]
+
+    def _items(self, pointer: int | None, item_size: int) -> range:
+        if not pointer:
             return range(0)
-        vector = _follow(self.data, field)
+        vector = _follow(self.data, pointer)
         end = vector + 4 + item_size * _read(self.data, vector, "I")
         if end > len(self.data):
             raise DamagedFlatbuffer
+        self._allowance.spend(end - vector)
         return range(vector + 4, end, item_size)
 
 

@@ -5,6 +5,7 @@ from enum import IntEnum
 
 from targets.tflite.flatbuffer import DamagedFlatbuffer, Table
 
+METADATA_NAME = "TFLITE_METADATA"
 ABOUT_SLOTS = {"name": 0, "description": 1, "version": 2, "author": 4, "license": 5}
 MADE_BY_A_CUT = "An inner tensor of the model that this one was cut from."
 """The description that the model writer gives to a new input or output."""
@@ -75,7 +76,7 @@ def read_about(model: bytes) -> dict[str, str]:
 
 def _metadata_buffer(model: bytes) -> bytes | None:
     root = Table.root(model)
-    entry = next((entry for entry in root.tables(6) if entry.text(0) == "TFLITE_METADATA"), None)
+    entry = next((entry for entry in root.tables(6) if entry.text(0) == METADATA_NAME), None)
     if entry is None:
         return None
     buffers, index = root.tables(4), entry.number(1, "I")

@@ -14,7 +14,6 @@ Fields: TypeAlias = dict[int, Any]
 Ends: TypeAlias = Sequence[tuple[int | None, str]]
 """A cut's inputs or outputs: each one's position before the cut, if it had one, and its name."""
 
-METADATA_NAME = "TFLITE_METADATA"
 VOCABULARY_FILE = "vocab.txt"
 LABEL_FILE = "labels.txt"
 

@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from targets.errors import InvalidModel
 from targets.tflite import metadata_writer
 from targets.tflite.graph import Graph
-from targets.tflite.metadata_writer import LABEL_FILE, METADATA_NAME, VOCABULARY_FILE
+from targets.tflite.metadata import METADATA_NAME
+from targets.tflite.metadata_writer import LABEL_FILE, VOCABULARY_FILE
 
 BERT_INPUTS = ("ids", "segment_ids", "mask")
 
@@ -31,6 +32,7 @@ def pack_bert_classifier(
 ) -> bytes:
     """A file for BertNLClassifier and MediaPipe's TextClassifier. Raises InvalidModel.
 
+    `graph` must be whole, which `Source.parse` checks.
     `input_names` is BERT_INPUTS in the graph's order. By default the tensors' names tell it.
     Earlier classifier metadata and packed files are replaced.
     """

@@ -29,8 +29,23 @@ class Structure:
         if isinstance(model, Path):
             with model.open("rb") as file:  # Mapped, so that the weights are never read.
                 model = cast(bytes, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        self._root = Table.root(model)
+        self._data = model
         self._codes = [max(c.number(0, "b"), c.number(3, "i")) for c in self._root.tables(1)]
+
+    @property
+    def _root(self) -> Table:
+        """A new one for each question, since each root limits how much is read through it."""
+        return Table.root(self._data)
+
+    def check_size(self) -> None:
+        """For readers with no limit of their own: that the graph does not dwarf its file."""
+        self.signatures()
+        for subgraph in self._root.tables(2):
+            for tensor in subgraph.tables(0):
+                tensor.blob(3)  # Its name.
+            for node in (subgraph, *subgraph.tables(3)):
+                node.blob(1, item_size=4)  # Its inputs, and then its outputs.
+                node.blob(2, item_size=4)
 
     def signatures(self) -> list[Signature]:
         return [

@@ -11,7 +11,8 @@ from flatbuffers.builder import BuilderSizeError
 from targets.errors import InvalidInput, InvalidModel
 from targets.tflite.flatbuffer import DamagedFlatbuffer
 from targets.tflite.graph import ABSENT, Graph, Operator, Tensor, as_text
-from targets.tflite.metadata_writer import METADATA_NAME, Ends, rearranged
+from targets.tflite.metadata import METADATA_NAME
+from targets.tflite.metadata_writer import Ends, rearranged
 from targets.tflite.packing import append_files
 from targets.tflite.writer.cut import Cut, whole
 from targets.tflite.writer.references import (

@@ -13,6 +13,7 @@ from targets.tflite.flatbuffer import DamagedFlatbuffer
 from targets.tflite.graph import ABSENT, Graph, Operator, as_text
 from targets.tflite.metadata import Metadata, read_metadata
 from targets.tflite.model_file import all_packed_files
+from targets.tflite.structure import Structure
 from targets.tflite.writer.references import intermediates, quantisation_tensors
 
 # The schema's reader checks nothing, so damage shows as whatever the next step raises.
@@ -34,6 +35,7 @@ class Source:
         if data[4:8] != b"TFL3":
             raise InvalidModel("it is not a TFLite file. Check that the right file was given.")
         try:
+            Structure(data).check_size()
             model = Graph.parse(data).model
             _check_indices(model)
             _inline_custom_options(model, data)
