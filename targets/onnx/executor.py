@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import LoadOptions, TensorRunner
 from targets.onnx.probe import probe_for
-from targets.onnx.session import Session, holds_numbers
+from targets.onnx.session import Session, is_plain_tensor
 from targets.tensors import Tensor, match_inputs
 
 # scikit-learn's converter gives a classifier's probabilities as one such map for each row.
@@ -26,7 +27,8 @@ class OnnxModelExecutor(TensorRunner):
         self._outputs = [name for name in types if _can_be_sent(types[name])]
         if not self._outputs:
             raise InvalidModel(
-                "none of its outputs is a tensor of numbers. Export it without its last steps."
+                "none of its outputs is a tensor of numbers or strings. "
+                "Export it without its last steps."
             )
         self.notes = [
             f"The output {name} is left out, since Run cannot carry a {types[name]}."
@@ -39,7 +41,8 @@ class OnnxModelExecutor(TensorRunner):
             raise InvalidInput("An ONNX model has no signatures. Leave the signature out.")
         specs = self._session.inputs
         matched = zip(specs, match_inputs(inputs, specs), strict=True)
-        values = self._session.run({spec.name: t.array for spec, t in matched}, self._outputs)
+        arrays = {spec.name: _for_the_runtime(spec.name, t.array) for spec, t in matched}
+        values = self._session.run(arrays, self._outputs)
         return [
             tensor
             for name, value in zip(self._outputs, values, strict=True)
@@ -54,11 +57,28 @@ class OnnxModelExecutor(TensorRunner):
             rows = [[row[label] for label in sorted(row)] for row in value]
             yield Tensor(np.array(rows, np.float32), name)
         elif isinstance(value, list):
-            yield from (Tensor(item, f"{name}.{index}") for index, item in enumerate(value))
+            for index, item in enumerate(value):
+                yield Tensor(_for_the_caller(item), f"{name}.{index}")
         else:
-            yield Tensor(value, name)
+            yield Tensor(_for_the_caller(value), name)
+
+
+def _for_the_runtime(name: str, array: NDArray[Any]) -> NDArray[Any]:
+    """Strings go as Python's. Given fixed-width bytes, the runtime reads past a full one's end."""
+    if array.dtype.kind != "S":
+        return array
+    try:
+        return np.array([item.decode() for item in array.flat], object).reshape(array.shape)
+    except UnicodeDecodeError:
+        raise InvalidInput(f"The input {name} is not UTF-8, as ONNX's strings must be.") from None
+
+
+def _for_the_caller(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype.kind != "O":
+        return array
+    return np.array([item.encode() for item in array.flat], bytes).reshape(array.shape)
 
 
 def _can_be_sent(onnx_type: str) -> bool:
     item_type = onnx_type[4:-1] if onnx_type.startswith("seq(") else onnx_type
-    return holds_numbers(item_type) or onnx_type in _SCORE_MAPS
+    return is_plain_tensor(item_type) or onnx_type in _SCORE_MAPS

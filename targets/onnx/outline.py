@@ -17,6 +17,7 @@ ELEMENT_TYPES = (
     *("bool", "float16", "float64", "uint32", "uint64", "complex64", "complex128", "bfloat16"),
 )
 _LOCATION = b"location"
+_MOST_DIGITS = 20
 
 
 def describe_file(path: Path) -> dict[str, object]:
@@ -49,9 +50,9 @@ def check_external_data(path: Path) -> None:
                 f"its weights are in {location!r}, outside the model's folder. "
                 "Export it again with the weights beside the model."
             )
-        if not (folder / location).is_file():
+        if not os.path.isfile(folder / location):
             raise IncompleteModel(
-                f"waiting for {location!r}, which holds the weights of {path.name}. "
+                f"waiting for {location[:200]!r}, which holds the weights of {path.name}. "
                 "Deliver both in one folder."
             )
         if (size := (folder / location).stat().st_size) < needed:
@@ -65,7 +66,11 @@ def _parse(content: bytes) -> Model:
         # A cut between two fields leaves a sound protobuf.
         if (model := Model.FromString(content)).HasField("graph"):
             return model
-    raise InvalidModel("it is cut short or damaged. Copy or export it again.")
+    raise damaged()
+
+
+def damaged() -> InvalidModel:
+    return InvalidModel("it is cut short or damaged. Copy or export it again.")
 
 
 def _external_files(model: Model) -> dict[str, int]:
@@ -73,10 +78,16 @@ def _external_files(model: Model) -> dict[str, int]:
     sizes: dict[str, int] = {}
     for tensor in (part for part in _parts(model) if isinstance(part, Tensor)):
         entries = [(entry.key, entry.value) for entry in tensor.external_data]
-        end = sum(int(n) for key, n in entries if key in (b"offset", b"length") and n.isdigit())
+        end = sum(_byte_count(value) for key, value in entries if key in (b"offset", b"length"))
         for location in (os.fsdecode(value) for key, value in entries if key == _LOCATION):
             sizes[location] = max(end, sizes.get(location, 0))
     return sizes
+
+
+def _byte_count(field: bytes) -> int:
+    if len(field) > _MOST_DIGITS:
+        raise damaged()
+    return int(field) if field.isdigit() else 0
 
 
 def _parts(model: Model) -> Iterator[Node | Tensor]:

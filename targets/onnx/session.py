@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import LoadOptions
-from targets.onnx.outline import check_external_data
+from targets.onnx.outline import check_external_data, damaged
 from targets.tensors import InputSpec
 
 # Official builds report to their maker, from the import onwards, unless this is set before it.
@@ -30,7 +30,7 @@ _DTYPES: dict[str, np.dtype[Any]] = {
         *("bool", "float16", "float", "double"),
         *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
     )
-}
+} | {"tensor(string)": np.dtype(bytes)}
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|Failed to allocate memory")
 _FAILED_NODE = re.compile(r"while running (\w+) node\. Name:'([^']*)'")
 # Status codes, and places in the runtime's source, which mean nothing to a user.
@@ -106,7 +106,7 @@ def _load_failure(report: str) -> Exception:
     if _OUT_OF_MEMORY.search(report):
         return MemoryError()
     if "Protobuf parsing failed" in report:
-        return InvalidModel("it is cut short or damaged. Copy or export it again.")
+        return damaged()
     reason = " ".join(_NOISE.sub("", report).split())[:_LONGEST_REASON].rstrip(".")
     return InvalidModel(
         f"ONNX Runtime {onnxruntime.__version__} cannot load it ({reason}). "
@@ -117,14 +117,14 @@ def _load_failure(report: str) -> Exception:
 def _input_spec(value: Any) -> InputSpec:
     if value.type not in _DTYPES:
         raise InvalidModel(
-            f"its input {value.name} is a {value.type}, and only tensors of numbers can be sent. "
-            "Export it without the steps that need that type."
+            f"its input {value.name} is a {value.type}, and only tensors of numbers or strings "
+            "can be sent. Export it without the steps that need that type."
         )
     shape = tuple(size if isinstance(size, int) else -1 for size in value.shape)
     # The runtime reports a scalar and an unknown rank alike.
     return InputSpec(value.name, _DTYPES[value.type], shape or None)
 
 
-def holds_numbers(onnx_type: str) -> bool:
+def is_plain_tensor(onnx_type: str) -> bool:
     """Whether a type is a tensor that numpy and the socket can carry."""
     return onnx_type in _DTYPES

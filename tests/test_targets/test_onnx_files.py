@@ -110,10 +110,32 @@ def test_outputs_that_are_not_tensors_become_tensors_or_are_noted(folder):
     nodes = [
         helper.make_node("ZipMap", ["x"], ["map"], domain="ai.onnx.ml", classlabels_int64s=[3, 7]),
         helper.make_node("SequenceConstruct", ["x", "x"], ["list"]),
-        helper.make_node("Cast", ["x"], ["text"], to=TensorProto.STRING),
+        helper.make_node("Optional", ["x"], ["maybe"]),
     ]
-    outputs = [helper.make_empty_tensor_value_info(name) for name in ("map", "list", "text")]
+    outputs = [helper.make_empty_tensor_value_info(name) for name in ("map", "list", "maybe")]
     executor = load(folder, model_bytes(nodes, [floats("x", [1, 2])], outputs))
     results = {tensor.name: tensor.array.tolist() for tensor in executor.run([Tensor(X)])}
     assert results == dict.fromkeys(("map", "list.0", "list.1"), X.tolist())
-    assert "text is left out" in executor.notes[0]
+    assert "maybe is left out" in executor.notes[0]
+
+
+def test_strings_go_in_and_come_out_as_utf8_bytes(folder):
+    ends = [helper.make_tensor_value_info(name, TensorProto.STRING, ["n", 1]) for name in "xy"]
+    nodes = [helper.make_node("Concat", ["x", "x"], ["y"], axis=0)]
+    executor = load(folder, model_bytes(nodes, ends[:1], ends[1:]))
+    words = [[b"ab"], ["é".encode()], [b"c"]]  # The first two fill their width.
+
+    (output,) = executor.run([Tensor(np.array(words))])
+
+    assert (output.array.dtype, output.array.tolist()) == ("S2", words * 2)
+    with pytest.raises(InvalidInput, match="x is not UTF-8"):
+        executor.run([Tensor(np.array([[b"\xff"]]))])
+
+
+def test_external_data_with_an_impossible_name_or_size_is_a_clear_error(folder):
+    with pytest.raises(IncompleteModel, match="waiting for 'www"):
+        load(folder, product(WEIGHT, location="w" * 300))
+    model = onnx.load_from_string(product(WEIGHT, location="w.bin"))
+    model.graph.initializer[0].external_data.add(key="offset", value="1" * 5000)
+    with pytest.raises(InvalidModel, match="damaged"):
+        load(folder, model.SerializeToString())
