@@ -37,10 +37,6 @@ def lowers(
     return register
 
 
-def known_operators() -> set[str]:
-    return {operator for operator, _, _ in _rules}
-
-
 def rule_for(operator: Operator) -> Rule:
     name = operator.type
     aliases = {alias for known, alias, _ in _rules if known == name}

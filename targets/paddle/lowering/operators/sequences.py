@@ -8,6 +8,8 @@ from targets.paddle.lowering.graph import FLOAT, INT64, Value
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.registry import lowers
 
+_Step = Callable[[Value, Value], list[Value]]
+
 _GATE_FUNCTIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu"}
 
 
@@ -60,26 +62,23 @@ def crf_decoding(node: Node) -> Value:
         tag = emit("ArgMax", emit("Add", scores, leaving), keepdims=False, rank=0, dtype=INT64)
         return [emit("Gather", transitions.T, tag, rank=1, dtype=FLOAT), tag]
 
+    def scan(step: _Step, state: Value, rows: Value, into: Value, *, backwards: bool) -> Value:
+        """`step` takes the state and a row, and gives the next state and a row of `into`."""
+        graph.emit_into(
+            [graph.new_value(FLOAT, 1), into],
+            "Scan",
+            state,
+            rows,
+            body=graph.body([state, state], step),
+            num_scan_inputs=1,
+            scan_input_directions=[int(backwards)],
+            scan_output_directions=[int(backwards)],
+        )
+        return into
+
     def decode(emissions: Value) -> Value:
-        scores, tags = graph.new_value(FLOAT, 2), graph.new_value(INT64, 1)
-        graph.emit_into(
-            [graph.new_value(FLOAT, 1), scores],
-            "Scan",
-            first,
-            emissions,
-            body=graph.body([first, first], forward),
-            num_scan_inputs=1,
-        )
-        graph.emit_into(
-            [graph.new_value(FLOAT, 1), tags],
-            "Scan",
-            last,
-            scores,
-            body=graph.body([last, last], backward),
-            num_scan_inputs=1,
-            scan_input_directions=[1],
-            scan_output_directions=[1],
-        )
+        scores = scan(forward, first, emissions, graph.new_value(FLOAT, 2), backwards=False)
+        tags = scan(backward, last, scores, graph.new_value(INT64, 1), backwards=True)
         return graph.unsqueeze(tags, [1])
 
     return _for_each_sequence(node, "Emission", decode, INT64)
