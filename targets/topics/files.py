@@ -10,10 +10,10 @@ from google.protobuf.message import DecodeError
 from targets.errors import InvalidModel
 from targets.topics.protos.topics_pb2 import MetadataHolder, OverrideList, PageTopicsModelMetadata
 
-_OVERRIDE_LIST = "override_list.pb.gz"
+OVERRIDE_LIST = "override_list.pb.gz"
 _MAX_LIST_BYTES = 256 << 20
 # A row of a Markdown, CSV or TSV table: an id, and then a name.
-_TAXONOMY_ROW = re.compile(r'\|?\s*([0-9]{1,9})\s*[|,;\t]\s*"?(.+?)"?\s*\|?')
+_TAXONOMY_ROW = re.compile(r"\|?\s*([0-9]{1,9})\s*[|,;\t](.+)")
 
 
 def read_metadata(folder: Path) -> PageTopicsModelMetadata:
@@ -29,14 +29,14 @@ def read_metadata(folder: Path) -> PageTopicsModelMetadata:
 
 def read_overrides(folder: Path) -> dict[bytes, list[int]]:
     """Topic ids by cleaned host."""
-    path = folder / _OVERRIDE_LIST
+    path = folder / OVERRIDE_LIST
     if not path.is_file():
         return {}
     try:
         with gzip.open(path) as file:
             overrides = OverrideList.FromString(file.read(_MAX_LIST_BYTES))
     except (gzip.BadGzipFile, zlib.error, EOFError, DecodeError):
-        raise InvalidModel(f"{_OVERRIDE_LIST} is cut short or damaged. Copy it again.") from None
+        raise InvalidModel(f"{OVERRIDE_LIST} is cut short or damaged. Copy it again.") from None
     return {entry.host: list(entry.topics.ids) for entry in overrides.entries}
 
 
@@ -49,4 +49,8 @@ def read_taxonomy(folder: Path, version: int) -> dict[int, str]:
     encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
     lines = content.decode(encoding, "replace").splitlines()
     rows = (_TAXONOMY_ROW.fullmatch(line.strip()) for line in lines)
-    return {int(row[1]): row[2] for row in rows if row}
+    return {int(row[1]): name for row in rows if row and (name := _cell_text(row[2]))}
+
+
+def _cell_text(cell: str) -> str:
+    return cell.removesuffix("|").strip().removeprefix('"').removesuffix('"')

@@ -67,3 +67,9 @@ def test_the_taxonomy_of_the_models_version_is_taken(tmp_path):
 
     assert read_taxonomy(tmp_path, 1) == {1: "/Old"}
     assert read_taxonomy(tmp_path, 2) == {1: "/Food, Drink"}
+
+
+def test_a_long_run_of_spaces_does_not_stall_the_taxonomy(tmp_path):
+    name = f"/Arts{' ' * 1_000_000}Crafts"
+    (tmp_path / "taxonomy.md").write_text(f"| 1 | {name} |")
+    assert read_taxonomy(tmp_path, 1) == {1: name}
