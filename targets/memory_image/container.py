@@ -57,17 +57,13 @@ def write_image(payload: bytes, blobs: Sequence[bytes]) -> bytes:
         field(Header.ALIGNMENT, _ALIGNMENT),
         *(field(Header.BLOBS, field(Header.BLOB_BYTES, len(blob))) for blob in blobs),
     ]
-    image = bytearray(SIGNATURE + _sized(b"".join(header)) + _sized(payload))
+    image = bytearray(SIGNATURE + sized(b"".join(header)) + sized(payload))
     for blob in blobs:
         image += b"-" * (-len(image) % _ALIGNMENT) + blob
     return bytes(image)
 
 
-def write_pair(first: bytes, second: bytes) -> bytes:
-    return _sized(first) + _sized(second)
-
-
-def _sized(content: bytes) -> bytes:
+def sized(content: bytes) -> bytes:
     return len(content).to_bytes(LENGTH_BYTES, "little") + content
 
 

@@ -6,9 +6,10 @@ from itertools import repeat
 import numpy as np
 
 from targets.errors import InvalidInput, InvalidModel
-from targets.executor import Classification, Classifier, Executor, LoadOptions, TensorRunner
-from targets.memory_image.network import Network, probabilities
+from targets.executor import Classification, Classifier, LoadOptions, TensorRunner
+from targets.memory_image.network import Network
 from targets.memory_image.reader import Model
+from targets.memory_image.softmax import probabilities
 from targets.memory_image.task import FEATURES, Task, read_task
 from targets.memory_image.text_network import TextNetwork, in_groups
 from targets.memory_image.tokens import Batch
@@ -20,7 +21,7 @@ OUTPUTS = ("logits", "probabilities")
 _TOO_SHORT = Classification(["und"], np.array([0.001], np.float32))
 
 
-def executor_for(model: Model, options: LoadOptions) -> Executor:
+def executor_for(model: Model, options: LoadOptions) -> "NetworkExecutor":
     if FEATURES not in model.parameters:
         return NetworkExecutor(model)
     task = read_task(model.parameters, model.network)

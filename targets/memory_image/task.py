@@ -20,7 +20,7 @@ _THRESHOLD = "reliability_thresh"
 _MIN_BYTES = "min_text_size_in_bytes"
 _TOKENISER = "guide_tokenizer"
 
-_FUNCTION = re.compile(r"([^\s(]+)\s*(?:\(([^)]*)\))?")
+_FUNCTION = re.compile(r"([^\s(]+)\s*(?:\(([^()]*)\))?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +48,8 @@ def read_task(parameters: Mapping[str, str], network: Network) -> Task:
     per_table = [_FUNCTION.findall(item) for item in parameters[FEATURES].split(";")]
     counts = [len(functions) for functions in per_table]
     if counts != list(network.features_per_table):
-        raise _unusable(
-            f"names {counts} feature functions for tables that take {network.features_per_table}"
-        )
+        taken = network.features_per_table[:20]
+        raise _unusable(f"names {counts[:20]} feature functions for tables that take {taken}")
     for name in (_NAMES, _WIDTHS):
         if name not in parameters or len(parameters[name].split(";")) != len(counts):
             raise _unusable(f"needs {len(counts)} items in {name}")

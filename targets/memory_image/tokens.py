@@ -42,9 +42,6 @@ _PIECE = re.compile(
     f".{{1,{_LONGEST_PIECE}}}(?=[\0-\x7f\u3041-\u3096\u4e00-\u9fff]|\\Z)|.{{{_LONGEST_PIECE}}}",
     re.DOTALL,
 )
-_UNCHECKED_CHARACTER = re.compile(
-    rb"[\x01-\xbf]|[\xc0-\xdf].|[\xe0-\xef]..|[\xf0-\xff]...|(?P<stop>.+)", re.DOTALL
-)
 
 
 def android_tokens(text: str) -> list[bytes]:
@@ -138,20 +135,3 @@ def _block_for(texts: Sequence[str]) -> int:
     """Each block costs a call into BLAS, and each text wastes half of one on padding."""
     typical = sum(map(len, texts)) // len(texts)
     return min(max(1 << (typical // 8).bit_length(), _SMALL_BLOCK), _LARGE_BLOCK)
-
-
-def lay_out_unchecked(text: bytes) -> Batch:
-    """Bytes that may not be UTF-8, as Android reads them: by trusting each character's first."""
-    found = [match[0] for match in _UNCHECKED_CHARACTER.finditer(text) if not match["stop"]]
-    kept = [item if len(item) > 1 or item.isalpha() else b" " for item in found]
-    characters: list[bytes] = []
-    for previous, current in zip([b" ", *kept], [*kept, b" "], strict=True):
-        if current != b" ":
-            characters += [b"^", current] if previous == b" " else [current]
-        elif previous != b" ":
-            characters.append(b"$")
-    characters += [b" "] * (_SMALL_BLOCK - len(characters) % _SMALL_BLOCK + LONGEST_NGRAM)
-    offsets = np.cumsum([0, *map(len, characters[:-1])])
-    data = np.frombuffer(b"".join(characters), np.uint8)
-    token_bytes = sum(len(item) for item in kept if item != b" ")
-    return Batch(Characters(data, offsets, _SMALL_BLOCK), [0], [token_bytes])

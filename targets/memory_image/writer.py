@@ -1,4 +1,4 @@
-"""Writes networks in each of the three forms that the reader takes."""
+"""Writes a trained network as a memory image."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,19 +6,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from targets.memory_image import schema
-from targets.memory_image.container import write_image, write_pair
-from targets.memory_image.network import Network, Table
+from targets.memory_image.container import write_image
+from targets.memory_image.network import Network
 from targets.memory_image.schema import DataStore, Matrix, Strings, TaskSpec
 from targets.memory_image.wire import field, group
-
-
-def network_image(network: Network, parameters: Mapping[str, str] | None = None) -> bytes:
-    """One network, and its TaskSpec if it has parameters. This form has no place for labels."""
-    blobs: list[bytes] = []
-    message = _network(network, network.tables, network.features_per_table, blobs)
-    if parameters:
-        message += field(schema.Network.TASK_SPEC, _task_spec(parameters, inputs=()))
-    return write_image(message, blobs)
 
 
 def data_store_image(
@@ -27,11 +18,11 @@ def data_store_image(
     """A text classifier with its labels, laid out like Android's language model."""
     names = b"".join(field(Strings.ELEMENTS, label) for label in labels)
     inputs = {
-        schema.NETWORK_INPUT: _network(network, network.tables, network.features_per_table, None),
+        schema.NETWORK_INPUT: network_message(network, blobs=None),
         schema.LABELS_INPUT: field(Strings.ELEMENTS, names),
     }
     entries = {schema.ENTRY_PREFIX + name: content for name, content in inputs.items()}
-    entries[schema.TASK_SPEC_ENTRY] = _task_spec(parameters, list(inputs))
+    entries[schema.TASK_SPEC_ENTRY] = task_spec_message(parameters, list(inputs))
     index = b"".join(
         field(
             DataStore.ENTRIES,
@@ -43,25 +34,7 @@ def data_store_image(
     return write_image(index, list(entries.values()))
 
 
-def smartselection_images(selection: Network, sharing: Network) -> bytes:
-    """Two networks, each with one table and an odd number of tokens. They may share the table."""
-    is_shared = sharing.tables[0] is selection.tables[0]
-    return write_pair(_token_image(selection, False), _token_image(sharing, is_shared))
-
-
-def _token_image(network: Network, borrows_table: bool) -> bytes:
-    (tokens,) = network.features_per_table
-    blobs: list[bytes] = []
-    message = _network(network, () if borrows_table else network.tables, [1], blobs)
-    sharing = field(schema.ModelOptions.USES_SHARED_TABLES, borrows_table)
-    context = field(schema.TokenOptions.CONTEXT_SIZE, tokens // 2)
-    message += field(schema.Network.MODEL_OPTIONS, sharing)
-    return write_image(message + field(schema.Network.TOKEN_OPTIONS, context), blobs)
-
-
-def _network(
-    network: Network, tables: Sequence[Table], counts: Sequence[int], blobs: list[bytes] | None
-) -> bytes:
+def network_message(network: Network, blobs: list[bytes] | None) -> bytes:
     """The weights are appended to `blobs` or, without that list, kept in the message."""
 
     def matrix(number: int, values: NDArray[Any], scales: NDArray[Any] | None = None) -> bytes:
@@ -80,17 +53,17 @@ def _network(
 
     fields = schema.Network
     parts = [
-        *(matrix(fields.TABLES, table.values, table.scales) for table in tables),
+        *(matrix(fields.TABLES, table.values, table.scales) for table in network.tables),
         *(matrix(fields.HIDDEN, layer.weights) for layer in network.hidden),
         *(matrix(fields.HIDDEN_BIASES, layer.bias[:, None]) for layer in network.hidden),
         matrix(fields.SOFTMAX, network.softmax.weights),
         matrix(fields.SOFTMAX_BIAS, network.softmax.bias[:, None]),
-        *(field(fields.FEATURES_PER_TABLE, count) for count in counts),
+        *(field(fields.FEATURES_PER_TABLE, count) for count in network.features_per_table),
     ]
     return b"".join(parts)
 
 
-def _task_spec(parameters: Mapping[str, str], inputs: Sequence[str]) -> bytes:
+def task_spec_message(parameters: Mapping[str, str], inputs: Sequence[str]) -> bytes:
     message = b""
     for name, value in parameters.items():
         pair = field(TaskSpec.PARAMETER_NAME, name) + field(TaskSpec.PARAMETER_VALUE, value)

@@ -14,8 +14,8 @@ from targets.memory_image.tokens import (
     folded_letters,
     folded_words,
     lay_out,
-    lay_out_unchecked,
 )
+from tests.support.unchecked_text import lay_out_unchecked
 
 ID_DIM = 1_000_003
 

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -14,22 +13,13 @@ from targets.errors import InvalidModel
 from targets.executor import LoadOptions
 from targets.memory_image.executor import executor_for
 from targets.memory_image.features import NGRAMS, SCRIPTS, Function
-from targets.memory_image.network import Layer, Network, Table, from_bfloat16, probabilities
+from targets.memory_image.network import Layer, Table, from_bfloat16
 from targets.memory_image.reader import read_model
+from targets.memory_image.softmax import probabilities
 from targets.memory_image.task import FEATURES, Task
-from targets.memory_image.writer import data_store_image, network_image, smartselection_images
+from targets.memory_image.writer import data_store_image
 from targets.tensors import Tensor
-
-
-def make_network(shapes, counts, widths, dense=0, quantise=True, seed=0):
-    def normal(*shape):
-        return random.standard_normal(shape, np.float32)
-
-    random = np.random.default_rng(seed)
-    tables = [Table(normal(*shape)) for shape in shapes]
-    inputs = dense + sum(width * count for (_, width), count in zip(shapes, counts, strict=True))
-    *hidden, softmax = (Layer(normal(a, b), normal(b)) for a, b in pairwise([inputs, *widths]))
-    return Network([t.quantised() if quantise else t for t in tables], counts, hidden, softmax)
+from tools.tiny_images import make_network, network_image, smartselection_images
 
 
 @st.composite
@@ -169,3 +159,9 @@ def test_inconsistent_networks_are_refused(change, reason):
 def test_task_specs_that_do_not_suit_the_network_are_refused(change, reason):
     with pytest.raises(InvalidModel, match=reason):
         executor_for(read_model(network_image(NETWORK, PARAMETERS | change)), LoadOptions())
+
+
+def test_unclosed_brackets_do_not_stall_the_task_spec():
+    image = network_image(NETWORK, PARAMETERS | {FEATURES: "a(" * 300_000})
+    with pytest.raises(InvalidModel, match="feature functions"):
+        executor_for(read_model(image), LoadOptions())

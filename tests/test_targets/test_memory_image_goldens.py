@@ -10,8 +10,8 @@ from targets import memory_image
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Classifier, LoadOptions
 from targets.memory_image.reader import map_model, read_model
-from targets.memory_image.tokens import lay_out_unchecked
 from targets.tensors import Tensor
+from tests.support.unchecked_text import lay_out_unchecked
 
 LANGID = "textclassifier.langid.model"
 UNLABELLED = "derived.langid-network.image"
