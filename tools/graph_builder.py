@@ -4,17 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import ArrayLike, DTypeLike
 
-from targets.tflite.graph import Graph
-
-
-def options(name: str, **fields: Any) -> Any:
-    """An operator's options: `options("Softmax", beta=1.0)`."""
-    built = getattr(schema, f"{name}OptionsT")()
-    vars(built).update(fields)
-    return built
+from targets.tflite.graph import Graph, options
 
 
 class GraphBuilder:

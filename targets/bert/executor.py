@@ -3,12 +3,17 @@
 import random
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
+from targets.bert.lanes import Lanes
 from targets.bert.scorer import Scorer
-from targets.bert.short_graphs import load_short_graphs
 from targets.bert.tokenizer import BertTokenizer
+from targets.bert.tuned_graphs import Graphs, Plan
 from targets.errors import InvalidModel
 from targets.executor import Classification, Classifier, LoadOptions
+from targets.tflite.kernels import side_by_side
 from targets.tflite.metadata import TokenizerKind
 from targets.tflite.model_file import ModelFile
 from targets.tflite.raw import AlsoRunsTensors
@@ -26,10 +31,11 @@ class BertModelExecutor(Classifier, AlsoRunsTensors):
     def __init__(self, model: ModelFile, options: LoadOptions) -> None:
         self._graph_path, self._is_stateful = model.path, model.is_stateful
         self._tokenizer = tokenizer = _tokenizer(model)
+        lanes = side_by_side(model.size, options)
         (delivered, classes), kernels, notes = start(
             lambda kernels: _try_out(model, tokenizer, kernels),
             model.size,
-            options,
+            replace(options, num_threads=1) if lanes > 1 else options,
             probe=lambda tried: _probe(tried[0], tokenizer),
             is_stateful=model.is_stateful,
         )
@@ -44,31 +50,35 @@ class BertModelExecutor(Classifier, AlsoRunsTensors):
                 f"The vocabulary lacks {', '.join(tokenizer.missing_tokens)}, so id 0 stands in. "
                 "CRLF line ends cause this."
             )
-        by_capacity = {self._length: delivered}
+        # Only the delivered graph's weight cache has been checked.
+        kernels, graphs = replace(kernels, weight_cache=None), Graphs.untuned(model.path)
         if delivered.length is None:
             notes.append(f"The graph takes each text unpadded, up to {self._length} tokens.")
         elif options.prepared_folder is None:
             notes.append("Not tuned: the delivered graph serves every text.")
         else:
-            short_graphs, tuning_notes = load_short_graphs(
-                options.prepared_folder, model, delivered, tokenizer, kernels
-            )
-            by_capacity |= short_graphs
-            notes += tuning_notes
-        self._capacities = sorted(by_capacity)
-        self._scorers = [by_capacity[capacity] for capacity in self._capacities]
-        self.delegate, self.num_threads, self.notes = kernels.delegate, kernels.num_threads, notes
+            tune = partial(_tune, model, delivered, tokenizer, kernels)
+            graphs = Graphs.tuned(model.path, options.prepared_folder, kernels, tune)
+        lanes = lanes if kernels.is_plain else 1
+        self._lanes = Lanes(model, delivered, graphs, kernels, lanes)
+        self.delegate, self.num_threads = kernels.delegate, kernels.num_threads * lanes
+        self.notes = notes + graphs.plan.notes
 
     def classify(self, texts: Sequence[str]) -> list[Classification]:
         encoded = [self._tokenizer.encode(text, self._length) for text in texts]
-        answers = {}
-        # In order of length, a dynamic graph is seldom resized and each short one stays in cache.
-        for index in sorted(range(len(texts)), key=lambda index: len(encoded[index][0])):
-            ids, truncated = encoded[index]
-            scores = self._scorers[bisect_left(self._capacities, len(ids))].score(ids)
-            labels = self._labels or numbered_labels(len(scores))
-            answers[index] = Classification(labels, scores, truncated)
-        return [answers[index] for index in range(len(texts))]
+        scored = self._lanes.score([ids for ids, _ in encoded])
+        return [
+            Classification(self._labels or numbered_labels(len(scores)), scores, truncated)
+            for scores, (_, truncated) in zip(scored, encoded, strict=True)
+        ]
+
+
+def _tune(
+    model: ModelFile, delivered: Scorer, tokenizer: BertTokenizer, kernels: Kernels, folder: Path
+) -> Plan:
+    from targets.bert.tuning import Tuner  # Slow to import, and seldom needed.
+
+    return Tuner(model, delivered, tokenizer, kernels).tune(folder)
 
 
 def _tokenizer(model: ModelFile) -> BertTokenizer:

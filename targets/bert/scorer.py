@@ -27,7 +27,7 @@ class Scorer:
         names = [each.name for each in metadata.inputs[:3]]
         self.has_named_inputs = sorted(names) == sorted(_ROLES)
         roles = names if self.has_named_inputs else list(_ROLES)
-        self._ids, self._mask = roles.index("ids"), roles.index("mask")
+        self.ids_position, self._mask = roles.index("ids"), roles.index("mask")
         self._dtypes = [each.dtype for each in session.inputs]
 
         output = find_tensor("probability", metadata.outputs, session.outputs)
@@ -37,21 +37,21 @@ class Scorer:
                 "Give the scores that name in its metadata."
             )
         self.output_position = output or 0
-        self._output = session.outputs[self.output_position]
-        check_scores(self._output)
+        self.output = session.outputs[self.output_position]
+        check_scores(self.output)
 
     def feed(self, ids: Sequence[int]) -> list[NDArray[Any]]:
         """The graph's inputs for these ids, which must fit."""
         count = len(ids)
         shape = (1, self.length or count)
         arrays = [np.zeros(shape, dtype) for dtype in self._dtypes]
-        arrays[self._ids][0, :count] = ids
+        arrays[self.ids_position][0, :count] = ids
         arrays[self._mask][0, :count] = 1
         return arrays
 
     def score(self, ids: Sequence[int]) -> NDArray[np.float32]:
         self._session.run(self.feed(ids))
-        return read_scores(self._session, self._output)
+        return read_scores(self._session, self.output)
 
 
 def _fixed_length(inputs: Sequence[TensorSpec]) -> int | None:

@@ -1,96 +1,148 @@
-"""Makes shorter graphs from the delivered one, and keeps those that agree with it."""
+"""Makes quicker graphs from the delivered one, and keeps those that agree with it."""
 
 import random
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from targets import agreement
+from targets.bert.compact_scorer import CompactScorer
 from targets.bert.scorer import Scorer
-from targets.bert.short_graphs import Plan, affordable_graphs, graph_path
+from targets.bert.shortening.compact import compact
 from targets.bert.shortening.first_token import narrow_to_first_token
+from targets.bert.shortening.heads import separate_heads
 from targets.bert.shortening.rewrite import Shortener
 from targets.bert.tokenizer import BertTokenizer
+from targets.bert.tuned_graphs import COMPACT_FILE, Plan, affordable_graphs, padded_file
 from targets.tflite.graph import Graph, UnsupportedGraph
 from targets.tflite.model_file import ModelFile
-from targets.tflite.packs import concatenate_packs
 from targets.tflite.runtime import RUNTIME_ERRORS, Kernels, reason
 
+# The compact graph rounds attention differently in the last bit, and int8 layers magnify that. On
+# Topics it moves 3% of host names by over 0.001, but half of all long texts.
+_MOST_COMPACT_QUANTISED_TOKENS = 16
+# Below 8, XNNPACK is hardly quicker and sums in another order.
+_LENGTHS_BY_WORTH = (32, 16, 64, 8, 128, 256, 24, 12, 48, 96)
 # MobileBERT mixes each token with the next, so it needs one padding slot after the last.
 _MOST_SPARE_SLOTS = 2
 _PROBES_PER_GROUP = 7
 
 # LookupError and ArithmeticError: an operator was written in a form that its rule does not expect.
-_FAILURES = (UnsupportedGraph, LookupError, ArithmeticError, *RUNTIME_ERRORS)
+_FAILURES = (UnsupportedGraph, LookupError, ArithmeticError, AttributeError, *RUNTIME_ERRORS)
 
 
 class Disagreement(Exception):
-    """A shorter graph does not give the delivered one's answers."""
+    """A tuned graph does not give the delivered one's answers."""
+
+    def __init__(self, violation: str | None) -> None:
+        super().__init__(f"it disagrees with the delivered graph ({violation})")
 
 
-def tune(
-    folder: Path,
-    lengths: Sequence[int],
-    model: ModelFile,
-    delivered: Scorer,
-    tokenizer: BertTokenizer,
-    kernels: Kernels,
-) -> Plan:
-    """Write the graphs that pass into the folder."""
-    try:
-        graph = Graph.parse(model.path.read_bytes())
-        shortener = Shortener(graph, delivered.feed(tokenizer.wrap([])))
-    except _FAILURES as error:
-        return Plan({}, [f"The delivered graph cannot be shortened: {reason(error)}."])
-
-    if delivered.length and len(lengths) < affordable_graphs(model.size):
-        lengths = [*lengths, delivered.length]
-    tolerance = agreement.QUANTISED if graph.has_quantised_layers() else agreement.FLOAT
-    guard = Guard(delivered, tokenizer, tolerance)
-    capacities: dict[int, int] = {}
-    failures: dict[str, list[int]] = {}
-    for length in lengths:
-        try:
-            candidate = shortener.shorten(length)
-            if not narrow_to_first_token(candidate) and length == delivered.length:
-                continue  # It would be no quicker than the delivered graph.
-            concatenate_packs(candidate)
-            data = candidate.serialise()
-            capacities[length] = guard.capacity(Scorer(data, model.metadata, kernels), length)
-        except (Disagreement, *_FAILURES) as error:
-            failures.setdefault(reason(error), []).append(length)
-        else:
-            graph_path(folder, length).write_bytes(data)
-    notes = [
-        f"No shorter graph of {', '.join(map(str, failed))} tokens: {why}."
-        for why, failed in failures.items()
-    ]
-    return Plan(capacities, notes)
+def choose_lengths(compact_capacity: int, delivered_length: int, model_bytes: int) -> list[int]:
+    """Of the padded graphs. One of the delivered length gains the least."""
+    shorter = [length for length in _LENGTHS_BY_WORTH if 4 * length <= 3 * delivered_length]
+    useful = [length for length in (*shorter, delivered_length) if length > compact_capacity]
+    return sorted(useful[: affordable_graphs(model_bytes)])
 
 
-class Guard:
-    """Compares candidates with the delivered graph, on random pieces of its own vocabulary."""
-
+class Tuner:
     def __init__(
-        self, delivered: Scorer, tokenizer: BertTokenizer, tolerance: agreement.Tolerance
+        self, model: ModelFile, delivered: Scorer, tokenizer: BertTokenizer, kernels: Kernels
     ) -> None:
+        self._model = model
         self._delivered = delivered
+        self._length = delivered.length or 0
         self._tokenizer = tokenizer
-        self._tolerance = tolerance
+        self._kernels = kernels
         self._random = random.Random(0)
+        self._setbacks: list[str] = []
 
-    def capacity(self, candidate: Scorer, length: int) -> int:
-        """The most tokens for which the candidate may serve. Raises Disagreement."""
-        for capacity in range(length, length - _MOST_SPARE_SLOTS - 1, -1):
+    @cached_property
+    def _graph(self) -> Graph:
+        return Graph.parse(self._model.path.read_bytes())
+
+    def tune(self, folder: Path) -> Plan:
+        """Write the graphs that pass into the folder."""
+        compact_capacity, padded = 0, []
+        try:
+            compact_capacity = self._write_compact(folder)
+        except (Disagreement, *_FAILURES) as error:
+            self._setbacks.append(f"No compact graph: {reason(error)}.")
+        try:
+            if lengths := choose_lengths(compact_capacity, self._length, self._model.size):
+                padded = self._write_padded(folder, lengths)
+        except _FAILURES as error:
+            self._setbacks.append(f"The delivered graph cannot be shortened: {reason(error)}.")
+        return Plan(compact_capacity, padded, self._setbacks)
+
+    def _write_compact(self, folder: Path) -> int:
+        """Returns the most tokens that it may be given."""
+        delivered, capacity = self._delivered, self._length
+        if self._graph.has_quantised_layers():
+            capacity = min(capacity, _MOST_COMPACT_QUANTISED_TOKENS)
+        full = delivered.feed([0] * self._length)
+        graph = compact(self._graph, full, delivered.ids_position, delivered.output.index)
+        data = graph.serialise()
+        scorer = CompactScorer(data, self._kernels)
+
+        together = self._probes([capacity] * _PROBES_PER_GROUP)
+        alone = self._probes(self._shorter_than(capacity))
+        if violation := (
+            self._violation(together, scorer.score_all(together))
+            or self._violation(alone, list(map(scorer.score, alone)))
+        ):
+            raise Disagreement(violation)
+        (folder / COMPACT_FILE).write_bytes(data)
+        return capacity
+
+    def _write_padded(self, folder: Path, lengths: Sequence[int]) -> list[tuple[int, int]]:
+        shortener = Shortener(self._graph, self._delivered.feed(self._tokenizer.wrap([])))
+        written, failures = [], defaultdict(list)
+        for length in lengths:
+            try:
+                graph = shortener.shorten(length)
+                savings = separate_heads(graph, keep_rounding=True), narrow_to_first_token(graph)
+                if length == self._length and not any(savings):
+                    continue
+                data = graph.serialise()
+                capacity = self._capacity(Scorer(data, self._model.metadata, self._kernels), length)
+            except (Disagreement, *_FAILURES) as error:
+                failures[reason(error)].append(length)
+            else:
+                (folder / padded_file(length)).write_bytes(data)
+                written.append((length, capacity))
+        self._setbacks += [
+            f"No shorter graph of {', '.join(map(str, failed))} tokens: {why}."
+            for why, failed in failures.items()
+        ]
+        return written
+
+    def _capacity(self, candidate: Scorer, length: int) -> int:
+        """The most tokens for which a padded graph may serve. Raises Disagreement."""
+
+        def compare(token_counts: Sequence[int]) -> str | None:
+            probes = self._probes(token_counts)
+            return self._violation(probes, list(map(candidate.score, probes)))
+
+        for capacity in range(length, max(2, length - _MOST_SPARE_SLOTS) - 1, -1):
             # Exact fills are judged apart, or the median of the rest could hide them.
-            if not (violation := self._compare(candidate, [capacity] * _PROBES_PER_GROUP)):
-                between = self._random.choices(range(2, capacity), k=_PROBES_PER_GROUP - 2)
-                if not (violation := self._compare(candidate, [2, *between, capacity - 1])):
-                    return capacity
-        raise Disagreement(f"it disagrees with the delivered graph ({violation})")
+            exact = [capacity] * _PROBES_PER_GROUP
+            if not (violation := compare(exact) or compare(self._shorter_than(capacity))):
+                return capacity
+        raise Disagreement(violation)
 
-    def _compare(self, candidate: Scorer, token_counts: Sequence[int]) -> str | None:
+    def _shorter_than(self, capacity: int) -> list[int]:
+        longest = max(2, capacity - 1)
+        return [2, *self._random.choices(range(2, longest + 1), k=_PROBES_PER_GROUP - 2), longest]
+
+    def _probes(self, token_counts: Sequence[int]) -> list[list[int]]:
+        """Random pieces of the model's own vocabulary."""
         pieces = range(self._tokenizer.size)
-        probes = [self._tokenizer.wrap(self._random.choices(pieces, k=n - 2)) for n in token_counts]
-        return self._tolerance.violation(
-            [self._delivered.score(ids) for ids in probes], [candidate.score(ids) for ids in probes]
-        )
+        return [self._tokenizer.wrap(self._random.choices(pieces, k=n - 2)) for n in token_counts]
+
+    def _violation(
+        self, probes: Sequence[Sequence[int]], scores: Sequence[agreement.Scores]
+    ) -> str | None:
+        tolerance = agreement.QUANTISED if self._graph.has_quantised_layers() else agreement.FLOAT
+        return tolerance.violation(list(map(self._delivered.score, probes)), scores)

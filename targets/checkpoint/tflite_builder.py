@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from targets.checkpoint.emitter import ANY
 from targets.checkpoint.weights import Floats
-from targets.tflite.graph import Graph, Shape
+from targets.tflite.graph import Graph, Shape, options
 
 _ALIGNMENT = 64
 _HEADER = struct.Struct("<I4s")
@@ -141,10 +141,3 @@ class StreamingBuilder(TfliteBuilder):
         start = self._file.tell()
         self._file.write(data)
         return start
-
-
-def options(name: str, **fields: Any) -> Any:
-    """An operator's options: `options("Softmax", beta=1.0)`."""
-    built = getattr(schema, f"{name}OptionsT")()
-    vars(built).update(fields)
-    return built

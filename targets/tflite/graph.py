@@ -177,16 +177,16 @@ class Graph:
         return tensor
 
     def add_operator(
-        self, kind: str, inputs: Sequence[int], outputs: Sequence[int], options: Any = None
+        self, kind: str, inputs: Sequence[int], outputs: Sequence[int], settings: Any = None
     ) -> None:
-        """Append an operator. `options` is an object such as `schema.SoftmaxOptionsT()`."""
+        """Append an operator. `settings` come from `options`."""
         operator = schema.OperatorT()
         operator.opcodeIndex = self._opcode_index(getattr(schema.BuiltinOperator, kind))
         operator.inputs, operator.outputs = list(inputs), list(outputs)
-        if options is not None:
-            options_name = type(options).__name__.removesuffix("T")
+        if settings is not None:
+            options_name = type(settings).__name__.removesuffix("T")
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, options_name)
-            operator.builtinOptions = options
+            operator.builtinOptions = settings
         self.subgraph.operators.append(operator)
 
     def add_metadata(self, name: str, data: bytes) -> None:
@@ -230,6 +230,13 @@ class Graph:
         code.version = 2 if builtin == schema.BuiltinOperator.BROADCAST_TO else 1
         self.model.operatorCodes.append(code)
         return len(self.model.operatorCodes) - 1
+
+
+def options(name: str, **fields: Any) -> Any:
+    """An operator's options: `options("Softmax", beta=1.0)`."""
+    built = getattr(schema, f"{name}OptionsT")()
+    vars(built).update(fields)
+    return built
 
 
 def as_text(field: bytes | str | None) -> str:

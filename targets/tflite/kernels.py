@@ -12,6 +12,8 @@ DELEGATES = ("external", "npu", "gpu", "xnnpack", "none", "nnapi")
 # the weights again is quicker than loading the runtime that can read them from a file.
 _LARGE_MODEL_BYTES = 16 << 20
 _MOST_CHOSEN_THREADS = 4
+# Beyond this, the Python between runs keeps further threads waiting.
+_MOST_SIDE_BY_SIDE = 8
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,13 @@ class Kernels:
             return "XNNPACK's weight cache"
         name = "XNNPACK" if self.delegate == "xnnpack" else f"Delegate {self.delegate}"
         return f"{name} in fp16" if self.fp16 else name
+
+
+def side_by_side(model_bytes: int, options: LoadOptions) -> int:
+    """How many inputs should run at once, on a thread each. A large model's threads share one."""
+    if model_bytes >= _LARGE_MODEL_BYTES:
+        return 1
+    return options.num_threads or min(_MOST_SIDE_BY_SIDE, options.usable_cpus)
 
 
 def candidates(model_bytes: int, options: LoadOptions, notes: list[str]) -> Iterator[Kernels]:

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 import guide.tflite
 from guide import EmptyOrInvalidInput, ModelFileNotValid
 from guide.tflite import ModelWriter
-from targets.tflite.graph import Graph
+from targets.tflite.graph import Graph, options
 from targets.tflite.metadata import read_metadata
 from tests.test_guide.writer_support import bits, every_tensor, interpreter, parse, run
-from tools.graph_builder import GraphBuilder, options
+from tools.graph_builder import GraphBuilder
 from tools.tiny_models import bert_classifier
 
 X = np.float32([[1, -2, 3, 4]])

@@ -3,8 +3,9 @@
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from targets.tflite.graph import options
 from tools import tiny_models as tiny
-from tools.graph_builder import GraphBuilder, options
+from tools.graph_builder import GraphBuilder
 from tools.model_packing import pack_bert
 
 N = 16
@@ -12,13 +13,47 @@ N = 16
 ROWS = (1, N, N)
 
 
-def bert_with(step):
+def bert_with(step, build=None):
     """A model with `step(build, x, mask)` between its embeddings and its encoder."""
-    build = GraphBuilder()
+    build = build or GraphBuilder()
     ids, _, mask = tiny.bert_inputs(build, N)
     x = step(build, build.lookup(build.weights(len(tiny.BERT_VOCABULARY), N), ids), mask)
     x = tiny.encoder_layer(build, x, tiny.attention_bias(build, mask))
     return pack_bert(build.finish(tiny.classification_head(build, x)), tiny.BERT_VOCABULARY, "ab")
+
+
+def unrolled_bert(by, keys_first):
+    """Older converters write a batched product as one FULLY_CONNECTED for each head."""
+
+    class Unrolling(GraphBuilder):
+        def matmul(self, x, y, *, transpose_y=False):
+            if transpose_y and keys_first:
+                return self.transpose(self.unrolled(y, x), 0, 1, 3, 2)
+            return self.unrolled(x, y if transpose_y else self.transpose(y, 0, 1, 3, 2))
+
+        def unrolled(self, x, y):
+            *outer, rows, _ = self.graph.shape(x)
+            shape = rows, self.graph.shape(y)[-2]
+            products = [
+                self.op("FULLY_CONNECTED", [*pair, -1], shape, options("FullyConnected"))
+                for pair in zip(self.heads(x), self.heads(y), strict=True)
+            ]
+            packed = self.op("PACK", products, (2, *shape), options("Pack", valuesCount=2))
+            return self.reshape(packed, *outer, *shape)
+
+        def heads(self, x):
+            matrix = self.graph.shape(x)[-2:]
+            x = self.reshape(x, 2, *matrix)
+            if by == "UNPACK":
+                return several(self, by, [x], [matrix] * 2, options("Unpack", num=2))
+            if by == "SPLIT":
+                halves = options("Split", numSplits=2)
+                parts = several(self, by, [self.ints(0), x], [(1, *matrix)] * 2, halves)
+            else:
+                parts = [self.slice(x, (head, 0, 0), (1, *matrix)) for head in range(2)]
+            return [self.reshape(part, *matrix) for part in parts]
+
+    return bert_with(lambda build, x, mask: x, Unrolling())
 
 
 def strided_slice(build, x, begin, end, shape, dtype=np.float32, **masks):

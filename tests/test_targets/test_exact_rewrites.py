@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from targets.bert.shortening.first_token import narrow_to_first_token
+from targets.bert.shortening.heads import separate_heads
 from targets.tflite.graph import Graph
-from targets.tflite.packs import concatenate_packs
 from targets.tflite.runtime import Kernels, Session
 
 
@@ -20,11 +20,12 @@ def test_topics_keeps_its_scores(reference_data):
     graph = Graph.parse((reference_data / "topics/v5/model.tflite").read_bytes())
     before = scores(graph)
 
+    assert separate_heads(graph, keep_rounding=True)
+    assert scores(graph).tolist() == before.tolist()
     assert narrow_to_first_token(graph)
-    concatenate_packs(graph)
+    assert scores(graph) == pytest.approx(before, abs=1e-5)
 
     kinds = [graph.kind(operator) for operator in graph.operators]
-    activations = [each for each in graph.operators if graph.kind(each) == "GELU"]
-    assert "PACK" not in kinds
-    assert [graph.shape(each.outputs[0])[1] for each in activations] == [128] * 5 + [1]
-    assert scores(graph) == pytest.approx(before, abs=1e-5)
+    weights = [each for each in graph.operators if graph.kind(each) == "SOFTMAX"]
+    assert kinds.count("TRANSPOSE") == 6
+    assert [graph.shape(each.outputs[0])[0] for each in weights] == [128] * 20 + [1] * 4

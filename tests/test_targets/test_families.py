@@ -8,9 +8,10 @@ from targets.errors import IncompleteModel, InvalidModel
 from targets.executor import LoadOptions
 from targets.families import load
 from targets.tflite import runtime, session
+from targets.tflite.graph import options
 from targets.tflite.metadata import TokenizerKind
 from tools import tiny_models as tiny
-from tools.graph_builder import GraphBuilder, options
+from tools.graph_builder import GraphBuilder
 from tools.model_packing import pack_bert, pack_word_vectors
 
 BERT = tiny.bert_classifier()

@@ -9,10 +9,10 @@ from guide.tflite import ModelWriter
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Classifier
 from targets.tensors import Tensor
-from targets.tflite.graph import Graph
+from targets.tflite.graph import Graph, options
 from targets.tflite.runtime import Kernels, Session
 from tools import tiny_models as tiny
-from tools.graph_builder import GraphBuilder, options
+from tools.graph_builder import GraphBuilder
 from tools.model_packing import pack_bert, pack_word_vectors
 
 UNKNOWN_OPERATORS = {

@@ -1,6 +1,8 @@
 import re
+import shutil
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -8,9 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from targets import agreement
+from targets.bert.compact_scorer import CompactScorer
 from targets.bert.scorer import Scorer
-from targets.bert.short_graphs import choose_lengths
+from targets.bert.shortening.heads import _Writer
 from targets.bert.shortening.layout import Layout
+from targets.bert.tuning import choose_lengths
+from targets.tflite.graph import UnsupportedGraph
 from tests.test_targets import bert_variants as variants
 from tools.tiny_models import bert_classifier
 
@@ -29,9 +34,39 @@ def assert_tuned_agrees(serve, model, length):
     return " ".join(tuned.notes)
 
 
-def test_hidden_size_equal_to_the_length_is_right_and_shortened(serve):
+@pytest.fixture
+def padded_only(monkeypatch):
+    """Tunes as if the model were too unusual for a compact graph. Gives the note on that."""
+
+    def refuse(*arguments):
+        raise UnsupportedGraph("it is unusual")
+
+    monkeypatch.setattr("targets.bert.tuning.compact", refuse)
+    return "No compact graph: it is unusual."
+
+
+def test_hidden_size_equal_to_the_length_is_right_and_shortened(serve, padded_only):
     notes = assert_tuned_agrees(serve, bert_classifier(length=128, hidden=128), 128)
-    assert notes == "Tuned graphs serve texts of up to 8, 12, 16, 24, 32, 64, 128 tokens."
+    lengths = "8, 12, 16, 24, 32, 48, 64, 96, 128"
+    assert notes == f"Tuned graphs serve texts of up to {lengths} tokens. {padded_only}"
+
+
+def test_hidden_size_equal_to_the_length_is_right_and_compact(serve):
+    notes = assert_tuned_agrees(serve, bert_classifier(length=128, hidden=128), 128)
+    assert notes == "A compact graph serves texts of up to 128 tokens."
+
+
+@pytest.mark.parametrize("step", [variants.positions_from_shape, variants.int8_positions])
+def test_position_tables_reach_the_compact_graph(serve, step):
+    notes = assert_tuned_agrees(serve, variants.bert_with(step), variants.N)
+    assert notes == "A compact graph serves texts of up to 16 tokens."
+
+
+@pytest.mark.parametrize("keys_first", [False, True])
+@pytest.mark.parametrize("by", ["SPLIT", "SLICE", "UNPACK"])
+def test_unrolled_attention_reaches_the_compact_graph(serve, by, keys_first):
+    notes = assert_tuned_agrees(serve, variants.unrolled_bert(by, keys_first), variants.N)
+    assert notes == "A compact graph serves texts of up to 16 tokens."
 
 
 @pytest.mark.parametrize(
@@ -50,14 +85,14 @@ def test_hidden_size_equal_to_the_length_is_right_and_shortened(serve):
         variants.previous_token,
     ],
 )
-def test_converters_spellings_are_shortened(serve, step):
+def test_converters_spellings_are_shortened(serve, step, padded_only):
     notes = assert_tuned_agrees(serve, variants.bert_with(step), variants.N)
-    assert notes == "Tuned graphs serve texts of up to 8, 12, 16 tokens."
+    assert notes == f"Tuned graphs serve texts of up to 8, 12, 16 tokens. {padded_only}"
 
 
 def test_graph_that_reads_the_next_token_keeps_a_spare_slot(serve):
     notes = assert_tuned_agrees(serve, variants.bert_with(variants.neighbouring_tokens), variants.N)
-    assert notes == "Tuned graphs serve texts of up to 7, 11, 16 tokens."
+    assert notes.startswith("Tuned graphs serve texts of up to 7, 11, 16 tokens. No compact graph")
 
 
 @pytest.mark.parametrize(
@@ -77,21 +112,60 @@ def test_delivered_graph_serves_where_shortening_would_be_wrong(serve, step, why
 def test_guard_catches_a_faulty_rewrite(serve, monkeypatch):
     cut = Layout.cut
     monkeypatch.setattr(Layout, "cut", lambda self, values, by: cut(self, np.flip(values), by))
+    monkeypatch.setattr(_Writer, "_values_by_head", lambda self, rows: self._by_head(rows)[::-1])
     notes = assert_tuned_agrees(serve, bert_classifier(), 32)
-    assert "disagrees" in notes
-    assert "Tuned graphs serve" not in notes
+    assert notes.count("disagrees") >= 2
+    assert "serve" not in notes
 
 
 def test_each_text_runs_on_the_shortest_graph_that_takes_it(serve, monkeypatch):
-    executor, used, score = serve(bert_classifier(), tuned=True), [], Scorer.score
+    executor, used = serve(variants.bert_with(variants.merged_axes), tuned=True), []
+    score = Scorer.score
     monkeypatch.setattr(Scorer, "score", lambda s, ids: used.append(s.length) or score(s, ids))
-    executor.classify([text_of(tokens) for tokens in (3, 8, 9, 24, 25)])
-    assert used == [8, 8, 12, 24, 32]
+    for tokens in (3, 8, 9, 13):
+        executor.classify([text_of(tokens)])
+    assert used == [8, 8, 12, 16]
+
+
+def test_answer_never_depends_on_batch_mates_or_threads(reference_data, serve):
+    model = (reference_data / "topics/v5/model.tflite").read_bytes()
+    executor = serve(model, tuned=True, usable_cpus=3)
+    random = np.random.default_rng(0)
+    words = ["news", "shop", "com", "bbc", "uk", "game", "bank", "x"]
+    texts = [" ".join(random.choice(words, count)) for count in random.integers(1, 24, 300)]
+    for text, answer in zip(texts, executor.classify(texts), strict=True):
+        assert answer.scores.tolist() == executor.classify([text])[0].scores.tolist()
+
+
+@pytest.mark.parametrize(("num_threads", "expected"), [(None, 2), (1, 1)])
+def test_long_batch_uses_every_core_and_leaves_no_thread(serve, monkeypatch, num_threads, expected):
+    executor = serve(bert_classifier(), tuned=True, usable_cpus=2, num_threads=num_threads)
+    together, seen, score_all = threading.Barrier(expected), set(), CompactScorer.score_all
+
+    def meet_once(scorer, texts):
+        if threading.current_thread() not in seen:
+            seen.add(threading.current_thread())
+            together.wait(timeout=30)
+        return score_all(scorer, texts)
+
+    monkeypatch.setattr(CompactScorer, "score_all", meet_once)
+    executor.classify([text_of(8)] * 200)
+    assert executor.num_threads == len(seen) == expected
+    assert [thread for thread in seen if thread.is_alive()] == [threading.current_thread()]
+
+
+def test_graphs_open_after_the_cache_is_cleared(serve, tmp_path):
+    model = variants.bert_with(variants.merged_axes)
+    texts = [text_of(tokens) for tokens in range(2, 17)] * 20
+    expected = [answer.scores for answer in serve(model).classify(texts)]
+    executor = serve(model, tuned=True, usable_cpus=2)
+    shutil.rmtree(tmp_path)
+    np.testing.assert_allclose([a.scores for a in executor.classify(texts)], expected, atol=1e-4)
 
 
 def test_large_models_get_fewer_graphs():
-    assert choose_lengths(128, 25 << 20) == [16, 32, 64]
-    assert choose_lengths(512, 400 << 20) == [32]
+    assert choose_lengths(0, 128, 25 << 20) == [16, 32, 64]
+    assert choose_lengths(0, 512, 400 << 20) == [32]
 
 
 def test_second_load_neither_tunes_nor_imports_the_schema(tmp_path):
@@ -102,11 +176,11 @@ def test_second_load_neither_tunes_nor_imports_the_schema(tmp_path):
         from targets import executor, families
         root = pathlib.Path(sys.argv[1])
         model = families.load(root / "model", executor.LoadOptions(prepared_folder=root / "cache"))
-        print(model.notes[0].split()[0], "ai_edge_litert.schema_py_generated" in sys.modules)
+        print(model.notes[0].split()[1], "ai_edge_litert.schema_py_generated" in sys.modules)
     """
     command = [sys.executable, "-c", script, tmp_path]
     outputs = [subprocess.check_output(command, text=True) for _ in range(2)]
-    assert outputs == ["Tuned True\n", "Tuned False\n"]
+    assert outputs == ["compact True\n", "compact False\n"]
 
 
 @given(st.lists(st.tuples(st.integers(1, 4), st.booleans()), min_size=1, max_size=4))

@@ -1,7 +1,11 @@
-"""Rewrites a fixed-length BERT graph to a shorter length.
+"""Rewrites a fixed-length BERT graph so that it does less work.
 
-A size says nothing about meaning: in BERT-tiny both the length and the hidden size are 128. So
-`layout` says where in a tensor the sequence lies, `rules` carries that through each operator,
-starting from the inputs, and `rewrite` shrinks just those places. The result is only a candidate,
-until it has agreed with the delivered graph.
+Any result is only a candidate, until it has agreed with the delivered graph.
+
+`compact` makes one graph for every length, where the model is a plain enough BERT. `rewrite` makes
+graphs of shorter fixed lengths from nearly any. A size says nothing about meaning: in BERT-tiny
+both the length and the hidden size are 128. So `layout` says where in a tensor the sequence lies,
+`rules` carries that through each operator, starting from the inputs, and only those places shrink.
+
+Both gain from `heads`, which simplifies what `attention` finds, and from `first_token`.
 """

@@ -1,18 +1,30 @@
-"""Computes the end of the last layer for [CLS] alone, since the pooler reads nothing else."""
+"""Computes the last layer for [CLS] alone, since the pooler reads nothing else."""
 
 from targets.tflite.graph import ABSENT, Graph, Operator
 
-_ELEMENTWISE = {"ADD", "DIV", "GELU", "MUL", "RELU", "RSQRT", "SQUARED_DIFFERENCE", "SUB", "TANH"}
+ELEMENTWISE = {
+    "ADD",
+    "DIV",
+    "GELU",
+    "LOGISTIC",
+    "MUL",
+    "RELU",
+    "RSQRT",
+    "SQUARED_DIFFERENCE",
+    "SUB",
+    "TANH",
+}
+_ROW_BY_ROW = {"BATCH_MATMUL", "FULLY_CONNECTED", "RESHAPE", "SOFTMAX", "SPLIT"}
 
 
 def narrow_to_first_token(graph: Graph) -> bool:
     """Edit the graph in place. Returns whether any work was saved."""
-    pooler = next((each for each in graph.operators if _reads_first_token(graph, each)), None)
+    pooler = next((each for each in graph.operators if reads_first_token(graph, each)), None)
     if pooler is None or not (narrowed := _feeding_only(graph, pooler)):
         return False
     tokens = graph.shape(pooler.inputs[0])[1]
     slots = {id(each): _token_slots(graph, each, tokens) for each in narrowed} | {id(pooler): [0]}
-    first_rows = {each.outputs[0]: each.outputs[0] for each in narrowed}
+    first_rows = {tensor: tensor for each in narrowed for tensor in each.outputs}
 
     operators, graph.subgraph.operators = graph.operators, []
     for operator in operators:
@@ -23,11 +35,14 @@ def narrow_to_first_token(graph: Graph) -> bool:
             operator.inputs[slot] = first_rows[whole]
         graph.subgraph.operators.append(operator)
     for operator in narrowed:
-        graph.set_shape(operator.outputs[0], _one_row(graph, operator.outputs[0]))
+        for tensor in operator.outputs:
+            graph.set_shape(tensor, _one_row(graph, tensor))
+        if graph.kind(operator) == "RESHAPE":
+            operator.inputs[1:] = [graph.add_constant(graph.shape(operator.outputs[0]), "int32")]
     return True
 
 
-def _reads_first_token(graph: Graph, operator: Operator) -> bool:
+def reads_first_token(graph: Graph, operator: Operator) -> bool:
     kind, options = graph.kind(operator), operator.builtinOptions
     if kind not in ("SLICE", "STRIDED_SLICE") or len(graph.shape(operator.inputs[0])) != 3:
         return False
@@ -71,11 +86,16 @@ def _token_slots(graph: Graph, operator: Operator, tokens: int) -> list[int]:
     kind, result = graph.kind(operator), operator.outputs[0]
     if not has_rows(result) or graph.dtype_name(result) != "float32":
         return []
-    if kind in _ELEMENTWISE:
+    if kind in ELEMENTWISE:
         return [slot for slot, tensor in enumerate(operator.inputs) if has_rows(tensor)]
+    if kind == "BATCH_MATMUL" and getattr(operator.builtinOptions, "adjX", False):
+        return []
+    if kind == "CONCATENATION":
+        return list(range(len(operator.inputs))) if all(map(has_rows, operator.inputs)) else []
     is_row_mean = kind == "MEAN" and graph.shape(result)[-1] == 1
+    slot = 1 if kind == "SPLIT" else 0
     return (
-        [0] if (kind == "FULLY_CONNECTED" or is_row_mean) and has_rows(operator.inputs[0]) else []
+        [slot] if (kind in _ROW_BY_ROW or is_row_mean) and has_rows(operator.inputs[slot]) else []
     )
 
 
