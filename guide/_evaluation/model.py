@@ -1,4 +1,7 @@
-"""A model in a worker of our own, prepared as the daemon would prepare it."""
+"""A model to measure. It shares its copy, and what is prepared from it, with `guide.load`.
+
+It stays in a worker, so that an input that hangs or crashes the runtime can be reported.
+"""
 
 import asyncio
 import json
@@ -9,12 +12,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from pydantic import ValidationError
-
-from guide._errors import Cancelled, ModelFileNotValid, Unknown, UnsupportedTask
+from guide._errors import Cancelled, Unknown, UnsupportedTask
 from guide._evaluation.sources import locate
 from guide._evaluation.subjects import Subject
-from guide._lifecycle.loading import LoadOrder, TryAgain, load_worker
+from guide._in_process import shelf
+from guide._in_process.engine import as_load_errors
+from guide._in_process.opening import settings_from
+from guide._lifecycle.loading import LoadOrder, load_worker
 from guide._lifecycle.offers import Sighting
 from guide._lifecycle.reading import version_of
 from guide._lifecycle.versions import Origin, Profile, RunOptions
@@ -23,8 +27,6 @@ from guide._paths import Paths
 from guide._settings.card import read_card
 from guide._settings.model import Settings, TargetSettings
 from guide._worker import wire
-from model_cache.deliver import unpacked
-from model_cache.errors import Incomplete, Refused
 from targets.names import canonical_name
 
 
@@ -78,11 +80,7 @@ def settings_for(subject: Subject, settings: Settings) -> TargetSettings:
     """Raises ValueError."""
     target = subject.target
     usual = settings.for_target(canonical_name(target)) if target else settings.defaults
-    try:
-        return TargetSettings.model_validate(dict(usual) | dict(subject.settings))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise ValueError(f"{first['loc'][0]}: {first['msg']}.") from None
+    return settings_from(dict(usual) | dict(subject.settings))
 
 
 @contextmanager
@@ -90,33 +88,28 @@ def loaded(subject: Subject, paths: Paths, settings: Settings) -> Iterator[Model
     own_settings, limits = settings_for(subject, settings), settings.limits.delivery
     source = locate(subject, paths, limits.max_files)
     with ExitStack() as stack:
-        try:
-            # Even a snapshot is copied, since the daemon may evict it meanwhile.
-            folder, contents = stack.enter_context(unpacked(source.delivery, limits))
-            prepared_folder = folder.with_name("prepared")
-            prepared_folder.mkdir()
+        with as_load_errors(subject.spelling):
+            # Even the daemon's snapshot is copied, since it may be evicted meanwhile.
+            snapshot, contents = shelf.take(source.delivery, limits)
             order = LoadOrder(
-                folder=folder,
-                prepared_folder=prepared_folder,
+                folder=snapshot.folder,
+                prepared_folder=snapshot.prepared_folder,
                 options=RunOptions.from_settings(own_settings),
                 is_trial=False,  # A model that fails its own checks may be the one to look into.
                 timeout=settings.daemon.load_timeout_seconds,
             )
             loop = stack.enter_context(asyncio.Runner())
-            worker, profile = loop.run(load_worker(order))
-        except (Refused, Incomplete) as error:
-            raise ModelFileNotValid(f"{subject.spelling} cannot be loaded: {error}") from None
-        except TryAgain as error:
-            raise Unknown(f"{subject.spelling} cannot be loaded just now ({error}).") from None
+            with snapshot.turn():
+                worker, profile = loop.run(load_worker(order))
         stack.callback(lambda: loop.run(worker.stop_and_wait()))
         version = version_of(None, Sighting(source.delivery, Origin.USER, ""), contents)
         yield Model(
             name=subject.spelling,
             version=source.version or version.name,
             digest=version.digest,
-            folder=folder,
+            folder=snapshot.folder,
             profile=profile,
-            card_labels=read_card(folder).labels,
+            card_labels=read_card(snapshot.folder).labels,
             settings=own_settings,
             worker=worker,
             loop=loop,

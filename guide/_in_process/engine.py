@@ -12,7 +12,7 @@ from typing import Any
 from guide._errors import ModelFileNotValid, Unknown, UnsupportedTask, error_named
 from guide._in_process.shelf import Snapshot
 from guide._in_process.trial import order_after_trial
-from guide._lifecycle.loading import _UNTUNED_NOTE, _request_for
+from guide._lifecycle.loading import _UNTUNED_NOTE, TryAgain, _request_for
 from guide._lifecycle.versions import RunOptions
 from guide._settings.model import TargetSettings
 from guide._worker import session, topics, wire
@@ -114,7 +114,7 @@ def as_load_errors(name: str) -> Iterator[None]:
         yield
     except (Refused, Incomplete) as error:
         raise ModelFileNotValid(f"{name} cannot be loaded: {error}") from None
-    except OSError as error:
+    except (OSError, TryAgain) as error:
         raise Unknown(f"{name} cannot be loaded just now ({error}). Try again.") from error
 
 
@@ -125,10 +125,9 @@ _unpickled: dict[tuple[str, str], Engine] = {}
 
 def _unpickle(snapshot: Snapshot, options: dict[str, object], name: str) -> Engine:
     key = snapshot.digest, repr(options)
-    engine = _unpickled.pop(key, None)
-    _unpickled[key] = engine = engine or Engine(
-        snapshot, TargetSettings.model_validate(options), name
-    )
+    earlier = _unpickled.pop(key, None)
+    engine = earlier or Engine(snapshot, TargetSettings.model_validate(options), name)
+    _unpickled[key] = engine
     for stale in list(_unpickled)[:-_UNPICKLED_KEPT]:
         _unpickled.pop(stale, None)
     return engine

@@ -35,10 +35,10 @@ def load(
     Raises ModelFileNotAvailable if nothing is there, and ModelFileNotValid if the daemon would
     refuse it.
     """
-    from guide._in_process.opening import open_model, options_from
+    from guide._in_process.opening import open_model, settings_from
 
-    options = options_from(num_threads=num_threads, precision=precision, delegate=delegate)
-    return Model(open_model(Path(path).expanduser(), options))
+    options = {"num_threads": num_threads, "precision": precision, "delegate": delegate}
+    return Model(open_model(Path(path).expanduser(), settings_from(options)))
 
 
 class Model:

@@ -1,7 +1,7 @@
 """From a path to the model in it that the daemon would serve."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -21,7 +21,8 @@ from model_cache.limits import DeliveryLimits
 _LIMITS = DeliveryLimits()
 
 
-def options_from(**options: object) -> TargetSettings:
+def settings_from(options: Mapping[str, object]) -> TargetSettings:
+    """Raises ValueError."""
     try:
         return TargetSettings.model_validate(options)
     except ValidationError as error:
