@@ -1,0 +1,40 @@
+# The checks of .ci/run, without what it installs. A hosted runner has no reference data, MediaPipe
+# or software GPU, and the job is not root. Tests that need those are skipped, the golden answers
+# among them, and the run's summary lists each. Only .ci/run requires them all.
+name: Checks
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  checks:
+    name: Without reference data
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    defaults:
+      run:
+        shell: bash # With pipefail, so that tee hides no failure.
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+          cache: pip
+      - name: Lint, tests, demo, soak and wheel
+        run: env -u CI .ci/checks 2>&1 | tee "$RUNNER_TEMP/checks.log"
+      - name: Install from a git URL
+        run: .venv/bin/python -m tools.check_install --only git
+      - name: List what was skipped
+        if: ${{ !cancelled() }}
+        run: |
+          {
+            echo '### Skipped here'
+            sed -n 's/^SKIPPED /- /p' "$RUNNER_TEMP/checks.log"
+          } >> "$GITHUB_STEP_SUMMARY"
