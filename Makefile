@@ -27,7 +27,7 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
-	$(BIN)/python -m tools.bench_topics
+	$(BIN)/python -m tools.bench $(BENCH)
 
 soak: install
 	$(BIN)/python -m tools.soak $(SOAK)

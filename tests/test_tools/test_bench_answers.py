@@ -1,0 +1,84 @@
+"""A contestant's speed counts only if its answers are right."""
+
+import operator
+from functools import partial
+
+import pytest
+
+from tools.bench.errors import CannotMeasure
+from tools.bench.race import (
+    Agreement,
+    Referee,
+    Timings,
+    Turn,
+    interleave,
+    race,
+    scores_within,
+    values_within,
+)
+
+NAN = float("nan")
+
+
+@pytest.mark.parametrize(
+    ("scores", "is_same"),
+    [
+        ({"a": 0.88, "b": 0.11}, True),
+        ({"a": 0.9, "c": 0.11}, True),  # A near tie for the last place.
+        ({"a": 0.8, "b": 0.1}, False),
+        ({"a": 0.1, "b": 0.9}, False),
+        ({"c": 0.9, "b": 0.1}, False),
+        ({"a": 0.9}, False),
+        ({"a": 0.9, "b": NAN}, False),
+        ({}, False),
+    ],
+)
+def test_scores_agree_by_label(scores, is_same):
+    assert scores_within(0.05).is_same({"a": 0.9, "b": 0.1}, scores) is is_same
+
+
+@pytest.mark.parametrize(
+    ("values", "is_same"), [([1, 1.05], True), ([1, 1.2], False), ([1], False), ([1, NAN], False)]
+)
+def test_values_agree_in_shape_too(values, is_same):
+    assert values_within(0.1).is_same([1, 1], values) is is_same
+
+
+def test_wrong_answer_in_a_late_round_fails_the_race():
+    answers = iter("aaab")
+    entrants = {
+        "peer": lambda: Turn(1, ["q"], ["a"]),
+        "ours": lambda: Turn(1, ["q"], [next(answers)]),
+    }
+    with pytest.raises(CannotMeasure, match="1 of 1 answers from ours differ"):
+        race(entrants, 3, Referee(Agreement(operator.eq)))
+
+
+def test_missing_answer_fails():
+    with pytest.raises(CannotMeasure, match="1 answers to 2 questions"):
+        Referee(Agreement(operator.eq)).check("ours", Turn(1, ["p", "q"], ["a"]))
+
+
+def test_another_model_need_agree_only_on_its_share():
+    referee = Referee(Agreement(operator.eq, share=0.5))
+    referee.check("peer", Turn(1, "pqrs", "aaaa"))
+    referee.check("ours", Turn(1, "pqrs", "aabb"))
+    with pytest.raises(CannotMeasure):
+        referee.check("ours", Turn(1, "pqrs", "abbb"))
+
+
+def test_race_times_one_answer_and_drops_the_warm_up():
+    seconds = iter([100, 4])
+    entrants = {"ours": lambda: Turn(next(seconds), "pq", "ab")}
+    assert race(entrants, 1, Referee(Agreement(operator.eq))).ms("ours") == 2000
+
+
+def test_rounds_alternate_in_direction():
+    order = []
+    interleave({name: partial(order.append, name) for name in "abc"}, 3)
+    assert "".join(order) == "abccbaabc"
+
+
+def test_speeds_are_compared_round_by_round():
+    timings = Timings({"ours": [1, 10, 10], "peer": [2, 20, 2]})
+    assert timings.speed("ours", over="peer") == 2

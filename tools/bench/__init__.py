@@ -1,0 +1,1 @@
+"""The one benchmark: `guide` beside its peers. docs/performance.md describes it."""

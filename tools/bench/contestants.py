@@ -1,0 +1,211 @@
+"""The daemon, a runtime in process and the peer server, behind one interface."""
+
+import json
+import os
+import socket
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import IO, Any, Protocol
+
+import psutil
+
+from guide import ClassifyResult, EmbedResult
+from tools.bench.environments import PEERS, explained, peer_variables
+from tools.bench.errors import CannotMeasure
+from tools.bench.load import Http, Varlink, ask
+from tools.bench.models import Model
+from tools.bench.processes import tree
+from tools.bench.race import Turn, timed
+from tools.sandbox import Sandbox, temporary_sandbox, wait_for
+
+Calls = Sequence[Sequence[str]]
+"""The texts of each call. More than one make a batch."""
+
+ONE_THREAD = "[defaults]\nnum_threads = 1\n"
+
+_ALLOW_TELEMETRY = "GUIDE_BENCH_ALLOW_TELEMETRY"
+
+
+class Contestant(Protocol):
+    @property
+    def pid(self) -> int: ...
+    def turn(self, calls: Calls) -> Turn: ...
+
+
+@dataclass(frozen=True)
+class Guide:
+    """Timed at the Python client, through the socket."""
+
+    sandbox: Sandbox
+    target: str
+    task: str = "classify"
+
+    @property
+    def pid(self) -> int:
+        return self.sandbox.pid
+
+    @property
+    def endpoint(self) -> Varlink:
+        return Varlink(self.sandbox.paths.socket, self.target)
+
+    def beside(self, target: str, path: Path) -> "Guide":
+        """Another target of the same daemon."""
+        self.sandbox.client.add(target, path)
+        return Guide(self.sandbox, target, self.task)
+
+    def turn(self, calls: Calls) -> Turn:
+        seconds, results = timed(lambda: list(map(self._call, calls)))
+        return Turn(seconds, _flat(calls), _flat([self._answers(each) for each in results]))
+
+    def _call(self, texts: Sequence[str]) -> Any:
+        if self.task == "embed":
+            return self.sandbox.client.embed(self.target, texts)
+        if len(texts) == 1:
+            return self.sandbox.client.classify(self.target, texts[0])
+        return self.sandbox.client.classify_batch(self.target, texts)
+
+    @staticmethod
+    def _answers(result: Any) -> list[Any]:
+        if isinstance(result, EmbedResult):
+            return result.embeddings
+        outcomes = [result] if isinstance(result, ClassifyResult) else result.outcomes
+        return [{c.label: c.score for c in each.categories} for each in outcomes if each.categories]
+
+
+@contextmanager
+def start_guide(model: Model, settings: str = ONE_THREAD) -> Iterator[Guide]:
+    with temporary_sandbox() as sandbox:
+        sandbox.configure(settings)
+        sandbox.start().client.add(model.target, model.path)
+        yield Guide(sandbox, model.target, model.task)
+
+
+@dataclass(frozen=True)
+class _Process:
+    name: str
+    popen: "subprocess.Popen[bytes]"
+    log: IO[bytes]
+
+    def failure(self) -> CannotMeasure:
+        self.log.seek(0)
+        return explained(PEERS.failure_of(self.name), self.log.read().decode(errors="replace"))
+
+
+@contextmanager
+def _started(name: str, command: Sequence[object]) -> Iterator[_Process]:
+    with tempfile.TemporaryFile() as log:
+        pipe, words = subprocess.PIPE, list(map(str, command))
+        popen = subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=log, env=peer_variables())
+        with suppress(BrokenPipeError), popen:
+            try:
+                yield _Process(name, popen, log)
+            finally:
+                for process in tree(popen.pid) if popen.poll() is None else ():
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Timed inside its own process, around the calls alone."""
+
+    process: _Process
+
+    @property
+    def pid(self) -> int:
+        return self.process.popen.pid
+
+    def turn(self, calls: Calls) -> Turn:
+        requests, replies = self.process.popen.stdin, self.process.popen.stdout
+        assert requests is not None
+        assert replies is not None
+        with suppress(BrokenPipeError):
+            requests.write(json.dumps(calls).encode() + b"\n")
+            requests.flush()
+        if not (reply := replies.readline()):
+            raise self.process.failure()
+        seconds, answers = json.loads(reply)
+        return Turn(seconds, _flat(calls), answers)
+
+
+@contextmanager
+def start_runtime(name: str, model: Model) -> Iterator[Runtime]:
+    """With one thread."""
+    command = [PEERS.python, "-m", "tools.bench.peers.in_process", name, model.path, 1]
+    with _started(name, [*(_offline() if name == "MediaPipe" else ()), *command]) as process:
+        yield Runtime(process)
+
+
+@cache
+def _offline() -> Sequence[str]:
+    """What goes before a command to keep it off the network."""
+    prefix = ("unshare", "--map-current-user", "--net")
+    with suppress(OSError):
+        if subprocess.run([*prefix, "true"], capture_output=True).returncode == 0:
+            return prefix
+    if os.environ.get(_ALLOW_TELEMETRY):
+        return ()
+    raise CannotMeasure(
+        "MediaPipe sends usage metrics to Google, and `unshare` cannot keep it offline here. "
+        f"Allow user namespaces, or set {_ALLOW_TELEMETRY}=1."
+    )
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Of the peer server."""
+
+    runtime: str
+    workers: int = 1
+    threads: int = 1
+    batch: int = 1
+
+    def __str__(self) -> str:
+        batching = f"batches of {self.batch}" if self.batch > 1 else "no batching"
+        return f"mosec, {self.runtime}, {self.workers}×{self.threads} threads, {batching}"
+
+
+@dataclass(frozen=True)
+class Server:
+    pid: int
+    endpoint: Http
+    connection: socket.socket
+
+    def turn(self, calls: Calls) -> Turn:
+        """It takes one text a request."""
+        texts = _flat(calls)
+        seconds, answers = timed(lambda: [ask(self.endpoint, self.connection, t) for t in texts])
+        return Turn(seconds, texts, answers)
+
+
+@contextmanager
+def start_server(setup: Setup, model: Model) -> Iterator[Server]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        endpoint = Http(probe.getsockname()[1])
+    with ExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="mosec-"))
+        command = [
+            *(PEERS.python, "-m", "tools.bench.peers.server", setup.runtime, model.path),
+            *(setup.workers, setup.threads, setup.batch),
+            *("--address", "127.0.0.1", "--port", endpoint.port, "--path", f"{scratch}/sockets"),
+            *("--timeout", 60_000, "--log-level", "error"),
+        ]
+        process = stack.enter_context(_started("mosec", command))
+
+        def connection() -> socket.socket | None:
+            if process.popen.poll() is not None:
+                raise process.failure()
+            with suppress(ConnectionRefusedError):
+                return endpoint.connect()
+            return None
+
+        yield Server(process.popen.pid, endpoint, stack.enter_context(wait_for(connection)))
+
+
+def _flat(groups: Sequence[Sequence[Any]]) -> list[Any]:
+    return [each for group in groups for each in group]

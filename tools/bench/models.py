@@ -1,0 +1,72 @@
+"""The models that are measured, each with its peers and its usual texts."""
+
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from guide._hub import HubModel, downloaded
+from tools.bench import texts
+from tools.bench.environments import PEERS, WORKSPACE
+from tools.bench.race import Agreement, scores_within, values_within
+from tools.language_corpus import todays_tag
+from tools.train_language import BUILT_IN
+
+_CHECKPOINT_PEERS = ("transformers", "ONNX Runtime", "OpenVINO")
+_REVIEWS = 32
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    target: str
+    path: Path
+    peers: Sequence[str]
+    """The first is the reference."""
+    texts: Sequence[str]
+    agreement: Agreement
+    task: Literal["classify", "embed"] = "classify"
+
+
+def topics() -> Model:
+    path, peers = texts.reference("topics/v5"), ("LiteRT", "MediaPipe")
+    # It is delivered as int8, where one ulp of input can move a score by 0.03.
+    return Model("Topics", "page_topics_v2", path, peers, texts.host_names(), scores_within(0.05))
+
+
+def distilbert() -> Model:
+    path = _checkpoint("distilbert/distilbert-base-uncased-finetuned-sst-2-english")
+    reviews = texts.reviews(_REVIEWS)
+    return Model("DistilBERT", "sentiment", path, _CHECKPOINT_PEERS, reviews, scores_within(1e-4))
+
+
+def minilm() -> Model:
+    path, reviews = _checkpoint("sentence-transformers/all-MiniLM-L6-v2"), texts.reviews(_REVIEWS)
+    return Model("MiniLM", "minilm", path, _CHECKPOINT_PEERS, reviews, values_within(1e-4), "embed")
+
+
+def language() -> Model:
+    # CLD3 is another model, so this proves only that both are doing the job.
+    agreement = Agreement(lambda a, b: _best_language(a) == _best_language(b), share=0.5)
+    usual = texts.in_many_languages(200)
+    return Model("Language", "built_in", BUILT_IN, ("CLD3",), usual, agreement)
+
+
+def _best_language(scores: Mapping[str, float]) -> str:
+    return todays_tag(max(scores, key=scores.__getitem__))
+
+
+def _checkpoint(repository: str) -> Path:
+    """Downloaded once, with the peers' exports beside it."""
+    folder = WORKSPACE / "models" / repository.partition("/")[2]
+    if not folder.exists():
+        print(f"Fetching and exporting {repository}", file=sys.stderr, flush=True)
+        draft = folder.with_name(f"{folder.name}.draft")
+        shutil.rmtree(draft, ignore_errors=True)
+        with downloaded(HubModel(repository), lambda _: None) as links:
+            shutil.copytree(links, draft / "checkpoint")
+        PEERS.run("tools.bench.peers.export", draft / "checkpoint")
+        draft.rename(folder)
+    return folder / "checkpoint"

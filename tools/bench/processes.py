@@ -1,0 +1,71 @@
+"""What a tree of processes uses, as Linux counts it."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from tools.bench.errors import CannotMeasure
+
+
+def tree(pid: int) -> list[psutil.Process]:
+    """The root comes first."""
+    root = psutil.Process(pid)
+    return [root, *root.children(recursive=True)]
+
+
+def resident_mb(pid: int) -> list[float]:
+    """Of each process of the tree."""
+    sizes = []
+    for process in tree(pid):
+        with suppress(psutil.NoSuchProcess):
+            sizes.append(process.memory_info().rss / 1e6)
+    return sizes
+
+
+def peak_mb(pid: int) -> float:
+    try:
+        found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    except OSError:  # It has just ended.
+        return 0
+    return int(found[1]) * 1024 / 1e6 if found else 0
+
+
+class CpuMeter:
+    """CPU time in a tree since the meter was made."""
+
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self._before = self._read()
+
+    def seconds(self) -> dict[int, float]:
+        return {pid: now - self._before.get(pid, 0) for pid, now in self._read().items()}
+
+    def _read(self) -> dict[int, float]:
+        times = {}
+        for process in tree(self._pid):
+            # The id that clock_getcpuclockid gives. `cpu_times` comes in steps of 10 ms.
+            with suppress(OSError):
+                times[process.pid] = time.clock_gettime(~process.pid << 3 | 2)
+        return times
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+@contextmanager
+def confined_to(cores: int) -> Iterator[None]:
+    """Processes that start meanwhile stay on that many cores for life."""
+    usable = os.sched_getaffinity(0)
+    if len(usable) < cores:
+        raise CannotMeasure(f"This needs {cores} cores, and there are only {len(usable)}.")
+    os.sched_setaffinity(0, sorted(usable)[:cores])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, usable)

@@ -1,0 +1,27 @@
+"""The parts of the benchmark. Each measures, checks its bars and returns its block of the page."""
+
+from tools.bench.sections import (
+    browser,
+    checkpoints,
+    clients,
+    command,
+    cores,
+    footprint,
+    growth,
+    language,
+    paddle,
+    topics,
+)
+
+SECTIONS = {
+    "topics": topics.measure,
+    "checkpoints": checkpoints.measure,
+    "language": language.measure,
+    "paddle": paddle.measure,
+    "clients": clients.measure,
+    "cores": cores.measure,
+    "footprint": footprint.measure,
+    "growth": growth.measure,
+    "command": command.measure,
+    "browser": browser.measure,
+}

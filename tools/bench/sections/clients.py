@@ -1,0 +1,108 @@
+"""Many clients at once: default settings, against mosec at its best. Both have every core."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from statistics import median
+
+import numpy as np
+
+from tools.bench import models, texts
+from tools.bench.contestants import Setup, start_guide, start_runtime, start_server
+from tools.bench.load import Endpoint, Load, apply_load
+from tools.bench.models import Model
+from tools.bench.processes import core_count
+from tools.bench.race import Referee, interleave, median_ratio, race
+from tools.bench.report import OURS, Report, Row, table
+
+_CLIENTS = (1, 8, 64)
+_CLIENTS_WITH_A_BAR = 8
+_HEAT_ROUNDS, _FINAL_ROUNDS = 2, 5
+_HEADER = ("", "Server", "p50, ms", "p99, ms", "Calls timed", "Calls a second", "Over mosec")
+
+
+def measure(report: Report) -> str:
+    return table(
+        _HEADER,
+        [
+            # MediaPipe runs the same graph on the same kernels as LiteRT, and adds to it.
+            *_contest(report, models.topics(), ["LiteRT"], seconds=0.6, bar=2),
+            *_contest(report, models.distilbert(), ["ONNX Runtime", "OpenVINO"], seconds=2, bar=1),
+        ],
+    )
+
+
+def _contest(
+    report: Report, model: Model, runtimes: Sequence[str], seconds: float, bar: float
+) -> list[Row]:
+    referee = Referee(model.agreement)
+    setups = _setups(_fastest(report, model, runtimes, referee))
+    rows: list[Row] = []
+
+    def rounds(
+        endpoints: Mapping[str, Endpoint], clients: int, count: int, duration: float
+    ) -> dict[str, list[Load]]:
+        entrants = {
+            name: partial(apply_load, endpoint, model.texts, clients, duration)
+            for name, endpoint in endpoints.items()
+        }
+        loads = interleave(entrants, report.rounds(count))
+        for name, taken in loads.items():
+            for load in taken:
+                referee.check(name, load)
+        return loads
+
+    with ExitStack() as stack:
+        ours: Endpoint = stack.enter_context(start_guide(model, settings="")).endpoint
+        servers: dict[Setup, Endpoint] = {
+            setup: stack.enter_context(start_server(setup, model)).endpoint for setup in setups
+        }
+        for endpoint in (ours, *servers.values()):  # Every worker warms up.
+            apply_load(endpoint, model.texts, _CLIENTS_WITH_A_BAR, seconds / 4)
+
+        for clients in _CLIENTS:
+            rivals = {str(s): each for s, each in servers.items() if clients > 1 or s.batch == 1}
+            heats = rounds(rivals, clients, _HEAT_ROUNDS, seconds / 2)
+            rates = {name: median(_throughputs(loads)) for name, loads in heats.items()}
+            for name, rate in rates.items():
+                print(f"  Heat, {model.name}, {clients} at once: {name}: {rate:.1f} a second")
+            best = max(rates, key=rates.__getitem__)
+
+            final = rounds({best: rivals[best], OURS: ours}, clients, _FINAL_ROUNDS, seconds)
+            ratio = median_ratio(_throughputs(final[OURS]), _throughputs(final[best]))
+            case = f"{model.name}, {clients} client{'s' * (clients > 1)}"
+            verdict = report.compare("Throughput", case, {"mosec": ratio})
+            rows.append([case, OURS, *_figures(final[OURS]), verdict])
+            rows.append(["", best, *_figures(final[best]), ""])
+            if clients == _CLIENTS_WITH_A_BAR:
+                report.bars.at_least(f"{case}: throughput over mosec's", ratio, bar)
+    return rows
+
+
+def _fastest(report: Report, model: Model, runtimes: Sequence[str], referee: Referee) -> str:
+    """Their answers become the reference, too."""
+    with ExitStack() as stack:
+        peers = {name: stack.enter_context(start_runtime(name, model)) for name in runtimes}
+        for name, peer in peers.items():
+            referee.check(name, peer.turn([model.texts]))
+        calls = texts.batches(model.texts[:4], 1)
+        entrants = {name: partial(peer.turn, calls) for name, peer in peers.items()}
+        return min(runtimes, key=race(entrants, report.rounds(12), referee).ms)
+
+
+def _setups(runtime: str) -> list[Setup]:
+    """A worker for each core or one for all, with and without batching."""
+    cores = core_count()
+    return [
+        *(Setup(runtime, workers=cores, batch=batch) for batch in (1, 4, 16)),
+        *(Setup(runtime, threads=cores, batch=batch) for batch in (1, 8)),
+    ]
+
+
+def _throughputs(loads: Sequence[Load]) -> list[float]:
+    return [load.throughput for load in loads]
+
+
+def _figures(loads: Sequence[Load]) -> list[float]:
+    latencies = [1e3 * each for load in loads for each in load.latencies]
+    return [*np.percentile(latencies, [50, 99]), len(latencies), median(_throughputs(loads))]

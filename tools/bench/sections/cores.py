@@ -1,0 +1,50 @@
+"""With default settings, a busy target uses the cores that there are, and a quiet one none."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+
+from tools.bench import models
+from tools.bench.contestants import Guide, start_guide, start_runtime
+from tools.bench.models import Model
+from tools.bench.processes import CpuMeter, confined_to
+from tools.bench.race import Referee, race
+from tools.bench.report import Report, Row, table
+
+_SETTLE_S, _QUIET_S = 1, 3
+_ONE, _TWO = "One core", "Two cores"
+
+
+def measure(report: Report) -> str:
+    topics, distilbert = models.topics(), models.distilbert()
+    rows = [
+        _row(report, topics, "LiteRT", ([*topics.texts] * 1000)[:1000], rounds=20),
+        _row(report, distilbert, "ONNX Runtime", distilbert.texts, rounds=7),
+    ]
+    return table(["ms a text", _ONE, _TWO], rows)
+
+
+def _row(report: Report, model: Model, reference: str, batch: Sequence[str], rounds: int) -> Row:
+    referee, daemons = Referee(model.agreement), {}
+    with start_runtime(reference, model) as peer:
+        referee.check(reference, peer.turn([model.texts]))
+    with ExitStack() as stack:
+        for name, cores in {_ONE: 1, _TWO: 2}.items():
+            with confined_to(cores):
+                daemons[name] = stack.enter_context(start_guide(model, settings=""))
+        entrants = {name: partial(each.turn, [batch]) for name, each in daemons.items()}
+        timings = race(entrants, report.rounds(rounds), referee)
+        case, gain = f"{model.name}, a batch of {len(batch):,}", timings.speed(_TWO, over=_ONE)
+        report.bars.at_least(f"{case}: speed on two cores over one", gain, 1.6)
+        quiet = _percent_when_quiet(daemons[_TWO])
+        report.bars.at_most(f"{model.name}, loaded and quiet: % of a core", quiet, 0.1)
+    return [case, *map(timings.ms, daemons)]
+
+
+def _percent_when_quiet(ours: Guide) -> float:
+    """Of the target's own processes. `make soak` watches the daemon at rest, for far longer."""
+    time.sleep(_SETTLE_S)
+    meter = CpuMeter(ours.pid)
+    time.sleep(_QUIET_S)
+    return 100 * sum(used for pid, used in meter.seconds().items() if pid != ours.pid) / _QUIET_S
