@@ -17,11 +17,10 @@ _FAILED, _WRONG_USAGE, _INTERRUPTED = 1, 2, 130
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    _prepare_streams()
     try:
         status = run(sys.argv[1:])
-        print(end="", flush=True)  # While a closed pipe can still be caught.
+        sys.stdout.flush()  # While a closed pipe can still be caught.
     except GuideError as error:
         say(f"{type(error).__name__}: {error.message}")
         status = _FAILED
@@ -29,7 +28,8 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = _FAILED
     except OSError as error:
-        say(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+        cause = f"{error.strerror or error}."
+        say(f"{error.filename}: {cause}" if error.filename else cause)
         status = _FAILED
     except KeyboardInterrupt:
         status = _INTERRUPTED
@@ -44,6 +44,14 @@ def run(line: Sequence[str]) -> int:
     except (UsageError, WhichColumn) as error:
         say(f"Wrong usage: {error}")
         return _WRONG_USAGE
+
+
+def _prepare_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # The caller closed it.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _dispatch(line: Sequence[str]) -> int:

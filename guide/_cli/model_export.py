@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from guide._cli.output import say, spell_size
+from guide._cli.output_file import check_output
 from guide._cli.parameters import Argument, Option, UsageError
 from guide._cli.sources import local_copy
 
@@ -27,11 +28,9 @@ def export(
     from targets.checkpoint.export import export_classifier
     from targets.errors import InvalidModel
 
-    # Before the download and the conversion, which may take minutes.
     if output.exists() and output.suffix != ".tflite":
         raise UsageError(f"{output} would be replaced. Give a name ending in .tflite.")
-    if not output.parent.is_dir():
-        raise UsageError(f"the folder {output.parent} does not exist.")
+    check_output(output)
     with local_copy(checkpoint) as path, as_guide_errors(checkpoint):
         if not path.exists():
             raise UsageError(f"{path} does not exist.")

@@ -6,6 +6,7 @@ from typing import Annotated
 from guide._cli.home import read_settings
 from guide._cli.options import ModelPath
 from guide._cli.output import print_table, say
+from guide._cli.output_file import check_output
 from guide._cli.parameters import Option, UsageError
 from guide._cli.sources import Source, local_copy
 from guide._errors import ModelFileNotValid
@@ -54,6 +55,7 @@ def sign(
         raise UsageError(f"{key} would be published with the model. Keep it elsewhere.")
     if output.resolve() == key.resolve():
         raise UsageError("the output would replace the key. Give it another name.")
+    check_output(output)
     limits = DeliveryLimits()
     try:
         with unpacked(look_at(path, max_files=limits.max_files), limits) as (folder, _):

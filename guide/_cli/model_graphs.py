@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 from guide._cli.model_summary import print_summary, print_tensors
 from guide._cli.options import AsJson, Encoding, ModelPath
 from guide._cli.output import print_json, say, spell_size
-from guide._cli.parameters import Option, UsageError
+from guide._cli.output_file import check_output
+from guide._cli.parameters import Option
 from guide._errors import EmptyOrInvalidInput, ModelFileNotValid, UnsupportedTask
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def extract(
     ] = True,
 ) -> None:
     """Cut a TFLite graph, keeping only what the chosen outputs need."""
-    _refuse_to_replace(output, path)
+    check_output(output, path)
     writer = _writer(path)
     names = {tensor.name for tensor in writer.tensors(subgraph or 0)}
     writer.cut(
@@ -93,7 +94,7 @@ def pack(
     from targets.tflite.packing import pack_bert_classifier
     from targets.tflite.writer.source import Source
 
-    _refuse_to_replace(output, path, vocabulary, labels)
+    check_output(output, path, vocabulary, labels)
     pieces = _read_list(vocabulary, encoding)
     if "" in pieces:
         raise EmptyOrInvalidInput(
@@ -190,12 +191,6 @@ def _read_list(path: Path, encoding: str | None) -> list[str]:
     while lines and not lines[-1]:
         lines.pop()
     return lines
-
-
-def _refuse_to_replace(output: Path, *sources: Path) -> None:
-    place = output.resolve()
-    if place.exists() and any(place.is_relative_to(source.resolve()) for source in sources):
-        raise UsageError(f"{output} is also read from. Give the output another name.")
 
 
 def _report(output: Path) -> None:

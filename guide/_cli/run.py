@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from guide._cli.home import ask_daemon
 from guide._cli.options import TargetName
 from guide._cli.output import say
+from guide._cli.output_file import check_output
 from guide._cli.parameters import Argument, Option, UsageError
 from guide._cli.serving_model import ServingModel
 
@@ -36,8 +37,8 @@ def run(
 
     if output and output.suffix.lower() not in _OUTPUT_SUFFIXES:
         raise UsageError(f"{output} should end in .npy, .npz or .json.")
-    if output and not output.parent.is_dir():
-        raise UsageError(f"there is no folder {output.parent}. Make it first.")
+    if output:
+        check_output(output)
     if not inputs and sys.stdin.isatty():
         raise UsageError("give the inputs' files, or pipe JSON in.")
 

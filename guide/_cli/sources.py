@@ -18,6 +18,8 @@ Source = Annotated[
 @contextmanager
 def local_copy(source: str) -> Iterator[Path]:
     """The source as a path, which is good until the block ends."""
+    if not source:  # As from a shell's unset variable. A path would take it for this folder.
+        raise UsageError("the model's path is empty.")
     if not source.startswith("hf:"):
         yield Path(os.path.expanduser(source))
         return

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from guide._cli.options import Encoding, HasHeader, LabelColumn, TextColumn
 from guide._cli.output import progress_bar, say
-from guide._cli.parameters import Argument, Option, UsageError
-from guide._errors import EmptyOrInvalidInput
+from guide._cli.output_file import check_output
+from guide._cli.parameters import Argument, Option
 from guide._tables.labelled import read_labelled
 from guide._wording import printable
 
@@ -36,38 +36,26 @@ def train(
     seed: Annotated[int, Option(min=0, help="One seed and one file give one model.")] = 0,
 ) -> None:
     """Train a small text classifier on your own labelled examples."""
-    _check_output(output, data)
+    check_output(output, data)
     examples = list(
         read_labelled(data, text_column, label_column, encoding, has_header=has_header, notify=say)
     )
 
     # The products are so small that more threads would only wait for each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from model_cache.durable import replacing
-    from targets.errors import InvalidInput
+    from guide._model_io import as_guide_errors, write_model
     from targets.memory_image.learning import learn
 
-    try:
-        with progress_bar("Training", 1, prints_meanwhile=False) as show_progress:
-            learned = learn(examples, seed, show_progress)
-    except InvalidInput as error:
-        raise EmptyOrInvalidInput(str(error)) from None
-    with replacing(output) as file:
-        file.write(learned.image)
+    with (
+        as_guide_errors(data),
+        progress_bar("Training", 1, prints_meanwhile=False) as show_progress,
+    ):
+        learned = learn(examples, seed, show_progress)
+    write_model(output, learned.image)
 
     print(printable(f"{output}: {len(learned.labels):,} labels from {len(examples):,} examples"))
     _print_accuracy(learned)
     say(f"To serve it: {shlex.join(['guide', 'add', output.stem, str(output)])}")
-
-
-def _check_output(output: Path, data: Path) -> None:
-    """Before training, so that a slip costs no time."""
-    if output.exists() and data.exists() and output.samefile(data):
-        raise UsageError("--output would replace the examples. Name another file.")
-    if output.exists() and not output.is_file():
-        raise UsageError(f"{output} is not a regular file. Name another --output.")
-    if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
-        raise UsageError(f"{output.parent} is not a folder that you can write to.")
 
 
 def _print_accuracy(learned: "Learned") -> None:

@@ -139,6 +139,12 @@ def test_a_reader_that_leaves_early_causes_no_complaint(sandbox):
     assert process.returncode == 1
 
 
+def test_closed_streams_count_as_empty(sandbox):
+    command = ["sh", "-c", '"$@" <&- >&-', "sh", *GUIDE, "classify", "mood"]
+    result = subprocess.run(command, env=sandbox.environment, capture_output=True)
+    assert (result.stderr, result.returncode) == (b"", 0)
+
+
 def test_a_terminals_table_lines_up_and_fits(sandbox):
     heading, first, _, wide, _ = shown_on_terminal(
         sandbox, "classify", "mood", "good", "good 日本"

@@ -1,5 +1,6 @@
 """Typer is the witness for the reader that spares plain command lines its start-up."""
 
+import os
 import random
 
 import pytest
@@ -71,7 +72,16 @@ def test_help_lists_every_command(group, capsys):
 
 
 @pytest.mark.parametrize(
-    "line", [["clasify"], ["classify"], ["classify", "a", "b", "-c", "1"], ["check", "missing"]]
+    "line",
+    [
+        ["clasify"],
+        ["classify"],
+        ["classify", "a", "b", "-c", "1"],
+        ["check", "missing"],
+        ["check", ""],
+        ["train", __file__, "-o", "missing/spam.model"],
+        ["train", __file__, "-o", os.devnull],
+    ],
 )
 def test_wrong_usage_ends_with_2_and_no_result(line, capsys):
     assert app.run(line) == 2
