@@ -13,7 +13,7 @@ from targets.topics.protos.topics_pb2 import MetadataHolder, OverrideList, PageT
 OVERRIDE_LIST = "override_list.pb.gz"
 _MAX_LIST_BYTES = 256 << 20
 # A row of a Markdown, CSV or TSV table: an id, and then a name.
-_TAXONOMY_ROW = re.compile(r"\|?\s*([0-9]{1,9})\s*[|,;\t](.+)")
+_TAXONOMY_ROW = re.compile(r'\|?\s*"?([0-9]{1,9})"?\s*([|,;\t])(.+)')
 
 
 def read_metadata(folder: Path) -> PageTopicsModelMetadata:
@@ -49,8 +49,12 @@ def read_taxonomy(folder: Path, version: int) -> dict[int, str]:
     encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
     lines = content.decode(encoding, "replace").splitlines()
     rows = (_TAXONOMY_ROW.fullmatch(line.strip()) for line in lines)
-    return {int(row[1]): name for row in rows if row and (name := _cell_text(row[2]))}
+    return {int(row[1]): name for row in rows if row and (name := _first_cell(row[3], row[2]))}
 
 
-def _cell_text(cell: str) -> str:
-    return cell.removesuffix("|").strip().removeprefix('"').removesuffix('"')
+def _first_cell(cells: str, separator: str) -> str:
+    cells = cells.strip()
+    if cells.startswith('"'):
+        return cells[1:].partition('"')[0]
+    # A comma before a space is the name's own.
+    return re.split(",(?! )" if separator == "," else re.escape(separator), cells)[0].strip()

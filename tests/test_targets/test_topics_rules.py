@@ -73,3 +73,11 @@ def test_a_long_run_of_spaces_does_not_stall_the_taxonomy(tmp_path):
     name = f"/Arts{' ' * 1_000_000}Crafts"
     (tmp_path / "taxonomy.md").write_text(f"| 1 | {name} |")
     assert read_taxonomy(tmp_path, 1) == {1: name}
+
+
+@pytest.mark.parametrize(
+    "row", ['"7","/Food, Drink"', '7,"/Food, Drink",checked', "7,/Food, Drink,", "7;/Food, Drink;x"]
+)
+def test_a_taxonomy_may_be_quoted_or_have_more_columns(tmp_path, row):
+    (tmp_path / "taxonomy.csv").write_text(row)
+    assert read_taxonomy(tmp_path, 1) == {7: "/Food, Drink"}
