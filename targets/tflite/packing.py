@@ -149,14 +149,24 @@ def _embedding_rows(graph: Graph, ids: int) -> int | None:
     """The height of the table in which the ids are looked up, if that is plain to see."""
     same_values = {ids}
     for operator in graph.operators:
-        kind, inputs = graph.kind(operator), operator.inputs
-        if kind in ("CAST", "EXPAND_DIMS", "RESHAPE", "SQUEEZE") and inputs[0] in same_values:
-            same_values.update(operator.outputs)
-        elif kind == "GATHER" and inputs[1] in same_values:
-            return graph.shape(inputs[0])[getattr(operator.builtinOptions, "axis", 0)]
-        elif kind == "EMBEDDING_LOOKUP" and inputs[0] in same_values:
-            return graph.shape(inputs[1])[0]
+        match graph.kind(operator), operator.inputs:
+            case "CAST" | "EXPAND_DIMS" | "RESHAPE" | "SQUEEZE", [read, *_] if read in same_values:
+                same_values.update(operator.outputs)
+            case "GATHER", [table, read] if read in same_values:
+                return _size_along(graph, table, getattr(operator.builtinOptions, "axis", 0))
+            case "EMBEDDING_LOOKUP", [read, table] if read in same_values:
+                return _size_along(graph, table, 0)
     return None
+
+
+def _size_along(graph: Graph, table: int, axis: int) -> int:
+    shape = graph.shape(table)
+    if not -len(shape) <= axis < len(shape):
+        raise InvalidModel(
+            f"it looks ids up along axis {axis} of a table of shape {list(shape)}. "
+            "The file is damaged: convert or copy it again."
+        )
+    return shape[axis]
 
 
 def _check_lines(lines: Sequence[str], what: str) -> None:
