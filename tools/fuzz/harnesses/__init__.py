@@ -1,0 +1,28 @@
+"""The harnesses by name. Each is imported only when asked for, so that it can be instrumented."""
+
+from importlib import import_module
+
+from tools.fuzz.harness import Harness
+
+_PLACES = {
+    "memory-image": ("memory_images", "IMAGE"),
+    "task-spec": ("memory_images", "TASK_SPEC"),
+    "paddle-protobuf": ("paddle", "PROTOBUF"),
+    "paddle-nb": ("paddle", "NAIVE_BUFFER"),
+    "paddle-lowering": ("paddle", "LOWERING"),
+    "tflite-metadata": ("tflite", "METADATA"),
+    "tflite-file": ("tflite", "FILE"),
+    "crx": ("deliveries", "CRX"),
+    "companions": ("deliveries", "COMPANIONS"),
+    "framing": ("varlink", "FRAMING"),
+    "dispatch": ("varlink", "DISPATCH"),
+    "onnx": ("onnx", "OUTLINE"),
+    "checkpoint": ("checkpoints", "SETTINGS"),
+}
+NAMES = list(_PLACES)
+
+
+def named(name: str) -> Harness:
+    module, constant = _PLACES[name]
+    harness: Harness = getattr(import_module(f"{__name__}.{module}"), constant)
+    return harness

@@ -1,0 +1,58 @@
+"""The JSON files of a Hugging Face folder, beside sound weights."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from targets import families
+from targets.checkpoint.source import Checkpoint
+from targets.errors import InvalidModel
+from tools.fuzz.harness import Harness, require_plain, write_files
+from tools.tiny_checkpoints import VARIANTS, write_checkpoint
+
+_VOCABULARIES = ("tokenizer.json", "vocab.json")  # The tokenizers library reads those.
+_SELDOM_SET: dict[str, object] = {
+    "auto_map": {},
+    "is_decoder": False,
+    "position_embedding_type": "absolute",
+    "sentence_transformers": {},
+}
+
+
+@cache
+def _files(variant: str) -> dict[str, bytes]:
+    with TemporaryDirectory() as scratch:
+        folder = write_checkpoint(Path(scratch), VARIANTS[variant])
+        paths = filter(Path.is_file, folder.rglob("*"))
+        return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+
+
+def _check(data: bytes, folder: Path) -> None:
+    """The input is a variant's name, and the documents that replace its files."""
+    match json.loads(data):
+        case [str(variant), dict(documents)] if variant in VARIANTS:
+            files = _files(variant)
+            changed = {
+                n: json.dumps(documents[n]).encode() for n in files.keys() & documents.keys()
+            }
+            write_files(folder, files | changed)
+            checkpoint = Checkpoint.read(families.identify(folder)[0])
+            require_plain(checkpoint.describe())
+            checkpoint.tokenizer.encode(checkpoint.sentence.prompt + "text")
+
+
+def _settings(folder: Path) -> Iterator[bytes]:
+    for variant in VARIANTS:
+        documents = {
+            name: json.loads(content)
+            for name, content in _files(variant).items()
+            if name.endswith(".json") and name not in _VOCABULARIES
+        }
+        documents["config.json"] |= _SELDOM_SET
+        documents["tokenizer_config.json"] |= {"model_input_names": ["input_ids"]}
+        yield json.dumps([variant, documents]).encode()
+
+
+SETTINGS = Harness(check=_check, refusals=(InvalidModel,), seeds=_settings, is_json=True)

@@ -1,0 +1,57 @@
+"""Memory images: the container and its messages, and the TaskSpec's little language."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from targets.errors import InvalidModel
+from targets.executor import Classifier, LoadOptions
+from targets.memory_image.description import describe_model
+from targets.memory_image.executor import executor_for
+from targets.memory_image.features import NGRAMS, PAGES, SCRIPTS, Function
+from targets.memory_image.reader import ONLY_NETWORK, Model, read_model
+from targets.memory_image.task import FEATURES, Task
+from targets.memory_image.tokens import TOKENISERS
+from targets.memory_image.writer import data_store_image
+from tools.fuzz.harness import Harness, reference_files, require_plain
+from tools.tiny_images import make_network, network_image, smartselection_images
+
+_NETWORK = make_network([(3, 1), (12, 1), (2, 2)], [1, 1, 1], [2, 2])
+_TASK = Task(functions=[Function(NGRAMS, 3, 2), Function(SCRIPTS, 12), Function(PAGES, 2)])
+_TEXTS = ["Long enough to be judged, with ελληνικά and 漢字.", "?"]
+
+
+def _serve(model: Model) -> None:
+    require_plain(describe_model(model))
+    executor = executor_for(model, LoadOptions())
+    executor.run(executor.probe_inputs())
+    if isinstance(executor, Classifier):
+        executor.classify(_TEXTS)
+
+
+def _images(folder: Path) -> Iterator[bytes]:
+    parameters = _TASK.parameters(_NETWORK)
+    yield network_image(_NETWORK, parameters)
+    yield data_store_image(_NETWORK, parameters, ["a", "b"])
+    yield network_image(make_network([(2, 1)], [2], [1, 2, 2], dense=1, quantise=False))
+    selection = make_network([(2, 1)], [3], [2, 2], dense=1)
+    yield smartselection_images(selection, replace(selection))
+    yield from reference_files("memory-image/*.langid.model", "memory-image/testdata.*")
+
+
+def _check_task_spec(data: bytes, folder: Path) -> None:
+    """Lines of `name: value`. In an image, every longer value would need its lengths mended."""
+    lines = (line.partition(": ") for line in data.decode(errors="replace").split("\n"))
+    _serve(Model({ONLY_NETWORK: _NETWORK}, {FEATURES: ""} | {key: text for key, _, text in lines}))
+
+
+def _task_specs(folder: Path) -> Iterator[bytes]:
+    for tokeniser in TOKENISERS:
+        parameters = replace(_TASK, tokeniser=tokeniser).parameters(_NETWORK)
+        yield "\n".join(map(": ".join, parameters.items())).encode()
+
+
+IMAGE = Harness(
+    check=lambda data, folder: _serve(read_model(data)), refusals=(InvalidModel,), seeds=_images
+)
+TASK_SPEC = Harness(check=_check_task_spec, refusals=(InvalidModel,), seeds=_task_specs)
