@@ -19,18 +19,14 @@ from guide._errors import (
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.runner import LoadFailed, Runner
 from guide._lifecycle.target import Target
+from guide._lifecycle.turns import TakeAlone, Turn
 from guide._lifecycle.versions import Version
 from guide._lifecycle.worker_process import WorkerDied, WorkerTimedOut
 from guide._worker import wire
 
-# A batch takes turns of about this length, so that others' calls get in between.
-_TURN_SECONDS = 0.02
-# A large model gains much from running a few texts together, so its turns may be longer.
-_WORTHWHILE_ITEMS, _LONGEST_TURN_SECONDS = 8, 0.15
-_MAX_TURN_BYTES = 1 << 20
-# An item's cost is taken to grow with its length, up to a point that few models read past.
-_UNITS_PER_ITEM, _MAX_UNITS = 16, 4096
 _BUILT_ON = {"topics": "classify"}
+# Tensors gain nothing from company, and their cost cannot be told from their size.
+_NEVER_SHARED = "run"
 _ATTEMPTS = 3
 _RETRY_SECONDS = 0.2
 _ENVELOPE_BYTES = 256
@@ -100,6 +96,7 @@ class _Execution:
         self._pid = runner.worker.pid if runner.worker else os.getpid()
         self._answers: list[bytes] = []
         self._answer_bytes = 0
+        self._may_share = job.task != _NEVER_SHARED
         self._one_at_a_time = False
         self._interruptions = 0
 
@@ -136,46 +133,29 @@ class _Execution:
             )
 
     async def _take_turn(self) -> None:
-        runner, job = self._runner, self._job
+        turns, job = self._runner.turns, self._job
         timeout = self._target.settings.execution_timeout_ms / 1000 or None
         start = len(self._answers)
-        end, units = self._slice_from(start, timeout)
-        request = wire.encode_request(job.task, job.items[start:end], job.options)
-
-        worker = await runner.take_turn()
-        asked = _trace.now()
-        self._began, self._pid = self._began or asked, worker.pid
+        count = 1 if self._one_at_a_time else turns.how_many_fit(job.sizes, start, timeout)
+        items, sizes = job.items[start : start + count], job.sizes[start : start + count]
+        answers = asyncio.get_running_loop().create_future()
+        turn = Turn(job.task, items, sizes, job.options, timeout, self._may_share, answers)
+        turns.join(turn)
         try:
-            answers = await worker.ask(request, timeout)
-        except (wire.Failure, WorkerDied, WorkerTimedOut) as error:
-            self._recover_from(error, items=end - start)
-        else:
-            runner.seconds_per_unit = (_trace.now() - asked) / 1e6 / units
-            self._gather(answers)
-
-    def _slice_from(self, start: int, timeout: float | None) -> tuple[int, int]:
-        """Where this turn's items end, and their cost in units."""
-        sizes, pace = self._job.sizes, self._runner.seconds_per_unit
-        longest = min(_LONGEST_TURN_SECONDS, timeout / 4) if timeout else _LONGEST_TURN_SECONDS
-        end = start
-        units = size = 0
-        while True:
-            units += _UNITS_PER_ITEM + min(sizes[end], _MAX_UNITS)
-            size += sizes[end]
-            end += 1
-            if end == len(sizes) or pace is None or self._one_at_a_time or size >= _MAX_TURN_BYTES:
-                return end, units
-            seconds = units * pace
-            if seconds >= longest or (
-                seconds >= _TURN_SECONDS and end - start >= _WORTHWHILE_ITEMS
-            ):
-                return end, units
+            self._gather(await answers)
+        except (wire.Failure, WorkerDied, WorkerTimedOut, TakeAlone) as error:
+            self._recover_from(error, items=count)
+        finally:
+            self._began, self._pid = self._began or turn.began, turn.worker_pid or self._pid
 
     def _recover_from(self, error: Exception, *, items: int) -> None:
         """Returns if the turn is worth taking again."""
         name = self._target.name
         if isinstance(error, wire.Failure):
             raise error_named(error.name, error.message) from None
+        self._may_share = False
+        if isinstance(error, TakeAlone):
+            return
         if isinstance(error, WorkerDied):
             self._interruptions += 1
             if error.is_crash or self._interruptions >= _ATTEMPTS:

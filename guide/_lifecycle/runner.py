@@ -6,6 +6,7 @@ from typing import Protocol
 
 from guide._lifecycle.context import Context
 from guide._lifecycle.loading import LoadOrder, load_worker
+from guide._lifecycle.turns import Turns
 from guide._lifecycle.versions import Profile, RunOptions, Version
 from guide._lifecycle.worker_process import WorkerDied, WorkerProcess
 
@@ -34,11 +35,10 @@ class Runner:
         self.callers = 0
         """The requests that hold this runner. It stays usable until the last has ended."""
         self.last_used = time.monotonic()
-        self.seconds_per_unit: float | None = None
-        """Its recent pace, by which batches are sliced."""
+        self.turns = Turns(self._loaded_worker)
+        """A turn may also end with LoadFailed."""
         self._owner = owner
         self._context = context
-        self._turn = asyncio.Lock()
         self._loading: asyncio.Task[None] | None = None
         self._is_retired = False
 
@@ -79,7 +79,7 @@ class Runner:
         async with gate.entered(lambda: context.settings.limits.max_trial_loads):
             with context.traced("Load", self._owner.name, self.version.name, trial=is_trial):
                 worker, self.profile = await load_worker(await self._order(is_trial))
-        worker.on_death, worker.on_free = self._on_death, self._end_turn
+        worker.on_death, worker.on_timeout = self._on_death, self.unload
         self.worker = worker
         self.last_used = time.monotonic()
 
@@ -91,26 +91,10 @@ class Runner:
             self._owner.runner_changed(self)
         return self._loading
 
-    async def take_turn(self) -> WorkerProcess:
-        """Wait in line for the loaded worker. The caller must then `ask` it at once."""
-        await self._turn.acquire()
-        try:
-            if self.worker is None or not self.worker.is_alive:
-                loading = self.start_loading()
-                await asyncio.wait([loading])
-                if self.worker is None:
-                    raise LoadFailed(None if loading.cancelled() else loading.exception())
-            return self.worker
-        except BaseException:
-            self._turn.release()
-            raise
-
-    def _end_turn(self) -> None:
-        """A caller may leave, but its turn ends only when the worker is free again."""
-        self._turn.release()
-        if self.worker and not self.worker.is_alive:
-            self.worker = None
-            self._owner.runner_changed(self)
+    def _loaded_worker(self) -> WorkerProcess | None:
+        if self.worker is None:
+            self.start_loading()
+        return self.worker
 
     async def _order(self, is_trial: bool) -> LoadOrder:
         folder, prepared_folder = await self._context.snapshots.open(self.version.digest)
@@ -129,7 +113,13 @@ class Runner:
             self._owner.runner_failed(self, error)
         else:
             self._owner.runner_changed(self)
+        if self.worker:
+            self.turns.proceed()
+        else:
+            self.turns.fail(LoadFailed(error))
 
     def _on_death(self, death: WorkerDied) -> None:
         self.worker = None
+        if self.turns.is_shared:  # The input to blame runs again alone, and counts then.
+            death.is_crash = False
         self._owner.worker_died(self, death)

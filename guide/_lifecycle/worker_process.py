@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import IO, cast
 
 import psutil
@@ -19,6 +20,9 @@ from guide._worker import wire
 # The runtimes have their own pools. numpy's would only cost memory and start-up time.
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
 _WATCHDOG_TICK_SECONDS = 0.25
+
+Outcome = list[bytes] | Exception
+"""One answer for each item, or else Failure, WorkerDied or WorkerTimedOut."""
 
 
 class WorkerTimedOut(Exception):
@@ -41,14 +45,14 @@ class WorkerProcess(asyncio.Protocol):
         self.is_alive = True
         self.on_death: Callable[[WorkerDied], None] = lambda death: None
         """Called when it ends without having been told to."""
-        self.on_free: Callable[[], None] = lambda: None
-        """Called when a request has ended, whether or not its caller is still there."""
+        self.on_timeout: Callable[[], None] = lambda: None
+        """Called when it has been stopped for taking too long."""
         self._process = process
         self._errors = errors
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport
         self._received = bytearray()
-        self._reply: asyncio.Future[list[bytes]] | None = None
+        self._on_outcome: Callable[[Outcome], None] | None = None
         self._watchdog: asyncio.TimerHandle | None = None
         self._ticks_left: int | None = None
         self._was_stopped = False
@@ -78,14 +82,20 @@ class WorkerProcess(asyncio.Protocol):
             raise
         return worker
 
-    def ask(self, request: bytes, timeout: float | None) -> asyncio.Future[list[bytes]]:
-        """The answers, or Failure, WorkerDied or WorkerTimedOut. Cancelling stops nothing."""
-        reply = self._reply = self._loop.create_future()
+    def send(
+        self, request: bytes, timeout: float | None, on_outcome: Callable[[Outcome], None]
+    ) -> None:
+        self._on_outcome = on_outcome
         if not self._transport.is_closing():
             self._transport.write(request)
             self._set_watchdog(timeout)
         elif not self.is_alive:
             self._settle(WorkerDied(-signal.SIGKILL, ""))
+
+    def ask(self, request: bytes, timeout: float | None) -> asyncio.Future[list[bytes]]:
+        """Cancelling stops nothing."""
+        reply: asyncio.Future[list[bytes]] = self._loop.create_future()
+        self.send(request, timeout, partial(settle, reply))
         return reply
 
     def stop(self) -> None:
@@ -108,16 +118,12 @@ class WorkerProcess(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        self._received += data
-        start = wire.LENGTH.size
-        if len(self._received) < start:
-            return
-        if len(self._received) - start >= wire.LENGTH.unpack_from(self._received)[0]:
-            payload, self._received = bytes(self._received[start:]), bytearray()
-            try:
-                self._settle(wire.decode_reply(payload))
-            except wire.Failure as failure:
-                self._settle(failure)
+        if self._received or not wire.is_whole(data):
+            self._received += data
+            if not wire.is_whole(self._received):
+                return
+            data, self._received = bytes(self._received), bytearray()
+        self._settle(wire.decode_reply(data))
 
     def connection_lost(self, error: Exception | None) -> None:
         self._ticks_left = None
@@ -156,15 +162,19 @@ class WorkerProcess(asyncio.Protocol):
             self._watchdog = self._loop.call_later(tick, self._on_tick, tick)
         else:
             self.stop()
+            self.on_timeout()
             self._settle(WorkerTimedOut())
 
-    def _settle(self, outcome: list[bytes] | Exception) -> None:
-        reply, self._reply, self._ticks_left = self._reply, None, None
-        if reply is None:
-            return
-        if not reply.cancelled():
-            if isinstance(outcome, Exception):
-                reply.set_exception(outcome)
-            else:
-                reply.set_result(outcome)
-        self.on_free()
+    def _settle(self, outcome: Outcome) -> None:
+        on_outcome, self._on_outcome, self._ticks_left = self._on_outcome, None, None
+        if on_outcome:
+            on_outcome(outcome)
+
+
+def settle(reply: asyncio.Future[list[bytes]], outcome: Outcome) -> None:
+    if reply.cancelled():
+        return
+    if isinstance(outcome, Exception):
+        reply.set_exception(outcome)
+    else:
+        reply.set_result(outcome)

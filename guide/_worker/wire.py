@@ -46,11 +46,16 @@ def encode_failure(failure: Failure) -> bytes:
     return _framed(_FAILURE + json.dumps([failure.name, failure.message]).encode())
 
 
-def decode_reply(payload: bytes) -> list[bytes]:
-    """Raises Failure."""
-    if payload.startswith(_FAILURE):
-        raise Failure(*json.loads(payload[1:]))
-    return payload[1:].split(b"\n")
+def is_whole(message: bytes | bytearray) -> bool:
+    size = len(message) - LENGTH.size
+    return size >= 0 and bool(size >= LENGTH.unpack_from(message)[0])
+
+
+def decode_reply(message: bytes) -> list[bytes] | Failure:
+    body = message[LENGTH.size + 1 :]
+    if message.startswith(_FAILURE, LENGTH.size):
+        return Failure(*json.loads(body))
+    return body.split(b"\n")
 
 
 def _framed(payload: bytes) -> bytes:

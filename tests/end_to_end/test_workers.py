@@ -4,6 +4,7 @@ import json
 import os
 import resource
 import signal
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -133,6 +134,25 @@ def test_work_whose_caller_left_is_dropped(home):
         leaver.socket.close()
 
         wait_for(lambda: executions(home)[-1]["args"]["status"] == "Cancelled")
+
+
+def test_waiting_calls_run_together_each_with_its_own_answer_and_trace(daemon):
+    daemon.drop("spam.tflite", bert_classifier())
+    texts = ["first", "a", "b c", "d e f"]
+    worker = worker_of(daemon)
+    expected = [daemon.client.classify("spam", text).categories[0].score for text in texts * 5]
+    with ExitStack() as stack:
+        callers = [stack.enter_context(RawSocket(daemon)) for _ in texts]
+        with frozen(worker):
+            for caller, text in zip(callers, texts, strict=True):
+                caller.send(call("Classify", target="spam", text=text))
+                round_trips(daemon)
+        replies = [caller.receive()["parameters"] for caller in callers]
+
+    assert [reply["categories"][0]["score"] for reply in replies] == expected[:4]
+    first, *others = executions(daemon)[-4:]
+    assert [event["args"]["input_length"] for event in others] == [1, 3, 5]
+    assert first["ts"] < others[0]["ts"] == others[1]["ts"]
 
 
 def test_a_long_batch_lets_a_single_call_in(daemon):

@@ -1,0 +1,134 @@
+"""The line for one model's worker. Calls that are already waiting in it go together."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from guide import _trace
+from guide._lifecycle.worker_process import Outcome, WorkerProcess, settle
+from guide._worker import wire
+
+# A batch takes turns of about this length, so that others' calls get in between.
+_TURN_SECONDS = 0.02
+# A large model gains much from running a few texts together, so its turns may be longer.
+_WORTHWHILE_ITEMS, _LONGEST_TURN_SECONDS = 8, 0.15
+_MAX_TURN_BYTES = 1 << 20
+# An item's cost is taken to grow with its length, up to a point that few models read past.
+_UNITS_PER_ITEM, _MAX_UNITS = 16, 4096
+
+
+class TakeAlone(Exception):
+    """A turn failed along with others', and may not be the one to blame."""
+
+
+@dataclass(slots=True, eq=False)
+class Turn:
+    """Some of one call's items."""
+
+    task: str
+    items: Sequence[object]
+    sizes: Sequence[int]
+    options: dict[str, Any]
+    timeout: float | None
+    may_share: bool
+    answers: asyncio.Future[list[bytes]]
+    """Or Failure, WorkerDied, WorkerTimedOut or TakeAlone. Cancelling it stops no worker."""
+    began: int | None = None
+    worker_pid: int | None = None
+
+
+class Turns:
+    def __init__(self, find_worker: Callable[[], WorkerProcess | None]) -> None:
+        """While `find_worker` gives None, turns wait for `proceed` or `fail`."""
+        self._find_worker = find_worker
+        self._waiting: deque[Turn] = deque()
+        self._running: list[Turn] = []
+        self._began = self._units = 0
+        self._seconds_per_unit: float | None = None
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether the worker is busy with several calls at once."""
+        return len(self._running) > 1
+
+    def how_many_fit(self, sizes: Sequence[int], start: int, timeout: float | None) -> int:
+        """Of the items from `start` on, in one turn at the recent pace."""
+        units = size = 0
+        for count in range(1, len(sizes) - start):
+            size += (item_size := sizes[start + count - 1])
+            units += _UNITS_PER_ITEM + min(item_size, _MAX_UNITS)
+            if self._is_full(count, size, units, timeout):
+                return count
+        return len(sizes) - start
+
+    def join(self, turn: Turn) -> None:
+        """It starts at once if the worker is free: no call waits for company."""
+        self._waiting.append(turn)
+        self.proceed()
+
+    def proceed(self) -> None:
+        waiting = self._waiting
+        while waiting and waiting[0].answers.cancelled():
+            waiting.popleft()
+        if self._running or not waiting or (worker := self._find_worker()) is None:
+            return
+        first = waiting.popleft()
+        running = self._running = [first]
+        items, self._units = first.items, _units(first)
+        if waiting and first.may_share:
+            self._add_company(first)
+            items = [item for turn in running for item in turn.items]
+        self._began = _trace.now()
+        for turn in running:
+            turn.began, turn.worker_pid = self._began, worker.pid
+        request = wire.encode_request(first.task, items, first.options)
+        worker.send(request, first.timeout, self._on_outcome)
+
+    def fail(self, error: Exception) -> None:
+        """End every turn that is still waiting."""
+        while self._waiting:
+            settle(self._waiting.popleft().answers, error)
+
+    def _add_company(self, first: Turn) -> None:
+        count, size = len(first.items), sum(first.sizes)
+        while self._waiting and _go_together(first, turn := self._waiting[0]):
+            if turn.answers.cancelled():
+                self._waiting.popleft()
+                continue
+            count, size = count + len(turn.items), size + sum(turn.sizes)
+            units = self._units + _units(turn)
+            if self._is_full(count, size, units, first.timeout):
+                return
+            self._running.append(self._waiting.popleft())
+            self._units = units
+
+    def _is_full(self, count: int, size: int, units: int, timeout: float | None) -> bool:
+        if self._seconds_per_unit is None or size >= _MAX_TURN_BYTES:
+            return True
+        seconds = units * self._seconds_per_unit
+        longest = min(_LONGEST_TURN_SECONDS, timeout / 4) if timeout else _LONGEST_TURN_SECONDS
+        return seconds >= longest or (seconds >= _TURN_SECONDS and count >= _WORTHWHILE_ITEMS)
+
+    def _on_outcome(self, outcome: Outcome) -> None:
+        ended, self._running = self._running, []
+        if isinstance(outcome, Exception):
+            for turn in ended:
+                settle(turn.answers, outcome if len(ended) == 1 else TakeAlone())
+        else:
+            pace = (_trace.now() - self._began) / 1e6 / self._units
+            # One stall must not split up the calls that have piled up behind it.
+            self._seconds_per_unit = min(pace, 2 * (self._seconds_per_unit or pace))
+            start = 0
+            for turn in ended:
+                settle(turn.answers, outcome[start : (start := start + len(turn.items))])
+        self.proceed()
+
+
+def _units(turn: Turn) -> int:
+    return sum([_UNITS_PER_ITEM + min(size, _MAX_UNITS) for size in turn.sizes])
+
+
+def _go_together(one: Turn, other: Turn) -> bool:
+    return other.may_share and other.task == one.task and other.options == one.options
