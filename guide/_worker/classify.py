@@ -3,8 +3,9 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,12 +25,14 @@ _ENDINGS = (
 )
 """By `truncated`, and then by `unreliable`."""
 _NINE_DIGITS = 1e9
+_SCORE = itemgetter(1)
+_FEWEST_IN_A_MATRIX = 6
 
 
 def answer(classifier: Classifier, texts: Sequence[str], *, top_k: int) -> list[bytes]:
     results = classifier.classify(texts)
-    if len(results) == 1:
-        return [_encode_one(results[0], top_k)]
+    if len(results) < _FEWEST_IN_A_MATRIX:
+        return [_encode_one(result, top_k) for result in results]
     # Results that share their labels are ranked as one matrix.
     alike: dict[int, list[Classification]] = defaultdict(list)
     for result in results:
@@ -58,18 +61,21 @@ def run_checks(classifier: Classifier, checks: Sequence[tuple[str, str]]) -> Non
 
 
 def _encode_one(result: Classification, top_k: int) -> bytes:
-    """As `_encode`. For one row, plain Python is quicker than numpy's fixed costs."""
-    scores = result.scores.tolist()
-    if not math.isfinite(sum(scores)):
+    """As `_encode`, in few numpy calls: for one row, their fixed cost is nearly all there is."""
+    scores, labels = result.scores, result.labels
+    ranked = scores.copy()
+    ranked.sort()  # NaN comes last.
+    if len(ranked) and not math.isfinite(ranked.item(0) + ranked.item(-1)):
         return _NOT_FINITE
-    best = (-result.scores).argsort(kind="stable")[: top_k or None].tolist()
-    values = [scores[index] for index in best]
-    formats = _category_formats(tuple(result.labels))
-    chosen = [
-        formats[2 * index + (value % 1 == 0 and abs(value) < _NINE_DIGITS)]
-        for index, value in zip(best, values, strict=True)
+    least = ranked.item(-top_k) if 0 < top_k < len(ranked) else -math.inf
+    (places,) = (scores >= least).nonzero()
+    candidates = zip(places.tolist(), scores[places].tolist(), strict=True)
+    best = sorted(candidates, key=_SCORE, reverse=True)[: top_k or None]
+    formats = [
+        _category_format(labels[place], score % 1 == 0 and abs(score) < _NINE_DIGITS)
+        for place, score in best
     ]
-    return _outcome(result, chosen, values)
+    return _outcome(result, formats, map(_SCORE, best))
 
 
 def _encode(results: Sequence[Classification], top_k: int) -> list[bytes]:
@@ -77,14 +83,14 @@ def _encode(results: Sequence[Classification], top_k: int) -> list[bytes]:
     best = _best_first(scores, top_k)
     values = scores[np.arange(len(scores))[:, None], best]
     is_whole = (values == np.rint(values)) & (np.abs(values) < _NINE_DIGITS)
-    formats = np.array(_category_formats(tuple(results[0].labels)), object)
+    formats = _category_formats(tuple(results[0].labels))
     outcomes = list(map(_outcome, results, formats[2 * best + is_whole].tolist(), values.tolist()))
     for row in np.flatnonzero(~np.isfinite(scores).all(axis=1)):
         outcomes[row] = _NOT_FINITE
     return outcomes
 
 
-def _outcome(result: Classification, formats: list[bytes], values: list[float]) -> bytes:
+def _outcome(result: Classification, formats: list[bytes], values: Iterable[float]) -> bytes:
     categories = b",".join(formats) % tuple(values)
     ending = _ENDINGS[bool(result.truncated)][bool(result.unreliable)]
     return b'{"categories":[' + categories + ending
@@ -107,10 +113,13 @@ def _best_first(scores: NDArray[np.float32], top_k: int) -> NDArray[np.intp]:
 
 
 @cache
-def _category_formats(labels: tuple[str, ...]) -> list[bytes]:
-    """Two for each label: nine digits give back any float32, and a whole number keeps its point."""
-    return [
-        b'{"label":%b,"score":%b}' % (json.dumps(label).encode().replace(b"%", b"%%"), number)
-        for label in labels
-        for number in (b"%.9g", b"%.1f")
-    ]
+def _category_format(label: str, is_whole: bool) -> bytes:
+    """Nine digits give back any float32, and a whole number keeps its point."""
+    quoted = json.dumps(label).encode().replace(b"%", b"%%")
+    return b'{"label":%b,"score":%b}' % (quoted, b"%.1f" if is_whole else b"%.9g")
+
+
+@cache
+def _category_formats(labels: tuple[str, ...]) -> NDArray[np.object_]:
+    formats = [_category_format(label, whole) for label in labels for whole in (False, True)]
+    return np.array(formats, object)
