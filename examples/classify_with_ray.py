@@ -54,23 +54,21 @@ def main() -> None:
 
     # Ray gives each actor one core, so each model gets one thread.
     model = guide.load(arguments.model, num_threads=1)
-    # Read first: actors that hold every core would leave none for reading.
-    texts = ray.data.read_text(arguments.texts, encoding="utf-8-sig").materialize()
+    ray.init()
+    # Each step ends before the next, since the actors leave no core for reading or writing.
+    texts = ray.data.read_text(arguments.texts, encoding="utf-8-sig")
     cores = int(ray.cluster_resources()["CPU"])
-    answers = (
-        texts.repartition(8 * cores)
-        .materialize()
-        .map_batches(
-            Classifier,
-            # The object store holds the model's files once for each node.
-            fn_constructor_args=[ray.put(model)],
-            compute=ray.data.ActorPoolStrategy(size=cores),
-            num_cpus=1,
-            batch_size=1024,
-            batch_format="pyarrow",
-        )
-    )
-    answers.materialize().write_parquet(arguments.answers)
+    blocks = texts.repartition(8 * cores).materialize()
+    answers = blocks.map_batches(
+        Classifier,
+        # The object store holds the model's files once for each node.
+        fn_constructor_args=[ray.put(model)],
+        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=cores),
+        num_cpus=1,
+        batch_size=1024,
+        batch_format="pyarrow",
+    ).materialize()
+    answers.write_parquet(arguments.answers)
 
 
 if __name__ == "__main__":

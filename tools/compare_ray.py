@@ -1,7 +1,7 @@
 """Runs the Ray example on a local cluster, and compares its answers with the daemon's.
 
 It needs a Python that has both this project and `ray[data]`. The cluster has a home of its own, so
-the model reaches it only in a pickle, and the example runs beside a user's own `targets.py`.
+the model reaches it only in a pickle, and all its processes have a user's `targets.py` in reach.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from guide import Category
@@ -33,8 +33,8 @@ def main() -> None:
     arguments = parser.parse_args()
     model, texts = arguments.model.resolve(), made_up_hosts(arguments.lines)
 
-    rows = from_ray(model, texts)
     expected = from_daemon(model, texts)
+    rows = from_ray(model, texts)
     bars = Bars()
     amiss = len(expected.keys() ^ {text for text, _ in rows}) + abs(len(rows) - len(texts))
     bars.at_most(f"Lines lost or repeated, of {len(texts):,}", amiss, 0)
@@ -79,11 +79,9 @@ def from_ray(model: Path, texts: Sequence[str]) -> list[tuple[str, Category]]:
     from pyarrow import parquet
 
     with tempfile.TemporaryDirectory(prefix="ray-") as name, local_cluster(Path(name)) as address:
-        project = Path(name, "project")
-        project.mkdir()
-        (project / "targets.py").write_text("raise SystemExit('This is not the one to import.')\n")
+        project = Path(name)
         (project / "texts.txt").write_text("\n".join(texts))
-        own = {"RAY_ADDRESS": address, "GUIDE_HOME": f"{name}/driver", "PYTHONPATH": str(project)}
+        own = {"RAY_ADDRESS": address, "GUIDE_HOME": f"{name}/driver"}
         began = time.perf_counter()
         command = [sys.executable, str(EXAMPLE), str(model), "texts.txt", "answers"]
         subprocess.run(command, cwd=project, env=os.environ | own, check=True)
@@ -99,7 +97,9 @@ def local_cluster(scratch: Path) -> Iterator[str]:
     """The address of a cluster that keeps to this machine."""
     # Without this file Ray asks the clouds' metadata services where it is, even with reports off.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
+    (scratch / "targets.py").write_text("raise SystemExit('This is not the one to import.')\n")
     os.environ.update(
+        PYTHONPATH=str(scratch),
         HOME=str(scratch),
         GUIDE_HOME=str(scratch / "cluster"),
         RAY_USAGE_STATS_ENABLED="0",
@@ -108,9 +108,7 @@ def local_cluster(scratch: Path) -> Iterator[str]:
     )
     import ray
 
-    # Workers inherit this folder, which must not be the checkout with its own `targets`.
-    with chdir(scratch):
-        context = ray.init("local", include_dashboard=False, _temp_dir=str(scratch / "ray"))
+    context = ray.init("local", include_dashboard=False, _temp_dir=str(scratch / "tmp"))
     try:
         yield context.address_info["gcs_address"]
     finally:
