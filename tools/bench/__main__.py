@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import time
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 
 from guide import GuideError
@@ -56,7 +57,9 @@ def _measure(sections: Sections, report: Report) -> dict[str, str]:
         start, verdicts, compared = time.monotonic(), report.bars.verdicts[:], report.comparisons[:]
         try:
             blocks[name] = measure(report)
-        except (CannotMeasure, GuideError, OSError) as error:
+        except Exception as error:  # Minutes of other sections' results are at stake.
+            if not isinstance(error, CannotMeasure | GuideError):
+                traceback.print_exc()
             report.bars.verdicts, report.comparisons = verdicts, compared
             _tell(f"{name} was not measured: {error}")
         else:

@@ -19,7 +19,7 @@ from tools.bench.environments import PEERS, explained, peer_variables
 from tools.bench.errors import CannotMeasure
 from tools.bench.load import Http, Varlink, ask
 from tools.bench.models import Model
-from tools.bench.processes import tree
+from tools.bench.processes import let_settle, tree
 from tools.bench.race import Turn, timed
 from tools.sandbox import Sandbox, temporary_sandbox, wait_for
 
@@ -82,6 +82,7 @@ def start_guide(model: Model, settings: str = ONE_THREAD) -> Iterator[Guide]:
     with temporary_sandbox() as sandbox:
         sandbox.configure(settings)
         sandbox.start().client.add(model.target, model.path)
+        let_settle(sandbox.pid)
         yield Guide(sandbox, model.target, model.task)
 
 

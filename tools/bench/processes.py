@@ -11,6 +11,8 @@ import psutil
 
 from tools.bench.errors import CannotMeasure
 
+_GLANCE_S, _MOST_GLANCES, _SETTLED_SHARE = 0.1, 200, 0.02
+
 
 def tree(pid: int) -> list[psutil.Process]:
     """The root comes first."""
@@ -52,6 +54,15 @@ class CpuMeter:
             with suppress(OSError):
                 times[process.pid] = time.clock_gettime(~process.pid << 3 | 2)
         return times
+
+
+def let_settle(pid: int) -> None:
+    """Waits, but not for good, until a tree has finished whatever loading it does unasked."""
+    for _ in range(_MOST_GLANCES):
+        meter = CpuMeter(pid)
+        time.sleep(_GLANCE_S)
+        if sum(meter.seconds().values()) < _SETTLED_SHARE * _GLANCE_S:
+            return
 
 
 def core_count() -> int:

@@ -15,6 +15,8 @@ from tools.bench.sections import (
 
 SECTIONS = {
     "topics": topics.measure,
+    "command": command.measure,
+    "browser": browser.measure,
     "checkpoints": checkpoints.measure,
     "language": language.measure,
     "paddle": paddle.measure,
@@ -22,6 +24,4 @@ SECTIONS = {
     "cores": cores.measure,
     "footprint": footprint.measure,
     "growth": growth.measure,
-    "command": command.measure,
-    "browser": browser.measure,
 }

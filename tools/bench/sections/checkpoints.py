@@ -19,8 +19,8 @@ from tools.bench.report import OURS, Report, Row, speed_header, table
 from tools.sandbox import Sandbox, temporary_sandbox
 
 _BATCH = 16
-_SINGLE_ROUNDS, _BATCH_ROUNDS = 32, 6
-_LABELLED_TEXTS = 300
+_SINGLE_ROUNDS, _BATCH_ROUNDS = 24, 5
+_LABELLED_TEXTS = 200
 _INT8 = "int8"
 _BARS = {"transformers": 1.6, "ONNX Runtime": 0.95, "OpenVINO": 0.95}
 

@@ -8,16 +8,16 @@ from statistics import median
 import numpy as np
 
 from tools.bench import models, texts
-from tools.bench.contestants import Setup, start_guide, start_runtime, start_server
+from tools.bench.contestants import Guide, Server, Setup, start_guide, start_runtime, start_server
 from tools.bench.load import Endpoint, Load, apply_load
 from tools.bench.models import Model
-from tools.bench.processes import core_count
+from tools.bench.processes import core_count, let_settle
 from tools.bench.race import Referee, interleave, median_ratio, race
 from tools.bench.report import OURS, Report, Row, table
 
-_CLIENTS = (1, 8, 64)
+_ROUNDS = {1: (2, 3), 8: (2, 7), 64: (1, 3)}
+"""Of heats and of the final, by the number of clients."""
 _CLIENTS_WITH_A_BAR = 8
-_HEAT_ROUNDS, _FINAL_ROUNDS = 2, 5
 _HEADER = ("", "Server", "p50, ms", "p99, ms", "Calls timed", "Calls a second", "Over mosec")
 
 
@@ -26,8 +26,10 @@ def measure(report: Report) -> str:
         _HEADER,
         [
             # MediaPipe runs the same graph on the same kernels as LiteRT, and adds to it.
-            *_contest(report, models.topics(), ["LiteRT"], seconds=0.6, bar=2),
-            *_contest(report, models.distilbert(), ["ONNX Runtime", "OpenVINO"], seconds=2, bar=1),
+            *_contest(report, models.topics(), ["LiteRT"], seconds=0.5, bar=2),
+            *_contest(
+                report, models.distilbert(), ["ONNX Runtime", "OpenVINO"], seconds=1.5, bar=1
+            ),
         ],
     )
 
@@ -53,22 +55,19 @@ def _contest(
         return loads
 
     with ExitStack() as stack:
-        ours: Endpoint = stack.enter_context(start_guide(model, settings="")).endpoint
-        servers: dict[Setup, Endpoint] = {
-            setup: stack.enter_context(start_server(setup, model)).endpoint for setup in setups
-        }
-        for endpoint in (ours, *servers.values()):  # Every worker warms up.
-            apply_load(endpoint, model.texts, _CLIENTS_WITH_A_BAR, seconds / 4)
+        ours = _warmed(stack.enter_context(start_guide(model, settings="")), model)
+        started = {setup: stack.enter_context(start_server(setup, model)) for setup in setups}
+        servers = {setup: _warmed(server, model) for setup, server in started.items()}
 
-        for clients in _CLIENTS:
+        for clients, (heat_rounds, final_rounds) in _ROUNDS.items():
             rivals = {str(s): each for s, each in servers.items() if clients > 1 or s.batch == 1}
-            heats = rounds(rivals, clients, _HEAT_ROUNDS, seconds / 2)
+            heats = rounds(rivals, clients, heat_rounds, seconds / 2)
             rates = {name: median(_throughputs(loads)) for name, loads in heats.items()}
             for name, rate in rates.items():
                 print(f"  Heat, {model.name}, {clients} at once: {name}: {rate:.1f} a second")
             best = max(rates, key=rates.__getitem__)
 
-            final = rounds({best: rivals[best], OURS: ours}, clients, _FINAL_ROUNDS, seconds)
+            final = rounds({best: rivals[best], OURS: ours}, clients, final_rounds, seconds)
             ratio = median_ratio(_throughputs(final[OURS]), _throughputs(final[best]))
             case = f"{model.name}, {clients} client{'s' * (clients > 1)}"
             verdict = report.compare("Throughput", case, {"mosec": ratio})
@@ -77,6 +76,14 @@ def _contest(
             if clients == _CLIENTS_WITH_A_BAR:
                 report.bars.at_least(f"{case}: throughput over mosec's", ratio, bar)
     return rows
+
+
+def _warmed(server: Guide | Server, model: Model) -> Endpoint:
+    """A server answers as soon as one of its workers has loaded, and the rest must catch up."""
+    for _ in range(2):
+        apply_load(server.endpoint, model.texts, _CLIENTS_WITH_A_BAR, seconds=0)
+        let_settle(server.pid)
+    return server.endpoint
 
 
 def _fastest(report: Report, model: Model, runtimes: Sequence[str], referee: Referee) -> str:

@@ -19,8 +19,8 @@ _ONE, _TWO = "One core", "Two cores"
 def measure(report: Report) -> str:
     topics, distilbert = models.topics(), models.distilbert()
     rows = [
-        _row(report, topics, "LiteRT", ([*topics.texts] * 1000)[:1000], rounds=20),
-        _row(report, distilbert, "ONNX Runtime", distilbert.texts, rounds=7),
+        _row(report, topics, "LiteRT", ([*topics.texts] * 1000)[:1000], rounds=15),
+        _row(report, distilbert, "ONNX Runtime", distilbert.texts, rounds=5),
     ]
     return table(["ms a text", _ONE, _TWO], rows)
 

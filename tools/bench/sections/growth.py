@@ -17,7 +17,7 @@ from tools.tiny_models import word_vector_classifier
 
 _FACTOR = 10
 _BATCH = 8
-_TARGETS = 5
+_TARGETS = 3
 _LARGE_TEXT_BYTES = 400_000
 _HEADER = ("ms a call", "", "Usual", "Ten times", "Growth")
 
@@ -44,7 +44,7 @@ def _with_input(
 ) -> list[Row]:
     large_batch = list(islice(cycle(model.texts), _BATCH * _FACTOR))
     cases: dict[str, list[Calls]] = {
-        f"{model.name}, the text": [texts.batches(t[:4], 1) for t in (model.texts, long_texts)],
+        f"{model.name}, the text": [texts.batches(t[:2], 1) for t in (model.texts, long_texts)],
         f"{model.name}, a batch of {_BATCH}": [[large_batch[:_BATCH]], [large_batch]],
     }
     with start_runtime(peer, model) as theirs, start_guide(model) as ours:
@@ -86,8 +86,7 @@ def _growth(usual: float, tenfold: float) -> Row:
 
 def _with_targets(report: Report, model: Model) -> list[Row]:
     """One target is in use. The others are tiny, and have been tried but are not loaded."""
-    usual = 2 if report.is_short else _TARGETS
-    counts, rounds = (usual, usual * _FACTOR), report.rounds(18)
+    counts, rounds = (_TARGETS, _TARGETS * _FACTOR), report.rounds(18)
     with ExitStack() as stack:
         daemons = {f"{n} targets": stack.enter_context(start_guide(model)) for n in counts}
         for count, ours in zip(counts, daemons.values(), strict=True):

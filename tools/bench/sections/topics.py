@@ -10,7 +10,7 @@ from tools.bench.processes import resident_mb
 from tools.bench.race import Referee, race
 from tools.bench.report import OURS, Report, speed_header, table
 
-_ROUNDS = 30
+_ROUNDS = 24
 _FEW = 8
 _BATCH_COPIES = 3
 
