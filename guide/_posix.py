@@ -37,6 +37,22 @@ def try_lock(path: Path) -> int | None:
     return descriptor
 
 
+def wait_for_shared_lock(descriptor: int) -> None:
+    """It is held until the descriptor is closed."""
+    fcntl.flock(descriptor, fcntl.LOCK_SH)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keeps other threads and processes waiting."""
+    with path.open("ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.flock(lock, fcntl.LOCK_UN)  # Closing would leave it with a forked child.
+
+
 def listen_on(path: Path) -> socket.socket:
     """Listen where only this user can connect, in place of any stale socket."""
     if path.is_socket():

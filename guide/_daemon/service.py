@@ -10,14 +10,14 @@ from typing import Annotated
 from pydantic import Field
 
 from guide._daemon.execution import Executions, Job
-from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded, error_named
+from guide._errors import GuideError, LimitExceeded, error_named
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.report import status_of
 from guide._lifecycle.versions import Version
+from guide._texts import DEFAULT_TOP_K, failed_outcome, measure, placed, topics_by_column
 from guide._varlink.dispatch import Method, Request
 from guide._varlink.messages import encode_json
 
-DEFAULT_TOP_K = 5
 _TOPICS_TARGET = "page_topics_v2"
 
 _Count = Annotated[int, Field(ge=0, lt=1 << 63)]
@@ -107,7 +107,10 @@ class Service:
         version, answers = await self._executions.run(request.target, job, request.timeout_ms)
 
         remaining = iter(answers)
-        outcomes = (next(remaining) if isinstance(m, int) else _failed_outcome(m) for m in measures)
+        outcomes = (
+            next(remaining) if isinstance(m, int) else encode_json(failed_outcome(m))
+            for m in measures
+        )
         return b'%b"outcomes":[%b]}' % (_answered_by(version), b",".join(outcomes))
 
     async def embed(self, request: _Texts) -> bytes:
@@ -118,7 +121,7 @@ class Service:
     async def rerank(self, request: _Rerank) -> bytes:
         job = replace(self._job_for_all("rerank", request.texts), options={"query": request.query})
         if isinstance(size := self._measure(request.query), GuideError):
-            job = replace(job, refusal=type(size)(f"query: {size.message}"))
+            job = replace(job, refusal=placed(size, "query"))
         else:
             job = replace(job, shared_size=size)
         version, scores = await self._executions.run(request.target, job, request.timeout_ms)
@@ -134,10 +137,7 @@ class Service:
         job = self._job_for_all("topics", request.hosts, "hosts")
         version, answers = await self._executions.run(_TOPICS_TARGET, job, request.timeout_ms)
         rows = json.loads(b"[%b]" % b",".join(answers))
-        topics, sources, names = ([row[column] for row in rows] for column in range(3))
-        reply: dict[str, object] = {"version": version.name, "digest": version.digest}
-        reply |= {"topics": topics, "sources": sources}
-        return reply if not names or None in names else reply | {"names": names}
+        return {"version": version.name, "digest": version.digest, **topics_by_column(rows)}
 
     async def get_status(self, request: Request) -> dict[str, object]:
         manager = self._manager
@@ -160,29 +160,13 @@ class Service:
         sizes: list[int] = []
         for index, size in enumerate(map(self._measure, texts)):
             if isinstance(size, GuideError):
-                return Job(
-                    task, [], sizes, refusal=type(size)(f"{parameter}[{index}]: {size.message}")
-                )
+                return Job(task, [], sizes, refusal=placed(size, f"{parameter}[{index}]"))
             sizes.append(size)
         return Job(task, texts, sizes)
 
     def _measure(self, text: str) -> int | GuideError:
-        """A text's length in UTF-8, or why no model may see it."""
-        try:
-            size = len(text) if text.isascii() else len(text.encode())
-        except UnicodeEncodeError as error:
-            return EmptyOrInvalidInput(
-                f"Character {error.start + 1} of the text is a lone surrogate, or a byte that is "
-                "not UTF-8. Send valid Unicode."
-            )
-        if size == 0:
-            return EmptyOrInvalidInput("The text is empty. Send at least one character.")
-        if size > (most := self._manager.context.settings.limits.max_text_bytes):
-            return LimitExceeded(
-                f"The text is longer than {most:,} bytes. Send its start, or raise "
-                "limits.max_text_bytes."
-            )
-        return size
+        most = self._manager.context.settings.limits.max_text_bytes
+        return measure(text, most, "limits.max_text_bytes")
 
     def _check_batch_length(self, length: int) -> None:
         if length > (most := self._manager.context.settings.limits.max_batch_texts):
@@ -199,7 +183,3 @@ def _ranking(top_k: int | None) -> dict[str, int]:
 def _answered_by(version: Version) -> bytes:
     """The start of a reply. Both values are digits and letters, and need no escaping."""
     return f'{{"version":"{version.name}","digest":"{version.digest}",'.encode()
-
-
-def _failed_outcome(error: GuideError) -> bytes:
-    return encode_json({"error": type(error).__name__, "message": error.message})

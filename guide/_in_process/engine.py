@@ -12,10 +12,10 @@ from typing import Any
 from guide._errors import ModelFileNotValid, Unknown, UnsupportedTask, error_named
 from guide._in_process.shelf import Snapshot
 from guide._in_process.trial import order_after_trial
-from guide._lifecycle.loading import _UNTUNED_NOTE, TryAgain, _request_for
+from guide._lifecycle.loading import UNTUNED_NOTE, TryAgain, load_arguments
 from guide._lifecycle.versions import RunOptions
 from guide._settings.model import TargetSettings
-from guide._worker import session, topics, wire
+from guide._worker import session, topics
 from guide._worker.tasks import TASKS, tasks_of
 from model_cache.errors import Incomplete, Refused
 from targets.executor import Executor
@@ -75,7 +75,7 @@ class Engine:
         except SystemExit:  # How a worker asks for its snapshot to be put back.
             raise Unknown("The cache was deleted during this call. Try again.") from None
         except Exception as error:
-            failure = session._execution_failure(error)
+            failure = session.execution_failure(error)
             raise error_named(failure.name, failure.message) from None
 
     def _loaded(self) -> Executor:
@@ -89,15 +89,15 @@ class Engine:
         if not self._snapshot.is_on_shelf:
             self._snapshot.put_back()
         order = order_after_trial(self._snapshot, RunOptions.from_settings(self._settings))
-        _, _, arguments = wire.decode_request(_request_for(order)[wire.LENGTH.size :])
+        arguments = load_arguments(order)
         try:
-            executor = session._load(**arguments)
+            executor = session.load(**arguments)
         except (OSError, MemoryError, ImportError):
             raise
         except Exception as error:
-            raise Refused(session._load_failure(error).message) from None
+            raise Refused(session.load_failure(error).message) from None
         self._tasks = tasks_of(executor)
-        self._notes = [*executor.notes, *([] if order.prepared_folder else [_UNTUNED_NOTE])]
+        self._notes = [*executor.notes, *([] if order.prepared_folder else [UNTUNED_NOTE])]
         return executor
 
     def _forget_parent(self) -> None:

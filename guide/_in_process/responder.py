@@ -6,11 +6,11 @@ from numbers import Integral
 from typing import Any
 
 from guide._client.calls import Parameters
-from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded, error_named
+from guide._errors import EmptyOrInvalidInput, GuideError, error_named
 from guide._in_process.engine import Engine
 from guide._settings.model import Limits
+from guide._texts import DEFAULT_TOP_K, failed_outcome, measure, placed, topics_by_column
 
-_DEFAULT_TOP_K = 5
 _MAX_TEXT_BYTES = Limits().max_text_bytes
 
 
@@ -47,7 +47,7 @@ def _rerank(engine: Engine, given: Parameters) -> Parameters:
     engine.require("rerank")
     _require_strings([query := given["query"]], "query")
     if fault := _fault_in(query):
-        raise type(fault)(f"query: {fault.message}")
+        raise placed(fault, "query")
     return {"scores": engine.answer("rerank", _all_fit(given, "texts"), query=query)}
 
 
@@ -62,10 +62,7 @@ def _run(engine: Engine, given: Parameters) -> Parameters:
 
 def _get_topics(engine: Engine, given: Parameters) -> Parameters:
     engine.require("classify")
-    rows = engine.answer("topics", _all_fit(given, "hosts"))
-    topics, sources, names = ([row[column] for row in rows] for column in range(3))
-    is_named = names and None not in names
-    return {"topics": topics, "sources": sources, "names": names if is_named else None}
+    return topics_by_column(engine.answer("topics", _all_fit(given, "hosts")))
 
 
 _METHODS = {
@@ -79,17 +76,14 @@ _METHODS = {
 
 
 def _outcomes(engine: Engine, texts: list[str], top_k: Any) -> list[Parameters]:
-    top_k = _DEFAULT_TOP_K if top_k is None else top_k
+    top_k = DEFAULT_TOP_K if top_k is None else top_k
     if isinstance(top_k, bool) or not isinstance(top_k, Integral) or int(top_k) < 0:
         raise _mistyped("top_k")
     engine.require("classify")
     faults = [_fault_in(text) for text in texts]
     fit = [text for text, fault in zip(texts, faults, strict=True) if fault is None]
     answers = iter(engine.answer("classify", fit, top_k=int(top_k)))
-    return [
-        {"error": type(fault).__name__, "message": fault.message} if fault else next(answers)
-        for fault in faults
-    ]
+    return [failed_outcome(fault) if fault else next(answers) for fault in faults]
 
 
 def _all_fit(given: Parameters, parameter: str) -> list[str]:
@@ -98,24 +92,13 @@ def _all_fit(given: Parameters, parameter: str) -> list[str]:
     _require_strings(texts, parameter)
     for index, fault in enumerate(map(_fault_in, texts)):
         if fault:
-            raise type(fault)(f"{parameter}[{index}]: {fault.message}")
+            raise placed(fault, f"{parameter}[{index}]")
     return texts
 
 
 def _fault_in(text: str) -> GuideError | None:
-    """Why no model may see a text."""
-    try:
-        size = len(text) if text.isascii() else len(text.encode())
-    except UnicodeEncodeError as error:
-        return EmptyOrInvalidInput(
-            f"Character {error.start + 1} of the text is a lone surrogate, or a byte that is "
-            "not UTF-8. Send valid Unicode."
-        )
-    if size == 0:
-        return EmptyOrInvalidInput("The text is empty. Send at least one character.")
-    if size > _MAX_TEXT_BYTES:
-        return LimitExceeded(f"The text is longer than {_MAX_TEXT_BYTES:,} bytes. Send its start.")
-    return None
+    size = measure(text, _MAX_TEXT_BYTES, None)
+    return size if isinstance(size, GuideError) else None
 
 
 def _require_strings(values: Sequence[object], parameter: str) -> None:

@@ -6,15 +6,14 @@ changes it has the `turn`.
 """
 
 import atexit
-import fcntl
 import mmap
 import os
 import shutil
 import tempfile
 import time
 import weakref
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from pathlib import Path
 from pickle import PickleBuffer
@@ -62,15 +61,8 @@ class Snapshot:
     def put_back(self) -> None:
         self._shelve(self._write)
 
-    @contextmanager
-    def turn(self) -> Iterator[None]:
-        """Keeps other threads and processes waiting."""
-        with (self._entry / "turn").open("ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            try:
-                yield
-            finally:
-                fcntl.flock(lock, fcntl.LOCK_UN)  # Closing would leave it with a forked child.
+    def turn(self) -> AbstractContextManager[None]:
+        return _posix.locked(self._entry / "turn")
 
     def discard(self) -> None:
         """Take it off the shelf, unless another uses it."""
@@ -145,7 +137,7 @@ class _Lease:
         except FileNotFoundError:
             return False
         weakref.finalize(self, os.close, descriptor)
-        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        _posix.wait_for_shared_lock(descriptor)
         os.utime(descriptor)  # Entries go least recently used first.
         self._identity = os.fstat(descriptor)
         return self.is_valid

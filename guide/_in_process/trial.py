@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from guide._in_process.shelf import Snapshot
-from guide._lifecycle.loading import _UNTUNED_NOTE, LoadOrder, TryAgain, load_worker
+from guide._lifecycle.loading import UNTUNED_NOTE, LoadOrder, TryAgain, try_out
 from guide._lifecycle.versions import Profile, RunOptions
 from guide._settings.model import DaemonSettings
 from guide._version import __version__
@@ -34,21 +34,16 @@ def order_after_trial(snapshot: Snapshot, options: RunOptions) -> LoadOrder:
                 profile = _try_in_worker(order)
             except TryAgain:  # No worker starts where Python is embedded in another program.
                 return order
-            if _UNTUNED_NOTE in profile.notes:
+            if UNTUNED_NOTE in profile.notes:
                 return replace(order, is_trial=False, prepared_folder=None)
             passed.touch()
     return replace(order, is_trial=False)
 
 
 def _try_in_worker(order: LoadOrder) -> Profile:
-    async def try_out() -> Profile:
-        worker, profile = await load_worker(order)
-        await worker.stop_and_wait()
-        return profile
-
     # The caller's thread may be running an event loop, as a notebook's is.
     thread = ThreadPoolExecutor(1)
     try:
-        return thread.submit(asyncio.run, try_out()).result()
+        return thread.submit(asyncio.run, try_out(order)).result()
     finally:
         thread.shutdown(wait=False)  # Ctrl-C should not have to wait.

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from guide import _posix
 from guide._lifecycle.versions import Profile, RunOptions
@@ -13,7 +14,7 @@ from guide._worker import wire
 from model_cache.delivery import stamp_at
 from model_cache.errors import Incomplete, Refused
 
-_UNTUNED_NOTE = "Tuning or a delegate crashed the runtime, so the model runs as delivered."
+UNTUNED_NOTE = "Tuning or a delegate crashed the runtime, so the model runs as delivered."
 
 
 class TryAgain(Exception):
@@ -45,7 +46,7 @@ async def load_worker(order: LoadOrder) -> tuple[WorkerProcess, Profile]:
         worker, profile = await _load(order)
     except _Crashed:
         worker, profile = await _load(replace(order, prepared_folder=None))
-        return worker, replace(profile, notes=(*profile.notes, _UNTUNED_NOTE))
+        return worker, replace(profile, notes=(*profile.notes, UNTUNED_NOTE))
     if stamp_at(prepared) == before:
         return worker, profile
     # Preparing takes more memory than serving, and only a new process gives it back.
@@ -53,9 +54,16 @@ async def load_worker(order: LoadOrder) -> tuple[WorkerProcess, Profile]:
     return await _load(replace(order, is_trial=False))
 
 
+async def try_out(order: LoadOrder) -> Profile:
+    """Load in a worker that is not kept. Raises as `load_worker` does."""
+    worker, profile = await load_worker(order)
+    await worker.stop_and_wait()
+    return profile
+
+
 async def _load(order: LoadOrder) -> tuple[WorkerProcess, Profile]:
     try:
-        request = _request_for(order)
+        request = wire.encode_request(wire.LOAD, [], load_arguments(order))
         worker = await WorkerProcess.start()
     except OSError as error:
         raise TryAgain(error.strerror) from None
@@ -68,7 +76,8 @@ async def _load(order: LoadOrder) -> tuple[WorkerProcess, Profile]:
     return worker, Profile(**fields | {key: tuple(fields[key]) for key in ("tasks", "notes")})
 
 
-def _request_for(order: LoadOrder) -> bytes:
+def load_arguments(order: LoadOrder) -> dict[str, Any]:
+    """For the worker's `load`. Raises Refused."""
     try:
         card = read_card(order.folder)
     except TomlError as error:
@@ -81,7 +90,7 @@ def _request_for(order: LoadOrder) -> bytes:
         "labels": card.labels,
         "usable_cpus": _posix.usable_cpus(),
     }
-    return wire.encode_request(wire.LOAD, [], options | asdict(order.options))
+    return options | asdict(order.options)
 
 
 def _diagnose(error: BaseException, order: LoadOrder) -> BaseException:

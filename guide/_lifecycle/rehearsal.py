@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from guide._errors import ModelFileNotValid, Unknown
-from guide._lifecycle.loading import LoadOrder, TryAgain, load_worker
+from guide._lifecycle.loading import LoadOrder, TryAgain, try_out
 from guide._lifecycle.offers import Sighting
 from guide._lifecycle.policy import Situation, objection_to
 from guide._lifecycle.reading import version_of
@@ -37,14 +37,8 @@ def rehearse(path: Path, spelling: str | None, settings: Settings) -> tuple[Vers
                 is_trial=True,
                 timeout=settings.daemon.load_timeout_seconds,
             )
-            return version, asyncio.run(_profile_of(order))
+            return version, asyncio.run(try_out(order))
     except (Refused, Incomplete) as error:
         raise ModelFileNotValid(f"{path} would be refused: {error}") from None
     except TryAgain as error:
         raise Unknown(f"{path} cannot be loaded just now ({error}). Try again.") from None
-
-
-async def _profile_of(order: LoadOrder) -> Profile:
-    worker, profile = await load_worker(order)
-    await worker.stop_and_wait()
-    return profile

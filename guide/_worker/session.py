@@ -20,9 +20,9 @@ def serve(daemon: socket.socket) -> None:
     requests = _requests(daemon)
     _, _, order = next(requests)
     try:
-        executor = _load(**order)
+        executor = load(**order)
     except Exception as error:
-        daemon.sendall(wire.encode_failure(_load_failure(error)))
+        daemon.sendall(wire.encode_failure(load_failure(error)))
         return
     # Standard error explains a crash at load. From here on it could only give away inputs.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
@@ -34,7 +34,7 @@ def serve(daemon: socket.socket) -> None:
         try:
             reply = wire.encode_answers(answerers[task](executor, items, **options))
         except Exception as error:
-            reply = wire.encode_failure(_execution_failure(error))
+            reply = wire.encode_failure(execution_failure(error))
         daemon.sendall(reply)
 
 
@@ -44,7 +44,7 @@ def _requests(daemon: socket.socket) -> Iterator[tuple[str, list[Any], dict[str,
             yield wire.decode_request(stream.read(*wire.LENGTH.unpack(header)))
 
 
-def _load(
+def load(
     *,
     folder: str,
     prepared_folder: str | None,
@@ -75,7 +75,7 @@ def _describe(executor: Executor) -> bytes:
     return json.dumps(profile).encode()
 
 
-def _load_failure(error: Exception) -> wire.Failure:
+def load_failure(error: Exception) -> wire.Failure:
     if isinstance(error, IncompleteModel):
         return wire.Failure(wire.INCOMPLETE, str(error))
     if isinstance(error, InvalidModel):
@@ -88,7 +88,7 @@ def _load_failure(error: Exception) -> wire.Failure:
     )
 
 
-def _execution_failure(error: Exception) -> wire.Failure:
+def execution_failure(error: Exception) -> wire.Failure:
     if isinstance(error, wire.Failure):
         return error
     if isinstance(error, InvalidInput):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,7 +26,7 @@ def _names(pipeline: "TopicsPipeline", ids: list[int]) -> list[str] | None:
     return [pipeline.names.get(topic, str(topic)) for topic in ids] if pipeline.names else None
 
 
-@cache
+@lru_cache(maxsize=2)  # A process that uses `guide.load` may go through many models.
 def _pipeline(classifier: Classifier, folder: Path) -> "TopicsPipeline":
     """Made on first use: the override list costs memory that Classify has no need of."""
     from targets.topics.pipeline import TopicsPipeline
