@@ -15,9 +15,10 @@ from guide._cli.parameters import Argument, Option, UsageError
 from guide._client import calls
 from guide._client.channel import Channel
 from guide._daemon.claim import is_home_taken, read_claim
-from guide._daemon.launch import Launch, Switches
+from guide._daemon.launch import Launch
 from guide._errors import DaemonUnavailable, GuideError
 from guide._paths import Paths
+from guide._settings.flags import Flags
 from guide._wording import printable
 
 _STOP_SECONDS = 40
@@ -37,7 +38,7 @@ def serve(
     ] = 0,
 ) -> None:
     """Run the daemon in the foreground. Other commands start it when they need it."""
-    switches = Switches(enable_features or [], disable_features or [], model_overrides or [])
+    switches = Flags(enable_features or [], disable_features or [], model_overrides or [])
     # A new program, so that the daemon does not carry the command line's libraries for life.
     _posix.replace_process(Launch(switches, exit_when_idle).command())
 

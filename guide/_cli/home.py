@@ -22,7 +22,7 @@ def ask_daemon(call: calls.Call[calls.Result], *, start: bool = True) -> calls.R
 
 def read_settings() -> "Settings":
     """From the config files, so without the switches that a running daemon was given."""
-    from guide._settings.layers import Flags
+    from guide._settings.flags import Flags
     from guide._settings.loader import SettingsLoader
 
     return SettingsLoader(Paths.find(), Flags(), remember=False).load()

@@ -27,9 +27,8 @@ def main() -> None:
 
     # Only now: callers already queue at the socket, and a daemon that lost the lock has left.
     from guide._daemon.daemon import run
-    from guide._settings.layers import Flags
 
-    flags, is_quiet = Flags(**launch.switches._asdict()), launch.detach or launch.quiet
+    flags, is_quiet = launch.switches, launch.detach or launch.quiet
     if run(paths, tenure, flags, is_quiet=is_quiet, idle_seconds=launch.exit_when_idle):
         descriptors = [tenure.lock, tenure.listener.fileno()]
         successor = launch._replace(

@@ -8,20 +8,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from guide import _posix
+from guide._settings.flags import Flags
 
-_FLAGS = ("detach", "quiet", "activated")
-
-
-class Switches(NamedTuple):
-    """Chrome's switches, under the names of `Flags`, which is too heavy to import this early."""
-
-    enable_features: Sequence[str]
-    disable_features: Sequence[str]
-    model_overrides: Sequence[str]
+_TOGGLES = ("detach", "quiet", "activated")
 
 
 class Launch(NamedTuple):
-    switches: Switches
+    switches: Flags
     exit_when_idle: int = 0
     detach: bool = False
     quiet: bool = False
@@ -32,19 +25,19 @@ class Launch(NamedTuple):
     @classmethod
     def parse(cls, words: Sequence[str]) -> "Launch":
         parser = argparse.ArgumentParser(prog="guide-daemon")
-        for name in Switches._fields:
+        for name in Flags._fields:
             parser.add_argument(f"--{name}", action="append", default=[])
-        for name in _FLAGS:
+        for name in _TOGGLES:
             parser.add_argument(f"--{name}", action="store_true")
         parser.add_argument("--exit-when-idle", type=int, default=0)
         parser.add_argument("--inherit", nargs=2, type=int, default=())
         given = vars(parser.parse_args(words))
-        return cls(Switches(*map(given.pop, Switches._fields)), **given)
+        return cls(Flags(*map(given.pop, Flags._fields)), **given)
 
     def command(self) -> list[str]:
         switches = self.switches._asdict().items()
         words = [f"--{name}={value}" for name, values in switches for value in values]
-        words += [f"--{name}" for name in _FLAGS if getattr(self, name)]
+        words += [f"--{name}" for name in _TOGGLES if getattr(self, name)]
         words.append(f"--exit-when-idle={self.exit_when_idle}")
         words += ["--inherit", *map(str, self.inherit)] if self.inherit else []
         return _posix.python_command("guide._daemon", *words)

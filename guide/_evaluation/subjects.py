@@ -48,7 +48,10 @@ def parse_pair(spelling: str, against: str, data: Path) -> tuple[Subject, Subjec
 
     if model.startswith("@") or (first.target and model.isdecimal()):
         if first.target is None:
-            raise ValueError(f"say whose version that is, as in spam{model}.")
+            raise ValueError(
+                f"{spelling} was read as a path, which has no versions. "
+                f"Say whose version that is, as in spam{model}."
+            )
         version = model.removeprefix("@")
         return first, replace(first, spelling=against, version=version, settings=settings)
 

@@ -1,11 +1,11 @@
 """Stacks the sources of settings. Later wins: built-in, defaults, targets, features, flags."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from guide._settings.chrome_flags import Switch, feature_assignments, override_assignments
 from guide._settings.config_file import Config
+from guide._settings.flags import Flags
 from guide._settings.model import (
     Assignment,
     DaemonSettings,
@@ -14,15 +14,6 @@ from guide._settings.model import (
     Settings,
     TargetSettings,
 )
-
-
-@dataclass(frozen=True)
-class Flags:
-    """Chrome's switches on `guide serve`. A repeated one adds to the earlier ones."""
-
-    enable_features: Sequence[str] = ()
-    disable_features: Sequence[str] = ()
-    model_overrides: Sequence[str] = ()
 
 
 def stack(configs: Sequence[Config], flags: Flags) -> Settings:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from guide._paths import Paths
 from guide._settings.config_file import Config, parse_config
-from guide._settings.layers import Flags, stack
+from guide._settings.flags import Flags
+from guide._settings.layers import stack
 from guide._settings.model import Settings
 from guide._settings.toml_file import TomlError
 from model_cache.durable import replacing

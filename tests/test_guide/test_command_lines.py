@@ -11,7 +11,8 @@ from guide._cli.commands import COMMANDS, GROUPS, command_in
 from guide._cli.parameters import parameters_of
 from guide._cli.plain_line import read_plain
 from guide._cli.typer_app import application_of
-from guide._daemon.launch import Launch, Switches
+from guide._daemon.launch import Launch
+from guide._settings.flags import Flags
 
 VALUES = ["spam", "a b", "", "0", "3", "007", "-1", "1.5", "٣", "-", "--", "x=y", __file__, "/"]
 
@@ -92,7 +93,7 @@ def test_wrong_usage_ends_with_2_and_no_result(line, capsys):
 
 
 def test_the_daemon_reads_the_line_that_its_predecessor_writes():
-    switches = Switches(["A:x/1", "--B"], [], ["spam:/a b"])
+    switches = Flags(["A:x/1", "--B"], [], ["spam:/a b"])
     launch = Launch(switches, exit_when_idle=5, quiet=True, activated=True, inherit=[3, 4])
 
     command = launch.command()
