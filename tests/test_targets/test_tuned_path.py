@@ -62,6 +62,11 @@ def test_position_tables_reach_the_compact_graph(serve, step):
     assert notes == "A compact graph serves texts of up to 16 tokens."
 
 
+def test_compact_graph_runs_on_the_built_in_kernels(serve):
+    notes = serve(bert_classifier(), tuned=True, delegate="none").notes
+    assert notes == ["A compact graph serves texts of up to 32 tokens."]
+
+
 @pytest.mark.parametrize("keys_first", [False, True])
 @pytest.mark.parametrize("by", ["SPLIT", "SLICE", "UNPACK"])
 def test_unrolled_attention_reaches_the_compact_graph(serve, by, keys_first):

@@ -64,6 +64,7 @@ class _Batcher:
         computed = {tensor for each in graph.operators for tensor in each.outputs}
         for tensor in computed - self._expanded:
             graph.set_shape(tensor, (1, *self._matrix(tensor)))
+            graph.tensors[tensor].shapeSignature = [-1, -1, -1]
         graph.subgraph.inputs.append(self._positions)
         graph.subgraph.outputs = list(map(self._unaliased, graph.subgraph.outputs))
         graph.tensors[self._ids].shapeSignature = [-1, -1]
