@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # Tests start hundreds of processes, each of which would otherwise compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint bench soak
+.PHONY: install demo test lint bench soak fuzz
 
 install: $(INSTALLED)
 
@@ -31,3 +31,7 @@ bench: install
 
 soak: install
 	$(BIN)/python -m tools.soak $(SOAK)
+
+fuzz: install
+	$(BIN)/pip install --quiet --editable ".[fuzz]"
+	$(BIN)/python -m tools.fuzz $(FUZZ)
