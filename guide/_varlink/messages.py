@@ -4,6 +4,8 @@ import json
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from pydantic_core import from_json
+
 from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded
 from guide._settings.model import Limits
 from guide._varlink.framing import TOO_LONG
@@ -40,11 +42,7 @@ def parse_call(message: bytes, limits: Limits) -> Call:
             "Send fewer texts at a time, or raise limits.max_message_bytes."
         )
     check_structure(message, limits)
-    try:
-        # Bytes that are not UTF-8 become lone surrogates, which fail only the text they are in.
-        call = json.loads(message.decode(errors="surrogateescape"))
-    except ValueError as error:
-        raise _not_a_call(f"is not valid JSON ({error})") from None
+    call = _parse(message)
     if not isinstance(call, dict) or not isinstance(call.get("method"), str):
         raise _not_a_call("names no method")
     parameters = call.get("parameters")
@@ -52,6 +50,18 @@ def parse_call(message: bytes, limits: Limits) -> Call:
         raise _not_a_call("has parameters that are not an object")
     oneway, more = call.get("oneway") is True, call.get("more") is True
     return Call(call["method"], parameters or {}, oneway, more)
+
+
+def _parse(message: bytes) -> Any:
+    try:
+        return from_json(message, cache_strings=False)  # A cache would keep users' texts.
+    except ValueError:
+        pass  # It is quicker than Python's parser, but takes only valid Unicode.
+    try:
+        # Bytes that are not UTF-8 become lone surrogates, which fail only the text they are in.
+        return json.loads(message.decode(errors="surrogateescape"))
+    except ValueError as error:
+        raise _not_a_call(f"is not valid JSON ({error})") from None
 
 
 def _not_a_call(fault: str) -> GuideError:

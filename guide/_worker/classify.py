@@ -3,9 +3,8 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
-from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,13 +24,13 @@ _ENDINGS = (
 )
 """By `truncated`, and then by `unreliable`."""
 _NINE_DIGITS = 1e9
-_SCORE = itemgetter(1)
-_FEWEST_IN_A_MATRIX = 6
+# With more categories than this in all, ranking them as a matrix is quicker.
+_MOST_PICKED_SINGLY = 25
 
 
 def answer(classifier: Classifier, texts: Sequence[str], *, top_k: int) -> list[bytes]:
     results = classifier.classify(texts)
-    if len(results) < _FEWEST_IN_A_MATRIX:
+    if 0 < top_k * len(results) <= _MOST_PICKED_SINGLY:
         return [_encode_one(result, top_k) for result in results]
     # Results that share their labels are ranked as one matrix.
     alike: dict[int, list[Classification]] = defaultdict(list)
@@ -61,21 +60,19 @@ def run_checks(classifier: Classifier, checks: Sequence[tuple[str, str]]) -> Non
 
 
 def _encode_one(result: Classification, top_k: int) -> bytes:
-    """As `_encode`, in few numpy calls: for one row, their fixed cost is nearly all there is."""
-    scores, labels = result.scores, result.labels
-    ranked = scores.copy()
-    ranked.sort()  # NaN comes last.
-    if len(ranked) and not math.isfinite(ranked.item(0) + ranked.item(-1)):
+    """As `_encode`, with little of numpy: after a model has run, its code is not in the cache."""
+    remaining, labels = result.scores.copy(), result.labels
+    formats, values = [], []
+    for _ in range(min(top_k, len(remaining))):
+        place = int(remaining.argmax())  # Of NaN, if there is one.
+        values.append(score := remaining.item(place))
+        remaining[place] = -math.inf
+        formats.append(
+            _category_format(labels[place], score % 1 == 0 and abs(score) < _NINE_DIGITS)
+        )
+    if values and not math.isfinite(values[0] + result.scores.item(result.scores.argmin())):
         return _NOT_FINITE
-    least = ranked.item(-top_k) if 0 < top_k < len(ranked) else -math.inf
-    (places,) = (scores >= least).nonzero()
-    candidates = zip(places.tolist(), scores[places].tolist(), strict=True)
-    best = sorted(candidates, key=_SCORE, reverse=True)[: top_k or None]
-    formats = [
-        _category_format(labels[place], score % 1 == 0 and abs(score) < _NINE_DIGITS)
-        for place, score in best
-    ]
-    return _outcome(result, formats, map(_SCORE, best))
+    return _outcome(result, formats, values)
 
 
 def _encode(results: Sequence[Classification], top_k: int) -> list[bytes]:
@@ -90,7 +87,7 @@ def _encode(results: Sequence[Classification], top_k: int) -> list[bytes]:
     return outcomes
 
 
-def _outcome(result: Classification, formats: list[bytes], values: Iterable[float]) -> bytes:
+def _outcome(result: Classification, formats: list[bytes], values: list[float]) -> bytes:
     categories = b",".join(formats) % tuple(values)
     ending = _ENDINGS[bool(result.truncated)][bool(result.unreliable)]
     return b'{"categories":[' + categories + ending

@@ -15,6 +15,8 @@ from targets import families
 from targets.errors import IncompleteModel, InvalidInput, InvalidModel
 from targets.executor import Classifier, Executor, LoadOptions
 
+_USUAL_REQUEST_BYTES = 1 << 16
+
 
 def serve(daemon: socket.socket) -> None:
     requests = _requests(daemon)
@@ -39,9 +41,19 @@ def serve(daemon: socket.socket) -> None:
 
 
 def _requests(daemon: socket.socket) -> Iterator[tuple[str, list[Any], dict[str, Any]]]:
-    with daemon.makefile("rb", buffering=1 << 16) as stream:
-        while header := stream.read(wire.LENGTH.size):
-            yield wire.decode_request(stream.read(*wire.LENGTH.unpack(header)))
+    """The daemon sends no request until the one before has been answered."""
+    while message := daemon.recv(_USUAL_REQUEST_BYTES):
+        if not wire.is_whole(message):
+            message = _with_rest(daemon, bytearray(message))
+        yield wire.decode_request(message)
+
+
+def _with_rest(daemon: socket.socket, message: bytearray) -> bytes:
+    while not wire.is_whole(message):
+        if not (more := daemon.recv(1 << 20)):
+            raise EOFError
+        message += more
+    return bytes(message)
 
 
 def load(

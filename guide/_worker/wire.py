@@ -32,8 +32,8 @@ def encode_request(task: str, items: Sequence[object], options: dict[str, Any]) 
     return _framed(marshal.dumps((task, list(items), options)))
 
 
-def decode_request(payload: bytes) -> tuple[str, list[Any], dict[str, Any]]:
-    task, items, options = marshal.loads(payload)
+def decode_request(message: bytes) -> tuple[str, list[Any], dict[str, Any]]:
+    task, items, options = marshal.loads(message[LENGTH.size :])
     return task, items, options
 
 

@@ -1,7 +1,7 @@
 """BertNLClassifier's WordPiece tokenizer. It differs from Hugging Face's outside ASCII."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from targets.bert.characters import ASCII_PUNCTUATION, IDEOGRAPHS, OTHER_PUNCTUATION, SPACES
 
@@ -14,6 +14,15 @@ _BREAKS = SPACES + ASCII_PUNCTUATION + IDEOGRAPHS + OTHER_PUNCTUATION
 _BMP_BREAKS = re.sub("[^\0-\uffff](-.)?", "", _BREAKS)
 _WORD = f"(?:[^{_BMP_BREAKS}\U00010000-\U0010ffff]++|[^{_BREAKS}])++|[^{SPACES}]"
 _WORD_AND_SPACES = re.compile(f"({_WORD})[{SPACES}]*+")
+_ASCII_WORD = re.compile(f"[^{SPACES}{ASCII_PUNCTUATION}]++|[^{SPACES}]".encode())
+# Longer texts are split as they are read, since few models read far.
+_MOST_SPLIT_AT_ONCE = 1024
+
+
+def _words(text: str) -> Iterable[bytes]:
+    if text.isascii() and len(text) <= _MOST_SPLIT_AT_ONCE:
+        return _ASCII_WORD.findall(text.encode().lower())
+    return (match[1].encode().lower() for match in _WORD_AND_SPACES.finditer(text.lstrip(SPACES)))
 
 
 class BertTokenizer:
@@ -34,10 +43,9 @@ class BertTokenizer:
         """At most `length` ids, with [CLS] and [SEP], and whether any of the text was left out."""
         room = length - 2
         pieces: list[int] = []
-        for match in _WORD_AND_SPACES.finditer(text.lstrip(SPACES)):
-            word = match[1].encode().lower()
-            if word in self._ids and len(word) <= _LONGEST_WORD_BYTES:  # Most need no search.
-                pieces.append(self._ids[word])
+        for word in _words(text):
+            if (piece := self._ids.get(word)) is not None and len(word) <= _LONGEST_WORD_BYTES:
+                pieces.append(piece)  # Most need no search.
             else:
                 pieces += self._split(word)
             if len(pieces) > room:

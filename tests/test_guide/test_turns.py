@@ -12,7 +12,7 @@ class Worker:
     pid = 1
 
     def send(self, request, timeout, on_outcome):
-        _, self.items, _ = wire.decode_request(request[wire.LENGTH.size :])
+        _, self.items, _ = wire.decode_request(request)
         self.end = on_outcome
 
     def answer(self):

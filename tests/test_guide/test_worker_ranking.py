@@ -32,7 +32,7 @@ def test_best_come_first_and_ties_keep_the_models_order(sizes, top_k):
         assert all(isinstance(item["score"], float) for item in outcome["categories"])
 
 
-@pytest.mark.parametrize("copies", [1, 5])
+@pytest.mark.parametrize("copies", [1, 20])
 def test_a_score_that_is_no_number_fails_only_its_own_text(copies):
     results = [Classification("ab", np.float32([value, 0])) for value in (np.nan, 1)]
     assert ["error" in outcome for outcome in outcomes(results * copies, 1)] == [
@@ -47,8 +47,8 @@ def test_a_lone_text_is_encoded_as_in_a_batch(top_k, truncated, unreliable, last
     scores = np.append(SCORES, np.float32(last_score))
     result = Classification("abcdefgh%", scores, truncated, unreliable)
     classifier = SimpleNamespace(classify=lambda texts: [result] * len(texts))
-    alone, together = (answer(classifier, ["a"] * count, top_k=top_k) for count in (1, 10))
-    assert together == alone * 10
+    alone, together = (answer(classifier, ["a"] * count, top_k=top_k) for count in (1, 30))
+    assert together == alone * 30
     outcome = json.loads(alone[0])
     if np.isfinite(last_score):
         assert ("truncated" in outcome, "unreliable" in outcome) == (truncated, unreliable)
