@@ -22,6 +22,8 @@ from targets.tflite.runtime import RUNTIME_ERRORS, Kernels, reason
 # The compact graph rounds attention differently in the last bit, and int8 layers magnify that. On
 # Topics it moves 3% of host names by over 0.001, but half of all long texts.
 _MOST_COMPACT_QUANTISED_TOKENS = 16
+# With no padding to skip, only quicker products gain anything. Late layers are magnified least.
+_EXACT_SHARE_AT_FULL_LENGTH = 0.5
 # Below 8, XNNPACK is hardly quicker and sums in another order.
 _LENGTHS_BY_WORTH = (32, 16, 64, 8, 128, 256, 24, 12, 48, 96)
 # MobileBERT mixes each token with the next, so it needs one padding slot after the last.
@@ -102,7 +104,8 @@ class Tuner:
         for length in lengths:
             try:
                 graph = shortener.shorten(length)
-                savings = separate_heads(graph, keep_rounding=True), narrow_to_first_token(graph)
+                share = _EXACT_SHARE_AT_FULL_LENGTH if length == self._length else 1
+                savings = separate_heads(graph, exact_share=share), narrow_to_first_token(graph)
                 if length == self._length and not any(savings):
                     continue
                 data = graph.serialise()

@@ -20,7 +20,7 @@ def test_topics_keeps_its_scores(reference_data):
     graph = Graph.parse((reference_data / "topics/v5/model.tflite").read_bytes())
     before = scores(graph)
 
-    assert separate_heads(graph, keep_rounding=True)
+    assert separate_heads(graph, exact_share=1)
     assert scores(graph).tolist() == before.tolist()
     assert narrow_to_first_token(graph)
     assert scores(graph) == pytest.approx(before, abs=1e-5)

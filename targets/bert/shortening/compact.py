@@ -33,7 +33,7 @@ def compact(delivered: Graph, full: Sequence[NDArray[Any]], ids_slot: int, outpu
     graph.subgraph.inputs, graph.subgraph.outputs = [ids], [output]
     graph.model.signatureDefs = None
     graph = fold_constants(graph, [full[ids_slot]])
-    separate_heads(graph, keep_rounding=False)
+    separate_heads(graph, exact_share=0)
     narrow_to_first_token(graph)
     _Batcher(graph).add_batch_axis()
     graph.prune()

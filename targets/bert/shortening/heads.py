@@ -1,24 +1,25 @@
 """Writes attention again head by head, with next to none of its reshaping and transposing."""
 
 from collections.abc import Sequence
-from math import prod
+from math import ceil, prod
 from typing import Any
 
 from targets.bert.shortening.attention import Attention, find_attention
 from targets.tflite.graph import ABSENT, Graph, Operator, Shape, options
 
 
-def separate_heads(graph: Graph, *, keep_rounding: bool) -> bool:
+def separate_heads(graph: Graph, *, exact_share: float) -> bool:
     """Edit a folded graph in place. Returns whether it has any attention.
 
     XNNPACK leaves unrolled products to a slower kernel, which rounds twice where its own rounds
-    once. With `keep_rounding` they stay there.
+    once. They stay there in the first `exact_share` of the layers.
     """
     found = {each.context: each for each in find_attention(graph)}
+    exact = list(found)[: ceil(exact_share * len(found))]
     operators, graph.subgraph.operators = graph.operators, []
     for operator in operators:
         if len(operator.outputs) == 1 and (attention := found.get(operator.outputs[0])):
-            _Writer(graph, attention, keep_rounding and attention.is_unrolled).write()
+            _Writer(graph, attention, attention.is_unrolled and attention.context in exact).write()
         else:
             graph.subgraph.operators.append(operator)
     graph.prune()
