@@ -1,6 +1,7 @@
 """The rules of calls on texts, which the daemon and `guide.load` share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded
@@ -23,6 +24,28 @@ def measure(text: str, most_bytes: int, setting: str | None) -> int | GuideError
         way_out = f"Send its start, or raise {setting}" if setting else "Send its start"
         return LimitExceeded(f"The text is longer than {most_bytes:,} bytes. {way_out}.")
     return size
+
+
+def measure_all(
+    texts: Sequence[str], most_bytes: int, setting: str | None
+) -> tuple[list[int], dict[int, GuideError]]:
+    """The lengths of the texts that a model may see, and the others' faults by position."""
+    with suppress(UnicodeEncodeError):
+        sizes = list(map(len, map(str.encode, texts)))
+        if all(sizes) and max(sizes, default=0) <= most_bytes:
+            return sizes, {}
+    measures = [measure(text, most_bytes, setting) for text in texts]
+    faults = {place: each for place, each in enumerate(measures) if isinstance(each, GuideError)}
+    return [each for each in measures if isinstance(each, int)], faults
+
+
+def first_of(faults: Mapping[int, GuideError], parameter: str) -> GuideError:
+    """For calls whose answer has no place for one text's failure."""
+    return placed(faults[min(faults)], f"{parameter}[{min(faults)}]")
+
+
+def without(texts: Sequence[str], faults: Mapping[int, GuideError]) -> Sequence[str]:
+    return [text for place, text in enumerate(texts) if place not in faults] if faults else texts
 
 
 def placed(fault: GuideError, place: str) -> GuideError:

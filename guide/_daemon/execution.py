@@ -118,7 +118,8 @@ class _Execution:
             raise
         finally:
             self._executions.answer_bytes -= self._answer_bytes
-            self._record(status)
+            # After the reply has left, so that the caller need not wait for it.
+            asyncio.get_running_loop().call_soon(self._record, status, _trace.now())
 
     def _check_admission(self) -> None:
         name, tasks = self._target.name, self._runner.profile.tasks
@@ -186,9 +187,8 @@ class _Execution:
         if is_unfinished and self._executions.answer_bytes > limits.max_buffered_bytes:
             raise Overloaded("Unfinished answers fill the daemon's buffers. Try a smaller batch.")
 
-    def _record(self, status: str) -> None:
+    def _record(self, status: str, ended: int) -> None:
         trace, name = self._context.trace, self._target.name
-        ended = _trace.now()
         trace.record(_trace.Span("Queue", self._arrived, self._began or ended, name))
         if self._began:
             trace.record(

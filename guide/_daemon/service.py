@@ -14,11 +14,21 @@ from guide._errors import GuideError, LimitExceeded, error_named
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.report import status_of
 from guide._lifecycle.versions import Version
-from guide._texts import DEFAULT_TOP_K, failed_outcome, measure, placed, topics_by_column
+from guide._texts import (
+    DEFAULT_TOP_K,
+    failed_outcome,
+    first_of,
+    measure,
+    measure_all,
+    placed,
+    topics_by_column,
+    without,
+)
 from guide._varlink.dispatch import Method, Request
 from guide._varlink.messages import encode_json
 
 _TOPICS_TARGET = "page_topics_v2"
+_TEXT_LIMIT = "limits.max_text_bytes"
 
 _Count = Annotated[int, Field(ge=0, lt=1 << 63)]
 
@@ -97,20 +107,11 @@ class Service:
         return _answered_by(version) + outcome[1:]
 
     async def classify_batch(self, request: _ClassifyBatch) -> bytes:
-        self._check_batch_length(len(request.texts))
-        measures = [self._measure(text) for text in request.texts]
-        sizes = [size for size in measures if isinstance(size, int)]
-        texts = [
-            t for t, size in zip(request.texts, measures, strict=True) if isinstance(size, int)
-        ]
-        job = Job("classify", texts, sizes, _ranking(request.top_k))
-        version, answers = await self._executions.run(request.target, job, request.timeout_ms)
-
-        remaining = iter(answers)
-        outcomes = (
-            next(remaining) if isinstance(m, int) else encode_json(failed_outcome(m))
-            for m in measures
-        )
+        sizes, faults = self._measure_all(request.texts)
+        job = Job("classify", without(request.texts, faults), sizes, _ranking(request.top_k))
+        version, outcomes = await self._executions.run(request.target, job, request.timeout_ms)
+        for place, fault in faults.items():
+            outcomes.insert(place, encode_json(failed_outcome(fault)))
         return b'%b"outcomes":[%b]}' % (_answered_by(version), b",".join(outcomes))
 
     async def embed(self, request: _Texts) -> bytes:
@@ -155,25 +156,22 @@ class Service:
                 yield {"target": status}
 
     def _job_for_all(self, task: str, texts: list[str], parameter: str = "texts") -> Job:
-        """For calls whose answer has no place for one text's failure."""
-        self._check_batch_length(len(texts))
-        sizes: list[int] = []
-        for index, size in enumerate(map(self._measure, texts)):
-            if isinstance(size, GuideError):
-                return Job(task, [], sizes, refusal=placed(size, f"{parameter}[{index}]"))
-            sizes.append(size)
+        sizes, faults = self._measure_all(texts)
+        if faults:
+            return Job(task, [], sizes[: min(faults)], refusal=first_of(faults, parameter))
         return Job(task, texts, sizes)
 
     def _measure(self, text: str) -> int | GuideError:
-        most = self._manager.context.settings.limits.max_text_bytes
-        return measure(text, most, "limits.max_text_bytes")
+        return measure(text, self._manager.context.settings.limits.max_text_bytes, _TEXT_LIMIT)
 
-    def _check_batch_length(self, length: int) -> None:
-        if length > (most := self._manager.context.settings.limits.max_batch_texts):
+    def _measure_all(self, texts: list[str]) -> tuple[list[int], dict[int, GuideError]]:
+        limits = self._manager.context.settings.limits
+        if len(texts) > (most := limits.max_batch_texts):
             raise LimitExceeded(
-                f"The batch has {length:,} texts, over the limit of {most:,}. "
+                f"The batch has {len(texts):,} texts, over the limit of {most:,}. "
                 "Split it, or raise limits.max_batch_texts."
             )
+        return measure_all(texts, limits.max_text_bytes, _TEXT_LIMIT)
 
 
 def _ranking(top_k: int | None) -> dict[str, int]:

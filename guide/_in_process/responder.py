@@ -9,7 +9,16 @@ from guide._client.calls import Parameters
 from guide._errors import EmptyOrInvalidInput, GuideError, error_named
 from guide._in_process.engine import Engine
 from guide._settings.model import Limits
-from guide._texts import DEFAULT_TOP_K, failed_outcome, measure, placed, topics_by_column
+from guide._texts import (
+    DEFAULT_TOP_K,
+    failed_outcome,
+    first_of,
+    measure,
+    measure_all,
+    placed,
+    topics_by_column,
+    without,
+)
 
 _MAX_TEXT_BYTES = Limits().max_text_bytes
 
@@ -46,7 +55,7 @@ def _embed(engine: Engine, given: Parameters) -> Parameters:
 def _rerank(engine: Engine, given: Parameters) -> Parameters:
     engine.require("rerank")
     _require_strings([query := given["query"]], "query")
-    if fault := _fault_in(query):
+    if isinstance(fault := measure(query, _MAX_TEXT_BYTES, None), GuideError):
         raise placed(fault, "query")
     return {"scores": engine.answer("rerank", _all_fit(given, "texts"), query=query)}
 
@@ -80,25 +89,19 @@ def _outcomes(engine: Engine, texts: list[str], top_k: Any) -> list[Parameters]:
     if isinstance(top_k, bool) or not isinstance(top_k, Integral) or int(top_k) < 0:
         raise _mistyped("top_k")
     engine.require("classify")
-    faults = [_fault_in(text) for text in texts]
-    fit = [text for text, fault in zip(texts, faults, strict=True) if fault is None]
-    answers = iter(engine.answer("classify", fit, top_k=int(top_k)))
-    return [failed_outcome(fault) if fault else next(answers) for fault in faults]
+    _, faults = measure_all(texts, _MAX_TEXT_BYTES, None)
+    outcomes = engine.answer("classify", without(texts, faults), top_k=int(top_k))
+    for place, fault in faults.items():
+        outcomes.insert(place, failed_outcome(fault))
+    return outcomes
 
 
 def _all_fit(given: Parameters, parameter: str) -> list[str]:
-    """For calls whose answer has no place for one text's failure."""
     texts: list[str] = given[parameter]
     _require_strings(texts, parameter)
-    for index, fault in enumerate(map(_fault_in, texts)):
-        if fault:
-            raise placed(fault, f"{parameter}[{index}]")
+    if faults := measure_all(texts, _MAX_TEXT_BYTES, None)[1]:
+        raise first_of(faults, parameter)
     return texts
-
-
-def _fault_in(text: str) -> GuideError | None:
-    size = measure(text, _MAX_TEXT_BYTES, None)
-    return size if isinstance(size, GuideError) else None
 
 
 def _require_strings(values: Sequence[object], parameter: str) -> None:

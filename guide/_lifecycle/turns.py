@@ -1,9 +1,11 @@
 """The line for one model's worker. Calls that are already waiting in it go together."""
 
 import asyncio
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 from guide import _trace
@@ -12,9 +14,11 @@ from guide._worker import wire
 
 # A batch takes turns of about this length, so that others' calls get in between.
 _TURN_SECONDS = 0.02
+# Longer turns are quicker, so it takes those while no call has had to wait lately.
+_LONE_TURN_SECONDS, _LATELY_MICROSECONDS = 0.08, 2_000_000
 # A large model gains much from running a few texts together, so its turns may be longer.
 _WORTHWHILE_ITEMS, _LONGEST_TURN_SECONDS = 8, 0.15
-_MAX_TURN_BYTES = 1 << 20
+_MAX_TURN_BYTES, _MAX_TURN_ITEMS = 1 << 20, 2048
 # An item's cost is taken to grow with its length, up to a point that few models read past.
 _UNITS_PER_ITEM, _MAX_UNITS = 16, 4096
 
@@ -45,7 +49,7 @@ class Turns:
         self._find_worker = find_worker
         self._waiting: deque[Turn] = deque()
         self._running: list[Turn] = []
-        self._began = self._units = 0
+        self._began = self._units = self._contended_until = 0
         self._seconds_per_unit: float | None = None
 
     @property
@@ -55,16 +59,20 @@ class Turns:
 
     def how_many_fit(self, sizes: Sequence[int], start: int, timeout: float | None) -> int:
         """Of the items from `start` on, in one turn at the recent pace."""
-        units = size = 0
-        for count in range(1, len(sizes) - start):
-            size += (item_size := sizes[start + count - 1])
-            units += _UNITS_PER_ITEM + min(item_size, _MAX_UNITS)
-            if self._is_full(count, size, units, timeout):
-                return count
-        return len(sizes) - start
+        ahead = sizes[start : start + _MAX_TURN_ITEMS]
+        if len(ahead) == 1:
+            return 1
+        size, units = [0, *accumulate(ahead)], [0, *accumulate(_units(ahead))]
+
+        def is_full(count: int) -> bool:
+            return self._is_full(count, size[count], units[count], timeout)
+
+        return bisect_left(range(len(ahead)), True, lo=1, key=is_full)
 
     def join(self, turn: Turn) -> None:
         """It starts at once if the worker is free: no call waits for company."""
+        if self._running:
+            self._contended_until = self._began + _LATELY_MICROSECONDS
         self._waiting.append(turn)
         self.proceed()
 
@@ -76,7 +84,7 @@ class Turns:
             return
         first = waiting.popleft()
         running = self._running = [first]
-        items, self._units = first.items, _units(first)
+        items, self._units = first.items, sum(_units(first.sizes))
         if waiting and first.may_share:
             self._add_company(first)
             items = [item for turn in running for item in turn.items]
@@ -98,7 +106,7 @@ class Turns:
                 self._waiting.popleft()
                 continue
             count, size = count + len(turn.items), size + sum(turn.sizes)
-            units = self._units + _units(turn)
+            units = self._units + sum(_units(turn.sizes))
             if self._is_full(count, size, units, first.timeout):
                 return
             self._running.append(self._waiting.popleft())
@@ -109,7 +117,8 @@ class Turns:
             return True
         seconds = units * self._seconds_per_unit
         longest = min(_LONGEST_TURN_SECONDS, timeout / 4) if timeout else _LONGEST_TURN_SECONDS
-        return seconds >= longest or (seconds >= _TURN_SECONDS and count >= _WORTHWHILE_ITEMS)
+        usual = _TURN_SECONDS if self._began < self._contended_until else _LONE_TURN_SECONDS
+        return seconds >= longest or (seconds >= usual and count >= _WORTHWHILE_ITEMS)
 
     def _on_outcome(self, outcome: Outcome) -> None:
         ended, self._running = self._running, []
@@ -126,8 +135,8 @@ class Turns:
         self.proceed()
 
 
-def _units(turn: Turn) -> int:
-    return sum([_UNITS_PER_ITEM + min(size, _MAX_UNITS) for size in turn.sizes])
+def _units(sizes: Sequence[int]) -> list[int]:
+    return [_UNITS_PER_ITEM + (size if size < _MAX_UNITS else _MAX_UNITS) for size in sizes]
 
 
 def _go_together(one: Turn, other: Turn) -> bool:

@@ -20,7 +20,7 @@ Scores = NDArray[np.float32]
 # Enough for the usual lengths of a host name.
 _MOST_COMPACT_SESSIONS = 9
 # More would gain nothing, and leave one core working when the others have finished.
-_TOKENS_PER_RUN = 256
+_TOKENS_PER_RUN = 512
 # Less than this is done before another thread is under way.
 _TOKENS_PER_LANE = 96
 

@@ -31,6 +31,9 @@ class BertTokenizer:
     def __init__(self, vocabulary: Sequence[bytes]) -> None:
         self.size = len(vocabulary)
         self._ids = {piece: index for index, piece in enumerate(vocabulary)}
+        self._continuations = {
+            piece[2:]: index for piece, index in self._ids.items() if piece.startswith(b"##")
+        }
         self._longest_piece = max(map(len, vocabulary))
         self._start, self._end, self._unknown = (
             self._ids.get(token.encode(), 0) for token in _SPECIAL_TOKENS
@@ -58,13 +61,13 @@ class BertTokenizer:
     def _split(self, word: bytes) -> list[int]:
         if len(word) > _LONGEST_WORD_BYTES:
             return [self._unknown]
-        ids, pieces, prefix = self._ids, [], b""
+        ids, pieces = self._ids, []
         while word:
             for end in range(min(len(word), self._longest_piece), 0, -1):
-                if (piece := ids.get(prefix + word[:end])) is not None:
+                if word[:end] in ids:
                     break
             else:
                 return [self._unknown]
-            pieces.append(piece)
-            word, prefix = word[end:], b"##"
+            pieces.append(ids[word[:end]])
+            word, ids = word[end:], self._continuations
         return pieces

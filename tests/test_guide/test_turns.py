@@ -36,6 +36,7 @@ async def line(monkeypatch):
     join("pace")
     worker.answer()
     join("first")
+    join.turns = turns
     return worker, join
 
 
@@ -69,6 +70,13 @@ async def test_company_never_makes_a_turn_long(line):
         join("a")
     worker.answer()
     assert len(worker.items) == 19
+
+
+async def test_batch_takes_shorter_turns_once_a_call_has_had_to_wait(line):
+    _, join = line
+    alone = join.turns.how_many_fit([1] * 1000, 0, None)
+    join("a")
+    assert (alone, join.turns.how_many_fit([1] * 1000, 0, None)) == (80, 20)
 
 
 async def test_shared_failure_blames_nobody(line):
