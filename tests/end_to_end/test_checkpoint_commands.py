@@ -17,6 +17,7 @@ from guide._hub import HubModel, fetch_needed
 from targets.errors import InvalidModel
 from tests.support.checkpoints import edit_json, write_onnx_export
 from tests.support.prerequisites import require
+from tools.offline import offline_prefix
 from tools.record_checkpoints import TEXTS
 from tools.tiny_checkpoints import VARIANTS, write_checkpoint
 
@@ -216,9 +217,10 @@ def test_onnx_worker_sleeps_between_calls(daemon, tmp_path):
 def test_mediapipe_gives_our_scores_from_an_export(served, tmp_path):
     python = os.environ.get("MEDIAPIPE_PYTHON")
     require(python, "MediaPipe is missing: set MEDIAPIPE_PYTHON to a Python that has it")
+    require(offline_prefix(), "`unshare` cannot keep MediaPipe offline: allow user namespaces")
     model, texts = tmp_path / "model.tflite", [*TEXTS[:2], TEXTS[-1]]
     assert served.guide("model", "export", served.models / "bert/1", "-o", model).returncode == 0
-    witness = subprocess.check_output([python, "-c", MEDIAPIPE, model, *texts])
+    witness = subprocess.check_output([*offline_prefix(), python, "-c", MEDIAPIPE, model, *texts])
     for text, theirs in zip(texts, json.loads(witness), strict=True):
         ours = {c.label: c.score for c in served.client.classify("bert", text).categories}
         assert theirs == pytest.approx(ours, abs=1e-5)

@@ -8,7 +8,6 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import IO, Any, Protocol
 
@@ -21,6 +20,7 @@ from tools.bench.load import Http, Varlink, ask
 from tools.bench.models import Model
 from tools.bench.processes import let_settle, tree
 from tools.bench.race import Turn, timed
+from tools.offline import offline_prefix
 from tools.sandbox import Sandbox, temporary_sandbox, wait_for
 
 Calls = Sequence[Sequence[str]]
@@ -142,13 +142,9 @@ def start_runtime(name: str, model: Model) -> Iterator[Runtime]:
         yield Runtime(process)
 
 
-@cache
 def _offline() -> Sequence[str]:
-    """What goes before a command to keep it off the network."""
-    prefix = ("unshare", "--map-current-user", "--net")
-    with suppress(OSError):
-        if subprocess.run([*prefix, "true"], capture_output=True).returncode == 0:
-            return prefix
+    if prefix := offline_prefix():
+        return prefix
     if os.environ.get(_ALLOW_TELEMETRY):
         return ()
     raise CannotMeasure(
