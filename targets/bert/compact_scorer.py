@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.tflite.runtime import Kernels, Session
+from targets.tflite.kernels import Kernels
+from targets.tflite.session import Session
 
 # Resizing the graph takes as long as scoring a host name, so it is not worth it for fewer texts.
 _FEWEST_TOGETHER = 3

@@ -11,8 +11,8 @@ from targets.bert.compact_scorer import CompactScorer
 from targets.bert.scorer import Scorer
 from targets.bert.tuned_graphs import Graphs, affordable_graphs
 from targets.cores import share_out
+from targets.tflite.kernels import Kernels
 from targets.tflite.model_file import ModelFile
-from targets.tflite.runtime import Kernels
 
 Ids = Sequence[int]
 Scores = NDArray[np.float32]

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from targets.errors import InvalidModel
+from targets.tflite.kernels import Kernels
 from targets.tflite.metadata import Metadata
-from targets.tflite.runtime import Kernels, Session, TensorSpec
 from targets.tflite.scores import NotAClassifier, check_scores, find_tensor, read_scores
+from targets.tflite.session import Session, TensorSpec
 
 _ROLES = ("ids", "segment_ids", "mask")
 """The inputs' names in the metadata, in the order assumed when any is missing."""

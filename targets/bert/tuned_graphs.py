@@ -8,7 +8,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from targets.prepared import prepare_once
-from targets.tflite.runtime import RUNTIME_VERSION, Kernels
+from targets.tflite.kernels import Kernels
+from targets.tflite.session import RUNTIME_VERSION
 
 COMPACT_FILE = "compact.tflite"
 _PLAN_FILE = "plan.json"

@@ -16,8 +16,9 @@ from targets.bert.shortening.rewrite import Shortener
 from targets.bert.tokenizer import BertTokenizer
 from targets.bert.tuned_graphs import COMPACT_FILE, Plan, affordable_graphs, padded_file
 from targets.tflite.graph import Graph, UnsupportedGraph
+from targets.tflite.kernels import Kernels
 from targets.tflite.model_file import ModelFile
-from targets.tflite.runtime import RUNTIME_ERRORS, Kernels, reason
+from targets.tflite.session import RUNTIME_ERRORS, reason
 
 # The compact graph rounds attention differently in the last bit, and int8 layers magnify that. On
 # Topics it moves 3% of host names by over 0.001, but half of all long texts.

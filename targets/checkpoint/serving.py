@@ -16,8 +16,9 @@ from targets.checkpoint.source import Checkpoint
 from targets.checkpoint.weights import Floats
 from targets.executor import LoadOptions
 from targets.prepared import prepare_once
-from targets.tflite.runtime import RUNTIME_VERSION, Kernels, Session, start
-from targets.tflite.session import recording
+from targets.tflite.kernels import Kernels
+from targets.tflite.runtime import start
+from targets.tflite.session import RUNTIME_VERSION, Session, recording
 
 _FLOAT_GRAPH, _INT8_GRAPH, _VERDICT = "encoder.tflite", "encoder.onnx", "verdict.json"
 # Longer runs read the weights less often, but attention costs the square of a run's length.

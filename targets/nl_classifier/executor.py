@@ -7,10 +7,11 @@ import numpy as np
 from targets.errors import InvalidModel
 from targets.executor import Classification, Classifier, LoadOptions
 from targets.nl_classifier.tokenizer import RegexTokenizer
+from targets.tflite.kernels import Kernels
 from targets.tflite.metadata import TokenizerKind
 from targets.tflite.model_file import ModelFile
 from targets.tflite.raw import AlsoRunsTensors
-from targets.tflite.runtime import Kernels, Session, TensorSpec, start
+from targets.tflite.runtime import start
 from targets.tflite.scores import (
     check_scores,
     choose_labels,
@@ -19,6 +20,7 @@ from targets.tflite.scores import (
     numbered_labels,
     read_scores,
 )
+from targets.tflite.session import Session, TensorSpec
 
 _PROBE_WORDS = (1, 2, 4, 8, 16, 32, 64, 128)
 

@@ -6,10 +6,11 @@ import zipfile
 from targets.errors import InvalidModel
 from targets.executor import Executor, LoadOptions
 from targets.tflite.flatbuffer import DamagedFlatbuffer
+from targets.tflite.kernels import Kernels
 from targets.tflite.metadata import TokenizerKind
 from targets.tflite.model_file import ModelFile
-from targets.tflite.runtime import RUNTIME_ERRORS, Kernels, Session
 from targets.tflite.scores import NotAClassifier
+from targets.tflite.session import RUNTIME_ERRORS, Session
 
 _BERT_INPUTS = {"ids", "mask", "segment_ids"}
 _NO_TEXT_METADATA = (

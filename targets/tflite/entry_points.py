@@ -7,7 +7,8 @@ from pathlib import Path
 
 from targets.errors import InvalidInput
 from targets.tensors import InputSpec, Tensor, match_inputs
-from targets.tflite.runtime import RUNTIME_ERRORS, Kernels, Session, TensorSpec
+from targets.tflite.kernels import Kernels
+from targets.tflite.session import RUNTIME_ERRORS, Session, TensorSpec
 from targets.tflite.structure import Structure
 
 

@@ -6,7 +6,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from targets.tflite.graph import ABSENT, Graph
-from targets.tflite.runtime import Kernels, Session
+from targets.tflite.kernels import Kernels
+from targets.tflite.session import Session
 
 _READS_ONLY_SHAPES = {"RANK", "SHAPE", "ZEROS_LIKE"}
 

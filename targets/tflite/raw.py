@@ -11,8 +11,10 @@ import numpy as np
 from targets.executor import LoadOptions, TensorRunner
 from targets.tensors import InputSpec, Tensor, made_up
 from targets.tflite.entry_points import EntryPoints
+from targets.tflite.kernels import Kernels
 from targets.tflite.model_file import ModelFile
-from targets.tflite.runtime import RUNTIME_ERRORS, Kernels, start
+from targets.tflite.runtime import start
+from targets.tflite.session import RUNTIME_ERRORS
 
 _FREE_SIZES = (1, 32)
 """Tried in turn for a resizable axis. A convolution needs more than one row."""

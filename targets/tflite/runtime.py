@@ -1,4 +1,4 @@
-"""Finds the best kernels that run a TFLite graph correctly here. Model families import this."""
+"""Finds the best kernels that run a TFLite graph correctly here."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,24 +8,7 @@ from typing import TypeVar
 from targets.errors import InvalidModel
 from targets.executor import LoadOptions
 from targets.tflite.kernels import Kernels, candidates
-from targets.tflite.session import (
-    RUNTIME_ERRORS,
-    RUNTIME_VERSION,
-    Session,
-    TensorSpec,
-    reason,
-    recording,
-)
-
-__all__ = [
-    "RUNTIME_ERRORS",
-    "RUNTIME_VERSION",
-    "Kernels",
-    "Session",
-    "TensorSpec",
-    "reason",
-    "start",
-]
+from targets.tflite.session import RUNTIME_ERRORS, reason, recording
 
 T = TypeVar("T")
 

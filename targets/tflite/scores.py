@@ -10,7 +10,7 @@ from targets.errors import InvalidModel
 from targets.executor import LoadOptions
 from targets.tflite.metadata import TensorMetadata
 from targets.tflite.model_file import ModelFile
-from targets.tflite.runtime import Session, TensorSpec
+from targets.tflite.session import Session, TensorSpec
 
 
 class NotAClassifier(InvalidModel):

@@ -6,7 +6,8 @@ import pytest
 from targets.bert.shortening.first_token import narrow_to_first_token
 from targets.bert.shortening.heads import separate_heads
 from targets.tflite.graph import Graph
-from targets.tflite.runtime import Kernels, Session
+from targets.tflite.kernels import Kernels
+from targets.tflite.session import Session
 
 
 def scores(graph):

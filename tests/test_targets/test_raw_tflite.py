@@ -10,7 +10,8 @@ from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Classifier
 from targets.tensors import Tensor
 from targets.tflite.graph import Graph, options
-from targets.tflite.runtime import Kernels, Session
+from targets.tflite.kernels import Kernels
+from targets.tflite.session import Session
 from tools import tiny_models as tiny
 from tools.graph_builder import GraphBuilder
 from tools.model_packing import pack_bert, pack_word_vectors
