@@ -13,12 +13,13 @@ from targets.bert.tokenizer import BertTokenizer
 from targets.bert.tuned_graphs import Graphs, Plan
 from targets.errors import InvalidModel
 from targets.executor import Classification, Classifier, LoadOptions
+from targets.labels import numbered_labels
 from targets.tflite.kernels import Kernels, side_by_side
 from targets.tflite.metadata import TokenizerKind
 from targets.tflite.model_file import ModelFile
 from targets.tflite.raw import AlsoRunsTensors
 from targets.tflite.runtime import start
-from targets.tflite.scores import NotAClassifier, choose_labels, numbered_labels
+from targets.tflite.scores import NotAClassifier, choose_labels
 from targets.tflite.session import RUNTIME_ERRORS, reason
 
 MOST_DYNAMIC_TOKENS = 512

@@ -9,7 +9,7 @@ import numpy as np
 from targets.checkpoint.architecture import Config
 from targets.checkpoint.weights import Floats
 from targets.errors import InvalidModel
-from targets.tflite.scores import counted
+from targets.labels import counted
 
 
 @dataclass(frozen=True)

@@ -6,20 +6,14 @@ import numpy as np
 
 from targets.errors import InvalidModel
 from targets.executor import Classification, Classifier, LoadOptions
+from targets.labels import counted, numbered_labels
 from targets.nl_classifier.tokenizer import RegexTokenizer
 from targets.tflite.kernels import Kernels
 from targets.tflite.metadata import TokenizerKind
 from targets.tflite.model_file import ModelFile
 from targets.tflite.raw import AlsoRunsTensors
 from targets.tflite.runtime import start
-from targets.tflite.scores import (
-    check_scores,
-    choose_labels,
-    counted,
-    find_tensor,
-    numbered_labels,
-    read_scores,
-)
+from targets.tflite.scores import check_scores, choose_labels, find_tensor, read_scores
 from targets.tflite.session import Session, TensorSpec
 
 _PROBE_WORDS = (1, 2, 4, 8, 16, 32, 64, 128)

@@ -1,13 +1,13 @@
 """What the TFLite text classifiers share: finding the scores, and naming them."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from targets.errors import InvalidModel
 from targets.executor import LoadOptions
+from targets.labels import counted
 from targets.tflite.metadata import TensorMetadata
 from targets.tflite.model_file import ModelFile
 from targets.tflite.session import Session, TensorSpec
@@ -55,17 +55,3 @@ def choose_labels(
         labels = [line.decode(errors="replace") for line in model.lines(label_file)]
         return counted(labels, classes, label_file)
     return None
-
-
-def counted(labels: Sequence[str], classes: int, source: str) -> tuple[str, ...]:
-    if len(labels) != classes:
-        raise InvalidModel(
-            f"wrong label count: {source} has {len(labels)} labels, but the model gives {classes} "
-            "scores. Give it exactly one label per score."
-        )
-    return tuple(labels)
-
-
-@lru_cache(maxsize=1)
-def numbered_labels(classes: int) -> tuple[str, ...]:
-    return tuple(map(str, range(classes)))
