@@ -116,7 +116,7 @@ class Graph:
     def kind(self, operator: Operator) -> str:
         """The operator's name in the schema, such as `RESHAPE`."""
         code = self.model.operatorCodes[operator.opcodeIndex]
-        return _OPERATOR_NAMES.get(max(code.builtinCode, code.deprecatedBuiltinCode), "UNKNOWN")
+        return _OPERATOR_NAMES.get(builtin_of(code), "UNKNOWN")
 
     def shape(self, tensor: int) -> Shape:
         shape = self.tensors[tensor].shape
@@ -222,12 +222,12 @@ class Graph:
 
     def _opcode_index(self, builtin: int) -> int:
         for index, code in enumerate(self.model.operatorCodes):
-            if max(code.builtinCode, code.deprecatedBuiltinCode) == builtin:
+            if builtin_of(code) == builtin:
                 return index
         code = schema.OperatorCodeT()
         code.builtinCode = builtin
         code.deprecatedBuiltinCode = min(builtin, _LAST_ONE_BYTE_OPCODE)
-        code.version = 2 if builtin == schema.BuiltinOperator.BROADCAST_TO else 1
+        code.version = least_version(builtin)
         self.model.operatorCodes.append(code)
         return len(self.model.operatorCodes) - 1
 
@@ -237,6 +237,16 @@ def options(name: str, **fields: Any) -> Any:
     built = getattr(schema, f"{name}OptionsT")()
     vars(built).update(fields)
     return built
+
+
+def builtin_of(code: Any) -> int:
+    """An operator code's number. Older files have it only in the one-byte field."""
+    return int(max(code.builtinCode, code.deprecatedBuiltinCode))
+
+
+def least_version(builtin: int) -> int:
+    """The earliest version of an operator that LiteRT has a kernel for."""
+    return 2 if builtin == schema.BuiltinOperator.BROADCAST_TO else 1
 
 
 def as_text(field: bytes | str | None) -> str:

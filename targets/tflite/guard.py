@@ -25,7 +25,7 @@ def disagreement(runs: Sequence[Run], kernels: Kernels, root: Path) -> str | Non
     """How the runs differ from the plain model's, or None. Raises NothingToCompare."""
     if not runs:
         return "no input is known on which to compare them"
-    expected = iter(_plain_answers(runs, kernels, root))
+    expected = iter(_kept(runs, root, lambda: _repeat(runs, kernels.num_threads)))
     # Each output is judged apart, or the median of the rest could hide it.
     pairs: dict[tuple[str | None, TensorSpec], list[tuple[NDArray[Any], NDArray[Any]]]] = {}
     for run in runs:
@@ -69,10 +69,6 @@ def _as_scores(
 def remember(plain_runs: Sequence[Run], root: Path) -> None:
     """Keep these answers, so that no plain model is ever loaded beside a candidate."""
     _kept(plain_runs, root, lambda: [output for run in plain_runs for output in run.outputs])
-
-
-def _plain_answers(runs: Sequence[Run], kernels: Kernels, root: Path) -> list[NDArray[Any]]:
-    return _kept(runs, root, lambda: _repeat(runs, kernels.num_threads))
 
 
 def _kept(

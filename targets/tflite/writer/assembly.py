@@ -10,7 +10,7 @@ from flatbuffers.builder import BuilderSizeError
 
 from targets.errors import InvalidInput, InvalidModel
 from targets.tflite.flatbuffer import DamagedFlatbuffer
-from targets.tflite.graph import ABSENT, Graph, Operator, Tensor, as_text
+from targets.tflite.graph import ABSENT, Graph, Operator, Tensor, as_text, builtin_of, least_version
 from targets.tflite.metadata import METADATA_NAME
 from targets.tflite.metadata_writer import Ends, rearranged
 from targets.tflite.packing import append_files
@@ -28,7 +28,6 @@ CustomOptions: TypeAlias = Callable[[int, int], bytes | None]
 
 _LISTS_OF_INDICES = ("model_control_dependencies", "OfflineMemoryAllocation")
 """Optional metadata that counts tensors or operators, and so is wrong once they move."""
-_LEAST_VERSIONS = {schema.BuiltinOperator.BROADCAST_TO: 2}
 
 
 def assemble(
@@ -172,14 +171,14 @@ class _Assembly:
     def _code(self, index: int) -> int:
         """One entry per kind. A built-in kernel's later versions cover its earlier ones."""
         old = self._source.model.operatorCodes[index]
-        builtin = max(old.builtinCode, old.deprecatedBuiltinCode)
+        builtin = builtin_of(old)
         is_custom = builtin == schema.BuiltinOperator.CUSTOM
         key = (old.customCode, old.version) if is_custom else builtin
         if key not in self._code_numbers:
             self._code_numbers[key] = len(self._codes)
             self._codes.append(copy.copy(old))
         code = self._codes[self._code_numbers[key]]
-        code.version = max(code.version, old.version, _LEAST_VERSIONS.get(builtin, 1))
+        code.version = max(code.version, old.version, least_version(builtin))
         return self._code_numbers[key]
 
     def _signature(self, old: Any) -> Any:

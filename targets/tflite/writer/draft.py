@@ -7,7 +7,7 @@ from targets.errors import InvalidInput
 from targets.tflite.writer.assembly import assemble
 from targets.tflite.writer.cut import Cut, make_cut, whole, without
 from targets.tflite.writer.references import called_subgraphs
-from targets.tflite.writer.source import Source, operator_kind
+from targets.tflite.writer.source import Source, check_range, operator_kind
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,13 +95,13 @@ class Draft:
         self._custom_writers[name] = writer
 
     def subgraphs_for(self, subgraph: int) -> list[int]:
-        self._source.graph(subgraph)
+        check_range("subgraph", subgraph, len(self._cuts))
         return [subgraph, *sorted(self._reachable({subgraph}) - {subgraph})]
 
     def to_bytes(self, subgraphs: Iterable[int] | None, *, shape_signatures: bool) -> bytes:
         chosen = self._still_needed() if subgraphs is None else list(subgraphs)
         for subgraph in chosen:
-            self._source.graph(subgraph)
+            check_range("subgraph", subgraph, len(self._cuts))
         if not chosen or len(set(chosen)) < len(chosen):
             raise InvalidInput(f"List at least one subgraph, and each only once, not {chosen}.")
         cuts = {subgraph: self._cuts[subgraph] for subgraph in chosen}
