@@ -10,7 +10,7 @@ from pydantic import Field
 from guide._daemon.http_switch import HttpSwitch
 from guide._lifecycle import interventions
 from guide._lifecycle.manager import Manager
-from guide._lifecycle.report import status_of
+from guide._lifecycle.report import history_of, status_of
 from guide._varlink.dispatch import Method, Request
 
 Reply = dict[str, object]
@@ -88,7 +88,7 @@ class Control:
         return {}
 
     async def get_history(self, request: _AboutTarget) -> Reply:
-        return {"history": interventions.history_of(await self._manager.find(request.target))}
+        return {"history": history_of(await self._manager.find(request.target))}
 
     async def get_config(self, request: Request) -> Reply:
         await self._refresh_settings()

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from guide._errors import (
     EmptyOrInvalidInput,
@@ -15,6 +15,7 @@ from guide._errors import (
     Unknown,
 )
 from guide._lifecycle import report
+from guide._lifecycle.ledger import Record
 from guide._lifecycle.loading import TryAgain
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.policy import decide, objection_to
@@ -94,13 +95,9 @@ async def roll_back(manager: Manager, spelling: str) -> Target:
     if decide(replace(target.situation, pin=pin, rolled_back=set(rolled_back))).step is None:
         raise nothing_else
 
-    target.amend(replace(before, pin=pin, rolled_back=rolled_back))
-    target.reconsider()
-    await target.until_decided()
+    await _amend_and_wait(target, replace(before, pin=pin, rolled_back=rolled_back))
     if target.serving is None:  # The others turned out to be no good.
-        target.amend(replace(target.record, pin=before.pin, rolled_back=before.rolled_back))
-        target.reconsider()
-        await target.until_decided()
+        await _undo(target, before)
         raise nothing_else
     log.info("%s: version %s was rolled back", target.name, version.name)
     return target
@@ -117,47 +114,29 @@ async def pin(manager: Manager, spelling: str, wanted: str | None) -> Target:
     before = target.record
     rolled_back = tuple(digest for digest in before.rolled_back if digest != version.digest)
     target.setbacks.forgive(version.digest)
-    target.amend(replace(before, pin=version, rolled_back=rolled_back))
-    target.reconsider()
-    await target.until_decided()
+    await _amend_and_wait(target, replace(before, pin=version, rolled_back=rolled_back))
     if failure := target.setbacks.failed.get(version.digest):
-        target.amend(replace(target.record, pin=before.pin, rolled_back=before.rolled_back))
-        target.reconsider()
-        await target.until_decided()
+        await _undo(target, before)
         raise ModelFileNotValid(f"Version {version.name} cannot be pinned: {failure.reason}")
     return target
 
 
 async def unpin(manager: Manager, spelling: str) -> Target:
     target = await manager.find(spelling)
-    target.amend(replace(target.record, pin=None))
-    target.reconsider()
-    await target.until_decided()
+    await _amend_and_wait(target, replace(target.record, pin=None))
     return target
 
 
-def history_of(target: Target) -> list[dict[str, Any]]:
-    record, serving = target.record, target.serving and target.serving.version.digest
+async def _amend_and_wait(target: Target, record: Record) -> None:
+    target.amend(record)
+    target.reconsider()
+    await target.until_decided()
 
-    def marks(digest: str) -> list[str]:
-        facts = {
-            "serving": digest == serving,
-            "pinned": record.pin and digest == record.pin.digest,
-            "rolled back": digest in record.rolled_back,
-            "crashing": digest in target.setbacks.crashing,
-        }
-        return [mark for mark, is_true in facts.items() if is_true]
 
-    return [
-        {
-            "version": entry.version.name,
-            "digest": entry.version.digest,
-            "since": entry.since,
-            "source": entry.version.source,
-            "marks": marks(entry.version.digest),
-        }
-        for entry in record.history
-    ]
+async def _undo(target: Target, before: Record) -> None:
+    """Put the user's choices back. The rest of the record may have moved on meanwhile."""
+    restored = replace(target.record, pin=before.pin, rolled_back=before.rolled_back)
+    await _amend_and_wait(target, restored)
 
 
 async def _change_drop_folder(change: Callable[[], Result]) -> Result:

@@ -1,4 +1,4 @@
-"""Puts a target's state into words: for status, and for callers that it cannot serve."""
+"""Puts a target's state into words: for status, history, and callers that it cannot serve."""
 
 import time
 from collections.abc import Iterator
@@ -47,6 +47,30 @@ def deliveries_of(target: Target) -> list[dict[str, str]]:
         {"label": offer.sighting.label, "verdict": verdict, "reason": reason}
         for offer in sorted(target.offers.values(), key=rank)
         for verdict, reason in [fate(offer)]
+    ]
+
+
+def history_of(target: Target) -> list[dict[str, Any]]:
+    record, serving = target.record, target.serving and target.serving.version.digest
+
+    def marks(digest: str) -> list[str]:
+        facts = {
+            "serving": digest == serving,
+            "pinned": record.pin and digest == record.pin.digest,
+            "rolled back": digest in record.rolled_back,
+            "crashing": digest in target.setbacks.crashing,
+        }
+        return [mark for mark, is_true in facts.items() if is_true]
+
+    return [
+        {
+            "version": entry.version.name,
+            "digest": entry.version.digest,
+            "since": entry.since,
+            "source": entry.version.source,
+            "marks": marks(entry.version.digest),
+        }
+        for entry in record.history
     ]
 
 
