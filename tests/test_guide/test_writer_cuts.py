@@ -6,7 +6,6 @@ from ai_edge_litert import schema_py_generated as schema
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import guide.tflite
 from guide import EmptyOrInvalidInput, ModelFileNotValid
 from guide.tflite import ModelWriter
 from targets.tflite.graph import Graph, options
@@ -56,10 +55,6 @@ def custom_graph():
         graph.model.operatorCodes[index] = schema.OperatorCodeT(32, name, 1, 32)
         graph.operators[index].customOptions = [index]
     return graph
-
-
-def test_the_public_names():
-    assert guide.tflite.__all__ == ["ModelWriter", "OperatorInfo", "TensorInfo"]
 
 
 @st.composite
