@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import Any, Generic, TypeVar
 
 from guide._errors import DaemonUnavailable, EmptyOrInvalidInput, Unknown, error_named
@@ -24,7 +25,15 @@ Result = TypeVar("Result")
 Parameters = dict[str, Any]
 
 _TARGET_FIELDS = frozenset(field.name for field in fields(Target))
-_encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+_LISTS_OF_STRINGS = ("texts", "hosts")
+
+
+def _stand_in(value: object) -> object:
+    """For what JSON lacks. No parameter takes an empty object, so the daemon names the culprit."""
+    return int(value) if isinstance(value, Integral) else {}
+
+
+_encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, default=_stand_in).encode
 _decode = json.JSONDecoder().decode
 
 
@@ -53,18 +62,25 @@ class Call(Generic[Result]):
         reply = _decode(message.decode())
         parameters = reply.get("parameters", {})
         if error := reply.get("error"):
-            raise _as_exception(error, parameters)
+            raise _as_exception(error, parameters, self.parameters)
         return self.read(parameters)
 
 
-def _as_exception(error: str, parameters: Parameters) -> Exception:
+def mistyped(parameter: str, value: object) -> EmptyOrInvalidInput:
+    if parameter in _LISTS_OF_STRINGS and isinstance(value, list):
+        for place, item in enumerate(value):
+            if not isinstance(item, str):
+                return EmptyOrInvalidInput(f"`{parameter}[{place}]` is not a string.")
+    return EmptyOrInvalidInput(f"`{parameter}` is missing, of the wrong type or out of range.")
+
+
+def _as_exception(error: str, parameters: Parameters, sent: Parameters) -> Exception:
     interface, _, name = error.rpartition(".")
     if interface != SERVICE:
         return error_named(name, parameters.get("message", name))
     if name == "InvalidParameter":
-        return EmptyOrInvalidInput(
-            f"`{parameters.get('parameter')}` is missing, of the wrong type or out of range."
-        )
+        parameter = parameters.get("parameter", "parameters")
+        return mistyped(parameter, sent.get(parameter))
     if name == "PermissionDenied":
         return DaemonUnavailable(
             "The daemon belongs to another user. Use a GUIDE_HOME of your own."

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from guide._client import calls
@@ -38,7 +37,7 @@ def load(
     from guide._in_process.opening import open_model, settings_from
 
     options = {"num_threads": num_threads, "precision": precision, "delegate": delegate}
-    return Model(open_model(Path(path).expanduser(), settings_from(options)))
+    return Model(open_model(path, settings_from(options)))
 
 
 class Model:

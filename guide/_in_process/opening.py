@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from numbers import Integral
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -17,24 +18,42 @@ from guide._settings.model import TargetSettings
 from model_cache.delivery import Delivery, look_at
 from model_cache.drop_folder import deliveries_at
 from model_cache.limits import DeliveryLimits
+from targets.tflite.kernels import DELEGATES
 
 _LIMITS = DeliveryLimits()
+# `external` needs a library, which only config.toml can name.
+_DELEGATES = ("auto", *(name for name in DELEGATES if name != "external"))
 
 
 def settings_from(options: Mapping[str, object]) -> TargetSettings:
     """Raises ValueError."""
+    threads = _thread_count(options["num_threads"])
     try:
-        return TargetSettings.model_validate(options)
+        settings = TargetSettings.model_validate({**options, "num_threads": threads})
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"{first['loc'][0]}: {first['msg']}.") from None
+    # The daemon falls back and says so in its status, which a caller of `load` would not look at.
+    for name in settings.delegate.lower().replace(",", " ").split():
+        if name not in _DELEGATES:
+            raise ValueError(f"delegate: {name!r} is not one of {', '.join(_DELEGATES)}.")
+    return settings
 
 
-def open_model(path: Path, settings: TargetSettings) -> Responder:
-    if not os.path.lexists(path):
-        raise ModelFileNotAvailable(
-            f"{path} does not exist. Give a model's file, folder or archive."
-        )
+def _thread_count(given: object) -> int:
+    count = int(given) if isinstance(given, Integral) and not isinstance(given, bool) else 0
+    if count < 1 and count != -1:
+        raise ValueError("num_threads: Give a whole number from 1, or -1 to have it chosen.")
+    return count
+
+
+def open_model(given: str | os.PathLike[str], settings: TargetSettings) -> Responder:
+    # Path would take "" for the current folder, and raise on an unknown user's `~name`.
+    spelling = os.path.expanduser(given)
+    if not os.path.lexists(spelling):
+        fault = f"{spelling} does not exist" if spelling else "The path is empty"
+        raise ModelFileNotAvailable(f"{fault}. Give a model's file, folder or archive.")
+    path = Path(spelling)
     passed_over: list[str] = []
     for delivery in _best_first(path):
         try:

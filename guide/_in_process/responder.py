@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from guide._client.calls import Parameters
-from guide._errors import EmptyOrInvalidInput, GuideError, error_named
+from guide._client.calls import Parameters, mistyped
+from guide._errors import GuideError, error_named
 from guide._in_process.engine import Engine
 from guide._settings.model import Limits
 from guide._texts import (
@@ -87,7 +87,7 @@ _METHODS = {
 def _outcomes(engine: Engine, texts: list[str], top_k: Any) -> list[Parameters]:
     top_k = DEFAULT_TOP_K if top_k is None else top_k
     if isinstance(top_k, bool) or not isinstance(top_k, Integral) or int(top_k) < 0:
-        raise _mistyped("top_k")
+        raise mistyped("top_k", top_k)
     engine.require("classify")
     _, faults = measure_all(texts, _MAX_TEXT_BYTES, None)
     outcomes = engine.answer("classify", without(texts, faults), top_k=int(top_k))
@@ -106,8 +106,4 @@ def _all_fit(given: Parameters, parameter: str) -> list[str]:
 
 def _require_strings(values: Sequence[object], parameter: str) -> None:
     if not all(isinstance(value, str) for value in values):
-        raise _mistyped(parameter)
-
-
-def _mistyped(parameter: str) -> GuideError:
-    return EmptyOrInvalidInput(f"`{parameter}` is missing, of the wrong type or out of range.")
+        raise mistyped(parameter, values)

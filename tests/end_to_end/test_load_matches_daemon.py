@@ -54,6 +54,9 @@ def test_a_classifier_is_tuned_and_answers_alike(shared_daemon, spam):
         ("classify", [""]),
         ("classify", ["a\udc80"]),
         ("classify", [None]),
+        ("classify", [b"a"]),
+        ("classify", ["a", np.True_]),
+        ("classify", ["a", np.float32(1)]),
         ("classify", ["a", -1]),
         ("classify", ["a", 1.5]),
         ("classify_batch", [["a", 1]]),
@@ -64,6 +67,21 @@ def test_a_classifier_is_tuned_and_answers_alike(shared_daemon, spam):
 def test_bad_input_is_the_same_error(shared_daemon, spam, method, arguments):
     theirs = raised(getattr(shared_daemon.client, method), "spam", *arguments)
     assert raised(getattr(spam, method), *arguments) == theirs
+
+
+@pytest.mark.parametrize("item", [None, b"b", np.int64(1), float("nan"), ["b"]], ids=repr)
+def test_an_item_that_is_no_string_is_named(shared_daemon, spam, item):
+    client, items = shared_daemon.client, ["a", item, None]
+    for name, ours, theirs in (
+        ("texts", raised(spam.classify_batch, items), raised(client.classify_batch, "spam", items)),
+        ("hosts", raised(spam.get_topics, items), raised(client.get_topics, items)),
+    ):
+        assert ours == theirs == (guide.EmptyOrInvalidInput, f"`{name}[1]` is not a string.")
+
+
+def test_a_numpy_integer_is_a_count(shared_daemon, spam):
+    one, expected = np.int64(1), spam.classify("a", 1)
+    assert shared_daemon.client.classify("spam", "a", one) == spam.classify("a", one) == expected
 
 
 def test_a_wrong_task_and_too_long_a_text_are_refused(spam):

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import guide
@@ -95,12 +96,34 @@ def test_what_is_no_model_is_refused(write, no_worker, content, words):
         guide.load(write("spam.tflite", content))
 
 
-def test_a_missing_path_and_wrong_options_are_named(tmp_path):
-    with pytest.raises(guide.ModelFileNotAvailable, match="does not exist"):
-        guide.load(tmp_path / "nothing")
-    for option, value in {"num_threads": 0, "precision": "int4", "delegate": None}.items():
-        with pytest.raises(ValueError, match=option):
-            guide.load(tmp_path, **{option: value})
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [("nothing", "does not exist"), ("~no-such-user/x", "does not exist"), ("", "is empty")],
+)
+def test_a_missing_path_is_named(write, monkeypatch, path, words):
+    monkeypatch.chdir(write("spam/model.tflite", model("own")).parent)
+    with pytest.raises(guide.ModelFileNotAvailable, match=words):
+        guide.load(path)
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        *(("num_threads", value) for value in (0, -2, True, 1.5)),
+        *(("delegate", value) for value in (None, "xnnpak", "external", "gpu, xnnpak")),
+        ("precision", "int4"),
+    ],
+)
+def test_a_wrong_option_is_named(tmp_path, option, value):
+    with pytest.raises(ValueError, match=f"^{option}: ") as caught:
+        guide.load(tmp_path, **{option: value})
+    assert "daemon" not in str(caught.value)
+
+
+def test_options_may_be_numpy_integers_and_several_delegates(write, no_worker):
+    path = write("spam.tflite", model("own"))
+    loaded = guide.load(path, num_threads=np.int64(1), delegate="NNAPI, auto")
+    assert mark_of(loaded.classify(TEXT)) == "own"
 
 
 def test_a_model_that_crashes_its_runtime_spares_the_caller(write, monkeypatch, tmp_path):
