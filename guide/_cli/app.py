@@ -3,8 +3,10 @@
 import gc
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
+from itertools import takewhile
 
 from guide._cli.commands import COMMANDS, command_in
 from guide._cli.output import say
@@ -14,6 +16,7 @@ from guide._errors import GuideError
 from guide._tables.errors import WhichColumn
 
 _FAILED, _WRONG_USAGE, _INTERRUPTED = 1, 2, 130
+_OPTION_OR_NUMBER = r"-\w?|-[\d.]+|--[\w-]+(=.*)?"
 
 
 def main() -> None:
@@ -66,5 +69,12 @@ def _dispatch(line: Sequence[str]) -> int:
     try:
         application_of([command] if command else COMMANDS)(line, prog_name="guide")
     except SystemExit as ending:  # The only way in which typer returns.
+        if command and ending.code == _WRONG_USAGE and _has_dashed_text(line):
+            say("An argument that starts with a dash must come after `--`, and options before it.")
         return int(ending.code or 0)
     return 0
+
+
+def _has_dashed_text(line: Sequence[str]) -> bool:
+    words = takewhile(lambda word: word != "--", line)
+    return any(word.startswith("-") and not re.fullmatch(_OPTION_OR_NUMBER, word) for word in words)

@@ -14,9 +14,11 @@ from guide._cli.parameters import Option, UsageError
 from guide._cli.text_source import TextSource
 from guide._client import calls
 from guide._tables.table import Table, Value
+from guide._texts import DEFAULT_TOP_K
 
-_USUAL_TOP_K = 5
 _MAX_TEXT_SHOWN = 50
+# Long enough for a memory image, which gives a text that is too short the one label `und`.
+_PROBE = "some more words " * 12
 
 
 def classify(
@@ -33,7 +35,7 @@ def classify(
         table = None if as_json else table
         if table and top_k == 0:
             raise UsageError("a table needs a --top-k of 1 or more. For all, add --json.")
-        count = (1 if table else _USUAL_TOP_K) if top_k is None else top_k
+        count = (1 if table else DEFAULT_TOP_K) if top_k is None else top_k
 
         def ask(texts: list[str]) -> list[Outcome]:
             reply = channel.call(calls.classify_batch(target, texts, count, None).unparsed())
@@ -41,6 +43,9 @@ def classify(
             return [outcome | version for outcome in reply["outcomes"]]
 
         ask([])  # A wrong target fails before any input is waited for.
+        if table and count > 1 and not sys.stdout.isatty():
+            # The header comes first, and only an answer tells how many labels the model has.
+            count = len(channel.call(calls.classify(target, _PROBE, count, None)).categories)
         show = _printer(table, count, as_json=as_json)
         for batch in batches:
             answers = answers_to(batch, ask)

@@ -12,7 +12,11 @@ from guide._version import __version__
 
 
 def application_of(commands: Iterable[Command]) -> typer.Typer:
-    application = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+    application = typer.Typer(
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
     application.callback()(_guide)
     groups: dict[str, typer.Typer] = {}
     for command in commands:

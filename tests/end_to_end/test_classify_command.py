@@ -182,6 +182,23 @@ def test_added_columns_hide_none_and_hold_no_formula(classify):
     assert (row["label"], row["guide_label"], row["label_2"]) == ("mine", "'=1+1", "b")
 
 
+def test_a_table_gets_no_more_columns_than_there_are_labels(classify):
+    result = classify("a.csv", "id,text\n1,\n2,good\n", "-c", "text", "--top-k", "3000000")
+    assert result.stdout.splitlines() == [
+        "id,text,label,score,label_2,score_2,version,error",
+        "1,,,,,,,EmptyOrInvalidInput",
+        "2,good,pos,0.880797,neg,0.119203,7,",
+    ]
+
+
+def test_a_short_first_text_costs_the_others_no_columns(classify):
+    table = "text\n1\nBonjour tout le monde et comment ça va ?\n"
+    result = classify("a.csv", table, "--top-k", "3", target="language")
+    _, french = csv.DictReader(io.StringIO(result.stdout))
+    assert french["label"] == "fr"
+    assert french["label_3"]
+
+
 def test_json_lines_keep_their_own_text(sandbox):
     lines = '{"n":1.10,"text":"good"}\n{broken\n{"n":2,"text":"bad"}\n'
     result = sandbox.guide("classify", "mood", "--column", "text", input=lines)

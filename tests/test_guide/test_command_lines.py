@@ -92,6 +92,28 @@ def test_wrong_usage_ends_with_2_and_no_result(line, capsys):
     assert not printed.out
 
 
+@pytest.mark.parametrize("words", [[], ["classify"], ["model"], ["model", "pack"]], ids=str)
+def test_h_is_help(words, capsys):
+    assert app.run([*words, "-h"]) == 0
+    assert "Usage" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("words", "has_hint"),
+    [
+        (["- hello"], True),
+        (["-hello"], True),
+        (["-- hello"], True),
+        (["--jsno"], False),
+        (["--top-k", "-10"], False),
+        (["--jsno", "--", "- hello"], False),
+    ],
+)
+def test_a_text_taken_for_an_option_gets_a_hint(words, has_hint, capsys):
+    assert app.run(["classify", "language", *words]) == 2
+    assert ("after `--`" in capsys.readouterr().err) is has_hint
+
+
 def test_the_daemon_reads_the_line_that_its_predecessor_writes():
     switches = Flags(["A:x/1", "--B"], [], ["spam:/a b"])
     launch = Launch(switches, exit_when_idle=5, quiet=True, activated=True, inherit=[3, 4])
