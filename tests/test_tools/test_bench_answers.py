@@ -1,7 +1,9 @@
 """A contestant's speed counts only if its answers are right."""
 
 import operator
+import subprocess
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +18,7 @@ from tools.bench.race import (
     scores_within,
     values_within,
 )
+from tools.bench.sections import cores
 
 NAN = float("nan")
 
@@ -65,6 +68,28 @@ def test_another_model_need_agree_only_on_its_share():
     referee.check("ours", Turn(1, "pqrs", "aabb"))
     with pytest.raises(CannotMeasure):
         referee.check("ours", Turn(1, "pqrs", "abbb"))
+
+
+def test_the_median_answer_is_held_closer_than_the_worst():
+    def turn(questions, moved):
+        scores = [0.91 if place < moved else 0.9 for place in range(len(questions))]
+        return Turn(1, questions, [{"a": score} for score in scores])
+
+    referee = Referee(scores_within(0.05, at_the_median=1e-3))
+    referee.check("peer", turn("pqrstuvw", moved=0))
+    referee.check("ours", turn("pqrstuvw", moved=3))
+    referee.check("ours", turn("p" * 8, moved=8))  # One text has no median.
+    with pytest.raises(CannotMeasure, match="median answer from ours"):
+        referee.check("ours", turn("pqrstuvw", moved=4))
+
+
+def test_a_target_without_a_worker_is_not_quiet(monkeypatch):
+    monkeypatch.setattr(cores, "_SETTLE_S", 0)
+    monkeypatch.setattr(cores, "_QUIET_S", 0)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as childless:
+        ours = SimpleNamespace(pid=childless.pid, target="spam")
+        with pytest.raises(CannotMeasure, match="no worker alive"):
+            cores._percent_when_quiet(ours)
 
 
 def test_race_times_one_answer_and_drops_the_warm_up():

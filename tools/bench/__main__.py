@@ -46,7 +46,7 @@ def main(arguments: Sequence[str], sections: Sections = SECTIONS) -> int:
         _tell(f"Not measured: {', '.join(failed)}. The reasons are above.")
     if not is_whole:
         _tell(f"{page.PAGE} is unchanged: only a whole, full run rewrites it.")
-    return int(bool(failed or missed))
+    return 1 if failed else report.bars.exit_status
 
 
 def _measure(sections: Sections, report: Report) -> dict[str, str]:

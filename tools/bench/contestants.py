@@ -19,7 +19,7 @@ from tools.bench.errors import CannotMeasure
 from tools.bench.load import Http, Varlink, ask
 from tools.bench.models import Model
 from tools.bench.processes import let_settle, tree
-from tools.bench.race import Turn, timed
+from tools.bench.race import Referee, Turn, timed
 from tools.offline import offline_prefix
 from tools.sandbox import Sandbox, temporary_sandbox, wait_for
 
@@ -140,6 +140,14 @@ def start_runtime(name: str, model: Model) -> Iterator[Runtime]:
     command = [PEERS.python, "-m", "tools.bench.peers.in_process", name, model.path, 1]
     with _started(name, [*(_offline() if name == "MediaPipe" else ()), *command]) as process:
         yield Runtime(process)
+
+
+def referee_from(peer: str, model: Model, calls: Calls) -> Referee:
+    """Holds a peer's answers, for a race that no peer runs in."""
+    referee = Referee(model.agreement)
+    with start_runtime(peer, model) as runtime:
+        referee.check(peer, runtime.turn(calls))
+    return referee
 
 
 def _offline() -> Sequence[str]:

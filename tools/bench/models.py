@@ -33,7 +33,8 @@ class Model:
 def topics() -> Model:
     path, peers = texts.reference("topics/v5"), ("LiteRT", "MediaPipe")
     # It is delivered as int8, where one ulp of input can move a score by 0.03.
-    return Model("Topics", "page_topics_v2", path, peers, texts.host_names(), scores_within(0.05))
+    agreement = scores_within(0.05, at_the_median=1e-3)
+    return Model("Topics", "page_topics_v2", path, peers, texts.host_names(), agreement)
 
 
 def distilbert() -> Model:

@@ -12,6 +12,8 @@ from tools.bench.errors import CannotMeasure
 
 Result = TypeVar("Result")
 
+_FEWEST_FOR_A_MEDIAN = 8
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -25,18 +27,24 @@ class Agreement:
     is_same: Callable[[Any, Any], bool]
     share: float = 1
     """Of a turn's answers. Less than all only where the contestants run different models."""
+    is_close: Callable[[Any, Any], bool] | None = None
+    """Stricter, for the median answer of a turn that has enough different questions."""
 
 
-def scores_within(tolerance: float) -> Agreement:
+def scores_within(worst: float, *, at_the_median: float | None = None) -> Agreement:
     """For best scores by label. A label that one side left out scored at most its lowest."""
+    is_close = None if at_the_median is None else _scores_test(at_the_median)
+    return Agreement(_scores_test(worst), is_close=is_close)
 
+
+def _scores_test(tolerance: float) -> Callable[[Any, Any], bool]:
     def is_covered(one: Mapping[str, float], other: Mapping[str, float]) -> bool:
         return bool(other) and all(
             score - other.get(label, min(other.values())) <= tolerance
             for label, score in one.items()
         )
 
-    return Agreement(lambda a, b: len(a) == len(b) and is_covered(a, b) and is_covered(b, a))
+    return lambda a, b: len(a) == len(b) and is_covered(a, b) and is_covered(b, a)
 
 
 def values_within(tolerance: float) -> Agreement:
@@ -63,6 +71,17 @@ class Referee:
         if same < self._agreement.share * asked:
             raise CannotMeasure(
                 f"{asked - same} of {asked} answers from {name} differ from the reference's, "
+                "so its speed means nothing."
+            )
+        self._check_median(name, dict(zip(turn.questions, turn.answers, strict=True)))
+
+    def _check_median(self, name: str, answers: Mapping[str, Any]) -> None:
+        if (is_close := self._agreement.is_close) is None or len(answers) < _FEWEST_FOR_A_MEDIAN:
+            return
+        close = sum(is_close(self._expected[question], each) for question, each in answers.items())
+        if 2 * close <= len(answers):
+            raise CannotMeasure(
+                f"The median answer from {name} is too far from the reference's, "
                 "so its speed means nothing."
             )
 

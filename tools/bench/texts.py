@@ -50,6 +50,11 @@ def text_that_fills_topics() -> str:
     return " ".join([host] * (room // tokens))
 
 
+def of_every_length_for_topics() -> list[str]:
+    """From 3 tokens, of which [CLS] and [SEP] are two, to all that it takes."""
+    return [" ".join(["com"] * words) for words in range(1, TOPICS_TOKENS - 1)]
+
+
 def _tokens_by_host() -> dict[str, int]:
     with reference("topics/golden_v5.jsonl").open() as lines:
         rows = [row for row in map(json.loads, lines) if re.fullmatch(_HOST_NAME, row["text"])]

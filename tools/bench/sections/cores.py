@@ -6,10 +6,11 @@ from contextlib import ExitStack
 from functools import partial
 
 from tools.bench import models
-from tools.bench.contestants import Guide, start_guide, start_runtime
+from tools.bench.contestants import Guide, referee_from, start_guide
+from tools.bench.errors import CannotMeasure
 from tools.bench.models import Model
 from tools.bench.processes import CpuMeter, confined_to
-from tools.bench.race import Referee, race
+from tools.bench.race import race
 from tools.bench.report import Report, Row, table
 
 _SETTLE_S, _QUIET_S = 1, 3
@@ -26,9 +27,7 @@ def measure(report: Report) -> str:
 
 
 def _row(report: Report, model: Model, reference: str, batch: Sequence[str], rounds: int) -> Row:
-    referee, daemons = Referee(model.agreement), {}
-    with start_runtime(reference, model) as peer:
-        referee.check(reference, peer.turn([model.texts]))
+    referee, daemons = referee_from(reference, model, [model.texts]), {}
     with ExitStack() as stack:
         for name, cores in {_ONE: 1, _TWO: 2}.items():
             with confined_to(cores):
@@ -47,4 +46,7 @@ def _percent_when_quiet(ours: Guide) -> float:
     time.sleep(_SETTLE_S)
     meter = CpuMeter(ours.pid)
     time.sleep(_QUIET_S)
-    return 100 * sum(used for pid, used in meter.seconds().items() if pid != ours.pid) / _QUIET_S
+    workers = [used for pid, used in meter.seconds().items() if pid != ours.pid]
+    if not workers:
+        raise CannotMeasure(f"{ours.target} has no worker alive, so its quiet means nothing.")
+    return 100 * sum(workers) / _QUIET_S

@@ -7,7 +7,14 @@ from itertools import cycle, islice
 from statistics import median
 
 from tools.bench import models, texts
-from tools.bench.contestants import Calls, Contestant, Guide, start_guide, start_runtime
+from tools.bench.contestants import (
+    Calls,
+    Contestant,
+    Guide,
+    referee_from,
+    start_guide,
+    start_runtime,
+)
 from tools.bench.models import Model
 from tools.bench.processes import resident_mb
 from tools.bench.race import Referee, interleave, race, timed
@@ -47,32 +54,38 @@ def _with_input(
         f"{model.name}, the text": [texts.batches(t[:2], 1) for t in (model.texts, long_texts)],
         f"{model.name}, a batch of {_BATCH}": [[large_batch[:_BATCH]], [large_batch]],
     }
+    referee = Referee(model.agreement)
     with start_runtime(peer, model) as theirs, start_guide(model) as ours:
         contestants: dict[str, Contestant] = {peer: theirs, OURS: ours}
         return [
             row
             for case, sizes in cases.items()
-            for row in _grow(case, contestants, sizes, model, report.rounds(rounds))
+            for row in _grow(case, contestants, sizes, referee, report.rounds(rounds))
         ]
 
 
 def _with_a_large_text(report: Report, model: Model) -> list[Row]:
-    """CLD3 would read only its start."""
+    """CLD3 reads only its start, so its label counts and its time does not."""
     sizes = [[[texts.in_german(_LARGE_TEXT_BYTES * factor)]] for factor in (1, _FACTOR)]
     case = f"{model.name}, a text of {_LARGE_TEXT_BYTES // 1000} kB"
+    referee = referee_from("CLD3", model, [call for calls in sizes for call in calls])
     with start_guide(model) as ours:
-        return _grow(case, {OURS: ours}, sizes, model, report.rounds(2))
+        return _grow(case, {OURS: ours}, sizes, referee, report.rounds(2))
 
 
 def _grow(
-    case: str, contestants: dict[str, Contestant], sizes: Sequence[Calls], model: Model, rounds: int
+    case: str,
+    contestants: dict[str, Contestant],
+    sizes: Sequence[Calls],
+    referee: Referee,
+    rounds: int,
 ) -> list[Row]:
     entrants = {
         f"{name}, size {number}": partial(contestant.turn, calls)
         for name, contestant in contestants.items()
         for number, calls in enumerate(sizes)
     }
-    timings = race(entrants, rounds, Referee(model.agreement))
+    timings = race(entrants, rounds, referee)
     rows: list[Row] = []
     for name in contestants:
         ms = [timings.ms(f"{name}, size {n}") * len(calls[0]) for n, calls in enumerate(sizes)]
@@ -87,6 +100,7 @@ def _growth(usual: float, tenfold: float) -> Row:
 def _with_targets(report: Report, model: Model) -> list[Row]:
     """One target is in use. The others are tiny, and have been tried but are not loaded."""
     counts, rounds = (_TARGETS, _TARGETS * _FACTOR), report.rounds(18)
+    referee = referee_from("LiteRT", model, [model.texts])
     with ExitStack() as stack:
         daemons = {f"{n} targets": stack.enter_context(start_guide(model)) for n in counts}
         for count, ours in zip(counts, daemons.values(), strict=True):
@@ -96,7 +110,7 @@ def _with_targets(report: Report, model: Model) -> list[Row]:
         calls = {
             n: partial(each.turn, texts.batches(model.texts, 1)) for n, each in daemons.items()
         }
-        timings = race(calls, rounds, Referee(model.agreement))
+        timings = race(calls, rounds, referee)
         asks = {n: partial(timed, each.sandbox.client.get_status) for n, each in daemons.items()}
         statuses = [median(s for s, _ in taken) for taken in interleave(asks, rounds).values()]
         memory = [sum(resident_mb(each.pid)) for each in daemons.values()]

@@ -6,7 +6,7 @@ from functools import partial
 from guide._settings.model import DaemonSettings
 from tools.bench import models, texts
 from tools.bench.contestants import Calls, Guide, start_guide, start_runtime
-from tools.bench.processes import resident_mb
+from tools.bench.processes import let_settle, resident_mb
 from tools.bench.race import Referee, race
 from tools.bench.report import OURS, Report, speed_header, table
 
@@ -37,6 +37,7 @@ def measure(report: Report) -> str:
             rows.append(report.speed_row(case, timings, model.peers))
             speed = timings.speed(OURS, over="LiteRT")
             report.bars.at_least(f"{case}: speed over LiteRT", speed, bar)
+    with start_guide(model, settings="") as ours:
         _check_memory(report, ours)
     return table(speed_header(model.peers), rows)
 
@@ -44,6 +45,10 @@ def measure(report: Report) -> str:
 def _check_memory(report: Report, ours: Guide) -> None:
     for _ in range(report.rounds(DaemonSettings().trace_spans)):  # So that the trace is full.
         ours.turn([["a"]])
+    every_length = texts.of_every_length_for_topics()
+    ours.turn([*texts.batches(every_length, 1), every_length])
+    let_settle(ours.pid)
     daemon, *workers = resident_mb(ours.pid)
     report.bars.at_most("The daemon alone, with a full trace: MB", daemon, 50)
-    report.bars.at_most("The same with Topics loaded: MB", daemon + sum(workers), 150)
+    total = daemon + sum(workers)
+    report.bars.at_most("The same with Topics, after texts of every length: MB", total, 150)
