@@ -37,10 +37,10 @@ class CompactScorer:
     def _run(self, key: int, texts: Sequence[Sequence[int]]) -> list[NDArray[np.float32]]:
         sessions = self._sessions
         session = sessions[key] = sessions.pop(key) if key in sessions else self._spare_session()
-        ids = np.array(texts, session.inputs[0].dtype)
-        session.run([ids, np.arange(ids.shape[1], dtype=ids.dtype)[None]])
+        ids = np.array([[each] for each in texts], session.inputs[0].dtype)
+        session.run([ids, np.arange(ids.shape[2], dtype=ids.dtype)[None, None]])
         scores = session.read(session.outputs[0])
-        return [scores[row, 0] for row in range(len(texts))]
+        return [scores[row, 0, 0] for row in range(len(texts))]
 
     def _spare_session(self) -> Session:
         if len(self._sessions) < self._most_sessions:

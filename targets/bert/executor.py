@@ -10,7 +10,7 @@ from pathlib import Path
 from targets.bert.lanes import Lanes
 from targets.bert.scorer import Scorer
 from targets.bert.tokenizer import BertTokenizer
-from targets.bert.tuned_graphs import Graphs, Plan
+from targets.bert.tuned_graphs import Graphs, Plan, affordable_graphs
 from targets.errors import InvalidModel
 from targets.executor import Classification, Classifier, LoadOptions
 from targets.labels import numbered_labels
@@ -32,8 +32,13 @@ class BertModelExecutor(Classifier, AlsoRunsTensors):
 
     def __init__(self, model: ModelFile, options: LoadOptions) -> None:
         self._graph_path, self._is_stateful = model.path, model.is_stateful
-        self._tokenizer = tokenizer = _tokenizer(model)
-        lanes = side_by_side(model.size, options)
+        self._tokenizer = _tokenizer(model)
+        self._start(model, options)
+        self._lanes.warm_up()  # Only now, in the memory of a delivered graph that is not needed.
+
+    def _start(self, model: ModelFile, options: LoadOptions) -> None:
+        tokenizer = self._tokenizer
+        lanes = min(side_by_side(model.size, options), affordable_graphs(2 * model.size))
         (delivered, classes), kernels, notes = start(
             lambda kernels: _try_out(model, tokenizer, kernels),
             model.size,
@@ -61,8 +66,8 @@ class BertModelExecutor(Classifier, AlsoRunsTensors):
         else:
             tune = partial(_tune, model, delivered, tokenizer, kernels)
             graphs = Graphs.tuned(model.path, options.prepared_folder, kernels, tune)
-        lanes = lanes if kernels.is_plain else 1
-        self._lanes = Lanes(model, delivered, graphs, kernels, lanes)
+        self._lanes = Lanes(model, graphs, kernels, lanes)
+        self._lanes.adopt(delivered)
         self.delegate, self.num_threads = kernels.delegate, kernels.num_threads * lanes
         self.notes = notes + graphs.plan.notes
 

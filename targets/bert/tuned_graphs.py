@@ -28,6 +28,11 @@ class Plan:
     setbacks: list[str] = field(default_factory=list)
 
     @property
+    def capacities(self) -> list[int]:
+        """Of every graph."""
+        return list(filter(None, [self.compact_capacity, *(most for _, most in self.padded)]))
+
+    @property
     def notes(self) -> list[str]:
         notes = []
         if self.compact_capacity:

@@ -20,13 +20,12 @@ from targets.tflite.kernels import Kernels
 from targets.tflite.model_file import ModelFile
 from targets.tflite.session import RUNTIME_ERRORS, reason
 
-# The compact graph rounds attention differently in the last bit, and int8 layers magnify that. On
-# Topics it moves 3% of host names by over 0.001, but half of all long texts.
+# With int8 layers the compact graph must round as the delivered one does, which is slow past this.
 _MOST_COMPACT_QUANTISED_TOKENS = 16
 # With no padding to skip, only quicker products gain anything. Late layers are magnified least.
 _EXACT_SHARE_AT_FULL_LENGTH = 0.5
-# Below 8, XNNPACK is hardly quicker and sums in another order.
-_LENGTHS_BY_WORTH = (32, 16, 64, 8, 128, 256, 24, 12, 48, 96)
+# At other lengths XNNPACK sums in another order, which int8 layers magnify.
+_LENGTHS_BY_WORTH = (32, 16, 64, 8, 128, 256)
 # MobileBERT mixes each token with the next, so it needs one padding slot after the last.
 _MOST_SPARE_SLOTS = 2
 _PROBES_PER_GROUP = 7
@@ -46,7 +45,7 @@ def choose_lengths(compact_capacity: int, delivered_length: int, model_bytes: in
     """Of the padded graphs. One of the delivered length gains the least."""
     shorter = [length for length in _LENGTHS_BY_WORTH if 4 * length <= 3 * delivered_length]
     useful = [length for length in (*shorter, delivered_length) if length > compact_capacity]
-    return sorted(useful[: affordable_graphs(model_bytes)])
+    return sorted(useful[: affordable_graphs(model_bytes) - bool(compact_capacity)])
 
 
 class Tuner:
@@ -83,6 +82,8 @@ class Tuner:
         """Returns the most tokens that it may be given."""
         delivered, capacity = self._delivered, self._length
         if self._graph.has_quantised_layers():
+            if affordable_graphs(self._model.size) == 1:
+                return 0  # A padded graph takes more of the texts.
             capacity = min(capacity, _MOST_COMPACT_QUANTISED_TOKENS)
         full = delivered.feed([0] * self._length)
         graph = compact(self._graph, full, delivered.ids_position, delivered.output.index)

@@ -158,6 +158,11 @@ class Graph:
         self.tensors[tensor].shape = list(shape)
         self.tensors[tensor].shapeSignature = None
 
+    def open_shape(self, tensor: int, shape: Sequence[int]) -> None:
+        """As `set_shape`, but every size may change."""
+        self.set_shape(tensor, shape)
+        self.tensors[tensor].shapeSignature = [-1] * len(shape)
+
     def set_constant(self, tensor: int, values: NDArray[Any]) -> None:
         self.set_shape(tensor, values.shape)
         self.tensors[tensor].buffer = self._add_buffer(values.tobytes())

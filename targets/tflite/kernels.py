@@ -44,7 +44,7 @@ class Kernels:
 
 def side_by_side(model_bytes: int, options: LoadOptions) -> int:
     """How many inputs should run at once, on a thread each. A large model's threads share one."""
-    if model_bytes >= _LARGE_MODEL_BYTES:
+    if model_bytes >= _LARGE_MODEL_BYTES or not next(candidates(model_bytes, options, [])).is_plain:
         return 1
     return options.num_threads or min(_MOST_SIDE_BY_SIDE, options.usable_cpus)
 

@@ -31,7 +31,8 @@ class Origins:
         shape, operator = self._graph.shape(tensor), self.producers.get(tensor)
         if operator is None or not self.is_move(operator):
             return (np.arange(prod(shape)) + (tensor << _PLACE_BITS)).reshape(shape)
-        return self._moved(operator, operator.outputs.index(tensor)).reshape(shape)
+        # A copy, or one head's addresses would keep those of all heads alive.
+        return self._moved(operator, operator.outputs.index(tensor)).copy().reshape(shape)
 
     def holds(self, tensor: int, addresses: Addresses) -> bool:
         """Whether these are all of the tensor's elements, in order."""

@@ -41,7 +41,7 @@ def test_topics_scores_agree_on_the_tuned_path(reference_data, tmp_path, version
     executor = load(reference_data / "topics" / version, LoadOptions(prepared_folder=tmp_path))
     assert executor.notes == [
         "A compact graph serves texts of up to 16 tokens.",
-        "Tuned graphs serve texts of up to 24, 32, 48, 64, 96, 128 tokens.",
+        "Tuned graphs serve texts of up to 32, 64, 128 tokens.",
     ]
     golden = read_golden(reference_data / "topics" / f"golden_{version}.jsonl")
     errors = errors_by_text(executor, golden)

@@ -1,3 +1,4 @@
+import platform
 import re
 import shutil
 import subprocess
@@ -47,7 +48,7 @@ def padded_only(monkeypatch):
 
 def test_hidden_size_equal_to_the_length_is_right_and_shortened(serve, padded_only):
     notes = assert_tuned_agrees(serve, bert_classifier(length=128, hidden=128), 128)
-    lengths = "8, 12, 16, 24, 32, 48, 64, 96, 128"
+    lengths = "8, 16, 32, 64, 128"
     assert notes == f"Tuned graphs serve texts of up to {lengths} tokens. {padded_only}"
 
 
@@ -92,12 +93,12 @@ def test_unrolled_attention_reaches_the_compact_graph(serve, by, keys_first):
 )
 def test_converters_spellings_are_shortened(serve, step, padded_only):
     notes = assert_tuned_agrees(serve, variants.bert_with(step), variants.N)
-    assert notes == f"Tuned graphs serve texts of up to 8, 12, 16 tokens. {padded_only}"
+    assert notes == f"Tuned graphs serve texts of up to 8, 16 tokens. {padded_only}"
 
 
 def test_graph_that_reads_the_next_token_keeps_a_spare_slot(serve):
     notes = assert_tuned_agrees(serve, variants.bert_with(variants.neighbouring_tokens), variants.N)
-    assert notes.startswith("Tuned graphs serve texts of up to 7, 11, 16 tokens. No compact graph")
+    assert notes.startswith("Tuned graphs serve texts of up to 7, 16 tokens. No compact graph")
 
 
 @pytest.mark.parametrize(
@@ -129,7 +130,27 @@ def test_each_text_runs_on_the_shortest_graph_that_takes_it(serve, monkeypatch):
     monkeypatch.setattr(Scorer, "score", lambda s, ids: used.append(s.length) or score(s, ids))
     for tokens in (3, 8, 9, 13):
         executor.classify([text_of(tokens)])
-    assert used == [8, 8, 12, 16]
+    assert used == [8, 8, 16, 16]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="Other CPUs' kernels round otherwise")
+@pytest.mark.parametrize("version", ["v1", "v5"])
+def test_short_texts_get_the_delivered_graphs_very_scores(reference_data, serve, version):
+    model = (reference_data / "topics" / version / "model.tflite").read_bytes()
+    # BATCH_MATMUL moves the first by 0.09.
+    texts = ["idiva slot live", *(text_of(tokens) for tokens in range(2, 17))]
+    tuned, plain = serve(model, tuned=True).classify(texts), serve(model).classify(texts)
+    assert [each.scores.tolist() for each in tuned] == [each.scores.tolist() for each in plain]
+
+
+def test_no_caller_pays_for_a_graphs_first_run(serve, monkeypatch):
+    executor = serve(variants.bert_with(variants.merged_axes), tuned=True)
+    monkeypatch.setattr(Scorer, "__init__", None)
+    assert all(executor.classify([text_of(tokens)]) for tokens in range(2, 17))
+
+
+def test_kernels_that_share_no_batches_keep_their_threads(serve):
+    assert serve(bert_classifier(), tuned=True, num_threads=3, weight_cache=True).num_threads == 3
 
 
 def test_answer_never_depends_on_batch_mates_or_threads(reference_data, serve):
@@ -170,6 +191,7 @@ def test_graphs_open_after_the_cache_is_cleared(serve, tmp_path):
 
 def test_large_models_get_fewer_graphs():
     assert choose_lengths(0, 128, 25 << 20) == [16, 32, 64]
+    assert choose_lengths(16, 128, 25 << 20) == [32, 64]
     assert choose_lengths(0, 512, 400 << 20) == [32]
 
 

@@ -7,5 +7,6 @@ graphs of shorter fixed lengths from nearly any. A size says nothing about meani
 both the length and the hidden size are 128. So `layout` says where in a tensor the sequence lies,
 `rules` carries that through each operator, starting from the inputs, and only those places shrink.
 
-Both gain from `heads`, which simplifies what `attention` finds, and from `first_token`.
+Both kinds gain from `heads`, which simplifies what `attention` finds, and from `first_token`.
+`batching` and `summed_products` are steps of `compact`.
 """

@@ -1,29 +1,27 @@
-"""Makes the compact graph, which takes any number of texts of one length, and no padding.
-
-With its heads apart, a BERT is operators on matrices that have a row per token, and none of them
-spells a size out. So every matrix can gain a batch axis, and both axes can be left open.
-"""
+"""Makes the compact graph, which takes any number of texts of one length, and no padding."""
 
 from collections.abc import Sequence
-from math import prod
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from targets.bert.shortening.first_token import (
-    ELEMENTWISE,
-    narrow_to_first_token,
-    reads_first_token,
-)
+from targets.bert.shortening.attention import find_attention
+from targets.bert.shortening.batching import add_batch_axis
+from targets.bert.shortening.first_token import narrow_to_first_token
 from targets.bert.shortening.heads import separate_heads
+from targets.bert.shortening.summed_products import sum_products
 from targets.tflite.folding import fold_constants
-from targets.tflite.graph import Graph, Operator, UnsupportedGraph, options
+from targets.tflite.graph import Graph
+from targets.tflite.kernels import Kernels
+from targets.tflite.session import Session
 
 
 def compact(delivered: Graph, full: Sequence[NDArray[Any]], ids_slot: int, output: int) -> Graph:
     """`full` are the inputs for a text that fills the graph. Raises UnsupportedGraph.
 
-    The result takes ids [texts, tokens] and positions [1, tokens], and gives [texts, 1, scores].
+    The result takes ids [texts, 1, tokens] and positions [1, 1, tokens], and gives
+    [texts, 1, 1, scores].
     """
     graph = delivered.copy()
     ids = graph.subgraph.inputs[ids_slot]
@@ -33,113 +31,23 @@ def compact(delivered: Graph, full: Sequence[NDArray[Any]], ids_slot: int, outpu
     graph.subgraph.inputs, graph.subgraph.outputs = [ids], [output]
     graph.model.signatureDefs = None
     graph = fold_constants(graph, [full[ids_slot]])
+    was_unrolled = any(each.is_unrolled for each in find_attention(graph))
+
     separate_heads(graph, exact_share=0)
     narrow_to_first_token(graph)
-    _Batcher(graph).add_batch_axis()
+    add_batch_axis(graph)
+    # Only int8 layers magnify a last bit enough to matter.
+    if was_unrolled and graph.has_quantised_layers():
+        sum_products(graph)
     graph.prune()
+    _declare_small_shapes(graph, np.zeros((1, 1, 2), full[ids_slot].dtype))
     return graph
 
 
-class _Batcher:
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        (self._ids,) = graph.subgraph.inputs
-        self._tokens = graph.shape(self._ids)[1]
-        self._positions = graph.add_tensor((1, self._tokens), graph.dtype_name(self._ids))
-        self._aliases: dict[int, int] = {}
-        self._expanded: set[int] = set()
-        """Constants that are stored compressed."""
-
-    def add_batch_axis(self) -> None:
-        graph = self._graph
-        operators, graph.subgraph.operators = graph.operators, []
-        for operator in operators:
-            if graph.kind(operator) == "DEQUANTIZE" and graph.is_constant(operator.inputs[0]):
-                self._expanded.update(operator.outputs)
-                graph.subgraph.operators.append(operator)
-            elif self._changes_nothing(operator):
-                self._aliases[operator.outputs[0]] = self._unaliased(operator.inputs[0])
-            else:
-                self._rewrite(operator)
-        computed = {tensor for each in graph.operators for tensor in each.outputs}
-        for tensor in computed - self._expanded:
-            graph.set_shape(tensor, (1, *self._matrix(tensor)))
-            graph.tensors[tensor].shapeSignature = [-1, -1, -1]
-        graph.subgraph.inputs.append(self._positions)
-        graph.subgraph.outputs = list(map(self._unaliased, graph.subgraph.outputs))
-        graph.tensors[self._ids].shapeSignature = [-1, -1]
-        graph.tensors[self._positions].shapeSignature = [1, -1]
-
-    def _changes_nothing(self, operator: Operator) -> bool:
-        source, result = operator.inputs[0], operator.outputs[0]
-        if self._graph.kind(operator) in ("EXPAND_DIMS", "RESHAPE", "SQUEEZE"):
-            if self._unaliased(source) == self._ids:
-                return True
-        elif not reads_first_token(self._graph, operator):
-            return False
-        return self._matrix(source) == self._matrix(result)
-
-    def _rewrite(self, operator: Operator) -> None:
-        graph, kind = self._graph, self._graph.kind(operator)
-        inputs, settings = list(map(self._unaliased, operator.inputs)), operator.builtinOptions
-        last_axis = graph.add_constant(2, "int32")
-        match kind:
-            case "GATHER" if inputs[1] == self._ids and not settings.axis:
-                pass
-            case "EMBEDDING_LOOKUP" if inputs[0] == self._ids and self._is_float(inputs[1]):
-                kind, inputs, settings = "GATHER", inputs[::-1], options("Gather")
-            case "FULLY_CONNECTED" if self._is_fixed(inputs[1]):
-                settings.keepNumDims = True
-            case "MEAN" if self._works_across_columns(operator) and settings.keepDims:
-                inputs[1] = last_axis
-            case "SPLIT" if self._works_across_columns(operator, slot=1):
-                inputs[0] = last_axis
-            case "CONCATENATION" if self._works_across_columns(operator):
-                settings.axis = 2
-            case "SLICE" | "STRIDED_SLICE" if self._takes_first_row(operator):
-                bounds = [0, 0, 0], [-1, 1, self._matrix(inputs[0])[1]]
-                kind, settings = "SLICE", None
-                inputs[1:] = [graph.add_constant(each, "int32") for each in bounds]
-            case "BATCH_MATMUL" | "DEQUANTIZE" | "SOFTMAX":
-                pass
-            case _ if kind in ELEMENTWISE:
-                inputs = list(map(self._by_position, inputs))
-            case _:
-                raise UnsupportedGraph(f"its {kind} does not treat each token alone")
-        graph.add_operator(kind, inputs, operator.outputs, settings)
-
-    def _by_position(self, tensor: int) -> int:
-        """A constant with a row per token becomes a table, in which positions are looked up."""
-        graph = self._graph
-        if not self._is_fixed(tensor) or self._matrix(tensor)[0] != self._tokens:
-            return tensor
-        if graph.is_constant(tensor):
-            tensor = graph.add_constant(graph.constant(tensor).reshape(self._tokens, -1))
-        elif len(graph.shape(tensor)) > 2:
-            (expansion,) = (each for each in graph.operators if each.outputs == [tensor])
-            for each in (*expansion.inputs, tensor):
-                graph.set_shape(each, self._matrix(tensor))
-        rows = graph.add_tensor(graph.shape(tensor), graph.dtype_name(tensor))
-        graph.add_operator("GATHER", [tensor, self._positions], [rows], options("Gather"))
-        return rows
-
-    def _works_across_columns(self, operator: Operator, slot: int = 0) -> bool:
-        return self._matrix(operator.inputs[slot])[0] == self._matrix(operator.outputs[0])[0]
-
-    def _takes_first_row(self, operator: Operator) -> bool:
-        width = self._matrix(operator.inputs[0])[1]
-        starts_at_zero = not self._graph.constant(operator.inputs[1]).any()
-        return starts_at_zero and self._matrix(operator.outputs[0]) == (1, width)
-
-    def _is_fixed(self, tensor: int) -> bool:
-        return tensor in self._expanded or self._graph.is_constant(tensor)
-
-    def _is_float(self, tensor: int) -> bool:
-        return self._graph.dtype_name(tensor) == "float32"
-
-    def _matrix(self, tensor: int) -> tuple[int, int]:
-        *outer, width = self._graph.shape(tensor) or (1,)
-        return prod(outer), width
-
-    def _unaliased(self, tensor: int) -> int:
-        return self._aliases.get(tensor, tensor)
+def _declare_small_shapes(graph: Graph, example: NDArray[Any]) -> None:
+    """XNNPACK takes memory for the shapes in the file before it hears of any others."""
+    session = Session(graph.serialise(), Kernels("none"))
+    session.run([example, example])
+    for tensor, shape in session.tensor_shapes().items():
+        if tensor < len(graph.tensors) and -1 in graph.signature(tensor):
+            graph.open_shape(tensor, shape)
