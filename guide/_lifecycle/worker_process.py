@@ -55,6 +55,7 @@ class WorkerProcess(asyncio.Protocol):
         self._on_outcome: Callable[[Outcome], None] | None = None
         self._watchdog: asyncio.TimerHandle | None = None
         self._ticks_left: int | None = None
+        self._tick = 0.0
         self._was_stopped = False
         self._buried = asyncio.Event()
 
@@ -150,16 +151,19 @@ class WorkerProcess(asyncio.Protocol):
             return
         tick = min(timeout / 4, _WATCHDOG_TICK_SECONDS)
         self._ticks_left = math.ceil(timeout / tick) + 1  # The first may be nearly over.
-        if self._watchdog is None:
-            self._watchdog = self._loop.call_later(tick, self._on_tick, tick)
+        if self._watchdog and tick != self._tick:
+            self._watchdog.cancel()
+            self._watchdog = None
+        self._tick = tick
+        self._watchdog = self._watchdog or self._loop.call_later(tick, self._on_tick)
 
-    def _on_tick(self, tick: float) -> None:
+    def _on_tick(self) -> None:
         self._watchdog = None
         if self._ticks_left is None:
             return
         self._ticks_left -= 1
         if self._ticks_left:
-            self._watchdog = self._loop.call_later(tick, self._on_tick, tick)
+            self._watchdog = self._loop.call_later(self._tick, self._on_tick)
         else:
             self.stop()
             self.on_timeout()
