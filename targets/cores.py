@@ -13,14 +13,18 @@ Piece = TypeVar("Piece")
 def share_out(
     pieces: Iterable[Piece], tools: Sequence[Tool], work: Callable[[Tool, Piece], None]
 ) -> None:
-    """Each tool has a thread, the first the caller's own, which takes the next piece when free."""
+    """Each tool has a thread, which takes another piece whenever it is free.
+
+    The first is the caller's own, and starts at the front. The others start at the back, so that
+    neighbouring pieces mostly go to one tool.
+    """
     waiting = deque(pieces)
     failures: list[BaseException] = []
 
     def drain(tool: Tool) -> None:
         while not failures:
             try:
-                piece = waiting.popleft()
+                piece = waiting.popleft() if tool is tools[0] else waiting.pop()
             except IndexError:
                 return
             try:

@@ -41,9 +41,8 @@ class Lanes:
 
     def adopt(self, delivered: Scorer) -> None:
         """Keep the delivered graph, which is open already, if any text can need it."""
-        if delivered.length is None or delivered.length > max(
-            self._graphs.plan.capacities, default=0
-        ):
+        most_tuned = max(self._graphs.plan.capacities, default=0)
+        if delivered.length is None or delivered.length > most_tuned:
             self._lanes[0].padded[self._graphs.delivered] = delivered
 
     def warm_up(self) -> None:
@@ -67,7 +66,7 @@ class Lanes:
 
 
 def _runs(texts: Sequence[Ids], most_tokens: int) -> Iterator[list[int]]:
-    """The places of texts that can run together. The longest come first, to finish in step."""
+    """The places of texts that can run together. The longest come first, for the first lane."""
     by_length = defaultdict(list)
     for place, ids in enumerate(texts):
         by_length[len(ids)].append(place)
