@@ -1,11 +1,10 @@
 """Writes attention again head by head, with next to none of its reshaping and transposing."""
 
-from collections.abc import Sequence
 from math import ceil, prod
-from typing import Any
 
 from targets.bert.shortening.attention import Attention, find_attention
-from targets.tflite.graph import ABSENT, Graph, Operator, Shape, options
+from targets.bert.shortening.operators import append, split, transpose
+from targets.tflite.graph import ABSENT, Graph, Operator, options
 
 
 def separate_heads(graph: Graph, *, exact_share: float) -> bool:
@@ -51,12 +50,12 @@ class _Writer:
             scores = self._multiply(query, key, is_transposed=True)
             for step in weighing:
                 operands = [shared.get(each, scores) for each in step.inputs]
-                scores = self._add(
-                    graph.kind(step), operands, graph.shape(scores), step.builtinOptions
+                scores = append(
+                    graph, graph.kind(step), operands, graph.shape(scores), step.builtinOptions
                 )
             mixed.append(self._multiply(scores, value, is_transposed=self._is_unrolled))
         side_by_side = options("Concatenation", axis=1)
-        joined = self._add("CONCATENATION", mixed, graph.shape(values), side_by_side)
+        joined = append(graph, "CONCATENATION", mixed, graph.shape(values), side_by_side)
         sizes = graph.add_constant(graph.shape(attention.context), "int32")
         graph.add_operator("RESHAPE", [joined, sizes], [attention.context])
 
@@ -70,33 +69,23 @@ class _Writer:
     def _values_by_head(self, values: int) -> list[int]:
         if not self._is_unrolled:
             return self._by_head(values)
-        inputs = [values, self._graph.add_constant([1, 0], "int32")]
-        return self._by_head(self._add("TRANSPOSE", inputs, self._graph.shape(values)[::-1]), 0)
+        return self._by_head(transpose(self._graph, values, 1, 0), axis=0)
 
     def _by_head(self, matrix: int, axis: int = 1) -> list[int]:
-        graph, heads = self._graph, self._attention.heads
-        shape = list(graph.shape(matrix))
-        shape[axis] //= heads
-        parts = [graph.add_tensor(shape, "float32") for _ in range(heads)]
-        inputs = [graph.add_constant(axis, "int32"), matrix]
-        graph.add_operator("SPLIT", inputs, parts, options("Split", numSplits=heads))
-        return parts
+        return split(self._graph, matrix, self._attention.heads, axis)
 
     def _multiply(self, left: int, right: int, *, is_transposed: bool) -> int:
         shape = self._graph.shape(left)[0], self._graph.shape(right)[0 if is_transposed else 1]
         if self._is_unrolled:
             inputs = [left, right, ABSENT]
-            return self._add("FULLY_CONNECTED", inputs, shape, options("FullyConnected"))
+            return append(self._graph, "FULLY_CONNECTED", inputs, shape, options("FullyConnected"))
         settings = options("BatchMatMul", adjY=is_transposed)
-        return self._add("BATCH_MATMUL", [left, right], shape, settings)
+        return append(self._graph, "BATCH_MATMUL", [left, right], shape, settings)
 
     def _as_matrix(self, tensor: int, rows: int) -> int:
         shape = rows, prod(self._graph.shape(tensor)) // rows
         if self._graph.shape(tensor) == shape:
             return tensor
-        return self._add("RESHAPE", [tensor, self._graph.add_constant(shape, "int32")], shape)
-
-    def _add(self, kind: str, inputs: Sequence[int], shape: Shape, settings: Any = None) -> int:
-        output = self._graph.add_tensor(shape, "float32")
-        self._graph.add_operator(kind, inputs, [output], settings)
-        return output
+        return append(
+            self._graph, "RESHAPE", [tensor, self._graph.add_constant(shape, "int32")], shape
+        )

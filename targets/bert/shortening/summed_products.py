@@ -6,11 +6,11 @@ unrolled product rounds twice. On Topics that last bit moves one host name in fo
 along any axis but the last.
 """
 
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
+from targets.bert.shortening.operators import append, split, transpose
 from targets.tflite.graph import Graph, options
 
 
@@ -20,9 +20,9 @@ def sum_products(graph: Graph) -> None:
     splits = {
         tensor: each for each in operators if graph.kind(each) == "SPLIT" for tensor in each.outputs
     }
-    terms = _Terms(graph)
+    first_new = len(graph.tensors)
     # Heads share this work, since XNNPACK is slow on short rows and on many small operators.
-    of_scores, values_by_head = cache(terms.of_scores), cache(terms.values_by_head)
+    terms_of_scores, values_by_head = cache(_terms_of_scores), cache(_values_by_head)
 
     for operator in operators:
         if graph.kind(operator) != "BATCH_MATMUL" or operator.inputs[1] not in splits:
@@ -30,50 +30,28 @@ def sum_products(graph: Graph) -> None:
             continue
         left, right = operator.inputs
         whole, parts = splits[right].inputs[1], splits[right].outputs
+        head, heads = parts.index(right), len(parts)
+        # Either way, the terms are [texts, terms, rows, columns].
         if operator.builtinOptions.adjY:
-            addends = of_scores(splits[left].inputs[1], whole, len(parts))[parts.index(right)]
+            terms = terms_of_scores(graph, splits[left].inputs[1], whole, heads)[head]
         else:
-            addends = terms.of_context(left, values_by_head(whole, len(parts))[parts.index(right)])
-        inputs = [addends, graph.add_constant([1], "int32")]
+            values = values_by_head(graph, whole, heads)[head]
+            terms = _multiply(graph, transpose(graph, left, 0, 3, 2, 1), values)
+        inputs = [terms, graph.add_constant([1], "int32")]
         graph.add_operator("SUM", inputs, operator.outputs, options("Reducer", keepDims=True))
+    for tensor in range(first_new, len(graph.tensors)):
+        if not graph.is_constant(tensor):
+            graph.open_shape(tensor, graph.shape(tensor))
 
 
-class _Terms:
-    """Each product's terms, as [texts, terms, rows, columns]."""
+def _terms_of_scores(graph: Graph, queries: int, keys: int, heads: int) -> list[int]:
+    pairs = _multiply(graph, transpose(graph, queries, 0, 2, 1, 3), keys)
+    return split(graph, transpose(graph, pairs, 0, 3, 1, 2), heads, axis=1)
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
 
-    def of_scores(self, queries: int, keys: int, heads: int) -> list[int]:
-        pairs = self._multiply(self._transpose(queries, 0, 2, 1, 3), keys)
-        return self._split(self._transpose(pairs, 0, 3, 1, 2), heads, axis=1)
+def _values_by_head(graph: Graph, values: int, heads: int) -> list[int]:
+    return split(graph, transpose(graph, values, 0, 2, 1, 3), heads, axis=3)
 
-    def values_by_head(self, values: int, heads: int) -> list[int]:
-        return self._split(self._transpose(values, 0, 2, 1, 3), heads, axis=3)
 
-    def of_context(self, weights: int, values: int) -> int:
-        return self._multiply(self._transpose(weights, 0, 3, 2, 1), values)
-
-    def _multiply(self, *factors: int) -> int:
-        result = self._tensor(np.broadcast_shapes(*map(self._graph.shape, factors)))
-        self._graph.add_operator("MUL", factors, [result])
-        return result
-
-    def _transpose(self, tensor: int, *order: int) -> int:
-        graph = self._graph
-        result = self._tensor([graph.shape(tensor)[axis] for axis in order])
-        graph.add_operator("TRANSPOSE", [tensor, graph.add_constant(order, "int32")], [result])
-        return result
-
-    def _split(self, tensor: int, count: int, axis: int) -> list[int]:
-        graph, shape = self._graph, list(self._graph.shape(tensor))
-        shape[axis] //= count
-        parts = [self._tensor(shape) for _ in range(count)]
-        inputs = [graph.add_constant(axis, "int32"), tensor]
-        graph.add_operator("SPLIT", inputs, parts, options("Split", numSplits=count))
-        return parts
-
-    def _tensor(self, shape: Sequence[int]) -> int:
-        tensor = self._graph.add_tensor(shape, "float32")
-        self._graph.open_shape(tensor, shape)
-        return tensor
+def _multiply(graph: Graph, *factors: int) -> int:
+    return append(graph, "MUL", factors, np.broadcast_shapes(*map(graph.shape, factors)))
