@@ -20,7 +20,7 @@ from guide._errors import (
     Unknown,
     UnsupportedTask,
 )
-from guide._in_process.model import Model, load
+from guide._local.model import Model, load
 from guide._results import (
     BatchResult,
     Category,

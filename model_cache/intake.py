@@ -94,7 +94,7 @@ def _verified_sums(folder: Path) -> dict[str, str]:
         listing.unlink()
     sums = sums_in(folder)
     for name in sums:
-        _refuse_lfs_pointer(folder / name, name)
+        refuse_lfs_pointer(folder / name, name)
     verify_sums(listed, sums)
     return sums
 
@@ -104,7 +104,7 @@ def _start_of(path: Path) -> bytes:
         return file.read(1024)
 
 
-def _refuse_lfs_pointer(path: Path, name: str) -> None:
+def refuse_lfs_pointer(path: Path, name: str) -> None:
     if pointer := _LFS_POINTER.match(_start_of(path)):
         raise Refused(
             f"{name} is a Git LFS pointer ({path.stat().st_size} bytes), not the file of "

@@ -1,10 +1,10 @@
 """What a model family provides. Lifecycle, deadlines and tracing are not its concern."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,51 +43,38 @@ class Classification:
     unreliable: bool = False
 
 
-class Executor:
+Classify = Callable[[Sequence[str]], list[Classification]]
+
+
+class Capabilities(TypedDict, total=False):
+    """What a model can do. Texts are non-empty, valid Unicode, and each is answered by itself."""
+
+    classify: Classify
+    embed: Callable[[Sequence[str]], NDArray[np.float32]]
+    """One row for each text."""
+    rerank: Callable[[str, Sequence[str]], NDArray[np.float32]]
+    """One score for each text, against the query that comes first."""
+    run: Callable[[Sequence[Tensor], str | None], list[Tensor]]
+    """A signature's outputs, each with a name of its own. Raises InvalidInput.
+
+    The inputs' arrays are read-only. Nothing of one call may show in the next.
+    """
+
+
+class Executor(ABC):
     """A loaded model. One thread uses it at a time."""
 
-    name: ClassVar[str]
+    name: str
     """As status and traces show it, such as `BertModelExecutor`."""
     num_threads: int = 1
     delegate: str = "none"
     notes: Sequence[str] = ()
     """For status: which faster variants serve, and why any do not."""
 
-
-class Classifier(Executor, ABC):
-    """An executor that answers Classify."""
-
+    @property
     @abstractmethod
-    def classify(self, texts: Sequence[str]) -> list[Classification]:
-        """Score each text, independently of the others. Texts are non-empty, valid Unicode."""
-
-
-class Embedder(Executor, ABC):
-    """An executor that answers Embed."""
-
-    @abstractmethod
-    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """One row per text. Texts are non-empty, valid Unicode."""
-
-
-class Reranker(Executor, ABC):
-    """An executor that answers Rerank."""
-
-    @abstractmethod
-    def rerank(self, query: str, texts: Sequence[str]) -> NDArray[np.float32]:
-        """One score per text. The query and the texts are non-empty, valid Unicode."""
-
-
-class TensorRunner(Executor, ABC):
-    """An executor that answers Run."""
-
-    @abstractmethod
-    def run(self, inputs: Sequence[Tensor], signature: str | None = None) -> list[Tensor]:
-        """The outputs, each with a name of its own. Raises InvalidInput, saying what was expected.
-
-        The inputs' arrays are read-only. Nothing of one call may show in the next.
-        """
+    def capabilities(self) -> Capabilities: ...
 
     def probe_inputs(self) -> list[Tensor] | None:
-        """Harmless inputs, for which a sound model's outputs are finite. None if none is known."""
+        """Harmless inputs to `run`, for which a sound model's outputs are finite, if known."""
         return None

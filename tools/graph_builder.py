@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from targets.tflite.graph import Graph, options
+from targets.tflite.edit.graph import Graph, options
 
 
 class GraphBuilder:

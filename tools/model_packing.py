@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
-from targets.tflite.graph import Graph
-from targets.tflite.metadata import TokenizerKind
-from targets.tflite.metadata_writer import bert_inputs, classifier_metadata, word_vector_input
-from targets.tflite.packing import BERT_INPUTS, pack
+from targets.tflite.edit.graph import Graph
+from targets.tflite.edit.packing import BERT_INPUTS, pack
+from targets.tflite.format.metadata import TokenizerKind
+from targets.tflite.format.metadata_writer import (
+    bert_inputs,
+    classifier_metadata,
+    word_vector_input,
+)
 
 
 def pack_bert(

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from targets.tflite.graph import Graph
+from targets.tflite.edit.graph import Graph
 from tools.graph_builder import GraphBuilder
 from tools.model_packing import pack_bert, pack_word_vectors
 

@@ -8,7 +8,7 @@ from guide._cli.parameters import Option, UsageError
 from guide._paths import Paths
 
 if TYPE_CHECKING:
-    from guide._browser.manifests import Browser, Extension
+    from guide._desktop.browsers import Browser, Extension
 
 ExtensionId = Annotated[
     str, Option("--extension-id", help="As chrome://extensions or about:debugging shows it.")
@@ -26,14 +26,14 @@ def install(
     extension_id: ExtensionId, names: BrowserNames = None, user_data_dir: UserDataDir = None
 ) -> None:
     """Let an extension ask the daemon questions, in the browsers that you have."""
-    from guide._browser import manifests
+    from guide._desktop.browsers import allow, write_launcher
 
     extension, browsers = _choose(extension_id, names, user_data_dir)
     if not names:
         browsers = [browser for browser in browsers if browser.profile_folder.is_dir()] or browsers
-    launcher = manifests.write_launcher(Paths.find())
+    launcher = write_launcher(Paths.find())
     for browser in browsers:
-        manifests.allow(browser, extension, launcher)
+        allow(browser, extension, launcher)
     print_table(["Browser", "Manifest"], [[browser.name, browser.manifest] for browser in browsers])
 
 
@@ -41,17 +41,17 @@ def uninstall(
     extension_id: ExtensionId, names: BrowserNames = None, user_data_dir: UserDataDir = None
 ) -> None:
     """Take that permission from one extension. Others keep theirs."""
-    from guide._browser import manifests
+    from guide._desktop.browsers import disallow
 
     extension, browsers = _choose(extension_id, names, user_data_dir)
-    changed = [browser.name for browser in browsers if manifests.disallow(browser, extension)]
+    changed = [browser.name for browser in browsers if disallow(browser, extension)]
     say(f"Removed it from {', '.join(changed)}." if changed else "No browser had allowed it.")
 
 
 def _choose(
     identity: str, names: list[str] | None, user_data_dir: Path | None
 ) -> "tuple[Extension, list[Browser]]":
-    from guide._browser.manifests import Extension, chromium_at, known_browsers
+    from guide._desktop.browsers import Extension, chromium_at, known_browsers
 
     extension = Extension.parse(identity.strip())
     if extension is None:

@@ -14,8 +14,8 @@ from guide._cli.output import print_json, print_lines, print_table, say
 from guide._cli.parameters import Argument, Option, UsageError
 from guide._client import calls
 from guide._client.channel import Channel
-from guide._daemon.claim import is_home_taken, read_claim
 from guide._daemon.launch import Launch
+from guide._daemon_lock import is_home_taken, read_claim
 from guide._errors import DaemonUnavailable, GuideError
 from guide._paths import Paths
 from guide._settings.flags import Flags

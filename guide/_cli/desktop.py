@@ -9,7 +9,7 @@ from guide._cli.options import AsJson
 from guide._cli.output import print_json, print_table, say
 from guide._cli.parameters import Option
 from guide._client import calls
-from guide._daemon.claim import is_home_taken
+from guide._daemon_lock import is_home_taken
 from guide._paths import Paths
 
 

@@ -19,7 +19,7 @@ def check(
     ] = None,
 ) -> None:
     """Say whether a model would be accepted, without delivering it."""
-    from guide._lifecycle.rehearsal import rehearse
+    from guide._local.check_model import rehearse
 
     with local_copy(source) as path:
         if not path.exists():

@@ -91,7 +91,7 @@ def pack(
 ) -> None:
     """Make a bare BERT graph a text classifier, by adding a vocabulary, labels and metadata."""
     from guide._model_io import write_model
-    from targets.tflite.packing import pack_bert_classifier
+    from targets.tflite.edit.packing import pack_bert_classifier
     from targets.tflite.writer.source import Source
 
     check_output(output, path, vocabulary, labels)

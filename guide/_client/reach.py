@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from guide import _posix
-from guide._daemon.claim import ALREADY_RUNNING, read_claim
+from guide._daemon_lock import ALREADY_RUNNING, read_claim
 from guide._errors import DaemonUnavailable
 from guide._paths import Paths
 

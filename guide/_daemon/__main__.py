@@ -5,8 +5,8 @@ import socket
 import sys
 
 from guide import _posix
-from guide._daemon.claim import Tenure, take_home
 from guide._daemon.launch import Launch
+from guide._daemon_lock import DaemonLock, take_home
 from guide._errors import DaemonUnavailable
 from guide._paths import Paths
 
@@ -20,28 +20,28 @@ def main() -> None:
         os.environ["GUIDE_HOME"] = str(paths.home)
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # A plugin would be shown every input.
     _posix.hold_stop_signals()
-    tenure = _tenure_of(paths, launch)
+    lock = _lock_of(paths, launch)
     if launch.detach:
         _posix.detach(paths.log)
-    tenure.announce(paths)
+    lock.announce(paths)
 
     # Only now: callers already queue at the socket, and a daemon that lost the lock has left.
     from guide._daemon.daemon import run
 
     flags, is_quiet = launch.switches, launch.detach or launch.quiet
-    if run(paths, tenure, flags, is_quiet=is_quiet, idle_seconds=launch.exit_when_idle):
-        descriptors = [tenure.lock, tenure.listener.fileno()]
+    if run(paths, lock, flags, is_quiet=is_quiet, idle_seconds=launch.exit_when_idle):
+        descriptors = [lock.descriptor, lock.listener.fileno()]
         successor = launch._replace(
-            detach=False, quiet=is_quiet, activated=tenure.is_activated, inherit=descriptors
+            detach=False, quiet=is_quiet, activated=lock.is_activated, inherit=descriptors
         )
         _posix.replace_process(successor.command(), descriptors)
     os._exit(0)  # A thread may be deep in a copy that nobody wants any more.
 
 
-def _tenure_of(paths: Paths, launch: Launch) -> Tenure:
+def _lock_of(paths: Paths, launch: Launch) -> DaemonLock:
     if launch.inherit:
         lock, listener = launch.inherit
-        return Tenure(lock, socket.socket(fileno=listener), launch.activated)
+        return DaemonLock(lock, socket.socket(fileno=listener), launch.activated)
     try:
         return take_home(paths)
     except DaemonUnavailable as error:

@@ -8,9 +8,9 @@ from typing import Annotated
 from pydantic import Field
 
 from guide._daemon.http_switch import HttpSwitch
-from guide._lifecycle import interventions
+from guide._lifecycle import admin
 from guide._lifecycle.manager import Manager
-from guide._lifecycle.report import history_of, status_of
+from guide._lifecycle.status import history_of, status_of
 from guide._varlink.dispatch import Method, Request
 
 Reply = dict[str, object]
@@ -60,25 +60,25 @@ class Control:
     async def add(self, request: _Add) -> Reply:
         await self._refresh_settings()
         source, least = Path(request.source), request.least_number
-        target = await interventions.add(self._manager, request.target, source, least)
+        target = await admin.add(self._manager, request.target, source, least)
         return {"target": status_of(target)}
 
     # A caller who leaves must not leave these half done, so they are shielded.
 
     async def remove(self, request: _AboutTarget) -> Reply:
-        successor = await asyncio.shield(interventions.remove(self._manager, request.target))
+        successor = await asyncio.shield(admin.remove(self._manager, request.target))
         return {"target": status_of(successor)} if successor else {}
 
     async def rollback(self, request: _AboutTarget) -> Reply:
-        rolling_back = interventions.roll_back(self._manager, request.target)
+        rolling_back = admin.roll_back(self._manager, request.target)
         return {"target": status_of(await asyncio.shield(rolling_back))}
 
     async def pin(self, request: _Pin) -> Reply:
-        pinning = interventions.pin(self._manager, request.target, request.version)
+        pinning = admin.pin(self._manager, request.target, request.version)
         return {"target": status_of(await asyncio.shield(pinning))}
 
     async def unpin(self, request: _AboutTarget) -> Reply:
-        return {"target": status_of(await interventions.unpin(self._manager, request.target))}
+        return {"target": status_of(await admin.unpin(self._manager, request.target))}
 
     async def await_decisions(self, request: Request) -> Reply:
         await self._refresh_settings()

@@ -11,16 +11,16 @@ import psutil
 import uvloop
 
 from guide import _posix
-from guide._daemon.claim import Tenure
 from guide._daemon.control import Control
 from guide._daemon.http_switch import HttpSwitch
 from guide._daemon.logs import start_logging
 from guide._daemon.service import Service
 from guide._daemon.upgrade import UpgradeWatch
+from guide._daemon_lock import DaemonLock
 from guide._faults import describe_fault
 from guide._lifecycle.context import Context
-from guide._lifecycle.ledger import Ledger
 from guide._lifecycle.manager import Manager
+from guide._lifecycle.records import Records
 from guide._lifecycle.snapshots import Snapshots
 from guide._paths import Paths
 from guide._settings.flags import Flags
@@ -40,7 +40,7 @@ _GRACE_SECONDS = 30
 _SPARE_DESCRIPTORS = 1024
 
 
-def run(paths: Paths, tenure: Tenure, flags: Flags, *, is_quiet: bool, idle_seconds: int) -> bool:
+def run(paths: Paths, lock: DaemonLock, flags: Flags, *, is_quiet: bool, idle_seconds: int) -> bool:
     """Serve until told to stop. Returns whether an upgraded daemon should take over."""
     start_logging(paths.log, also_to_stderr=not is_quiet)
     _posix.forbid_core_dumps()
@@ -48,16 +48,16 @@ def run(paths: Paths, tenure: Tenure, flags: Flags, *, is_quiet: bool, idle_seco
     loop.set_exception_handler(_log_stray_fault)
 
     async def serve() -> bool:
-        return await Daemon(paths, tenure, flags, idle_seconds).serve()
+        return await Daemon(paths, lock, flags, idle_seconds).serve()
 
     return loop.run_until_complete(serve())
 
 
 class Daemon:
-    def __init__(self, paths: Paths, tenure: Tenure, flags: Flags, idle_seconds: int) -> None:
+    def __init__(self, paths: Paths, lock: DaemonLock, flags: Flags, idle_seconds: int) -> None:
         """It exits after `idle_seconds` without a call, unless that is 0."""
         self._idle_seconds = idle_seconds
-        self._tenure = tenure
+        self._lock = lock
         self._paths = paths
         self._loader = SettingsLoader(paths, flags, remember=True)
         self._config_files = Sentinels(self._loader.files)
@@ -70,7 +70,7 @@ class Daemon:
         self._context = Context(
             settings=settings,
             snapshots=Snapshots(SnapshotStore(paths.cache, paths.state)),
-            ledger=Ledger(paths.state),
+            records=Records(paths.state),
             trace=Trace(settings.daemon.trace_spans),
         )
         self._manager = Manager(paths, self._context)
@@ -79,7 +79,7 @@ class Daemon:
         interfaces = {PUBLIC: Service(self._manager).methods(), CONTROL: control.methods()}
         self._dispatcher = self._http.dispatcher = Dispatcher(interfaces)
         self._server = Server(
-            tenure.listener, self._dispatcher, lambda: self._context.settings.limits
+            lock.listener, self._dispatcher, lambda: self._context.settings.limits
         )
         self._finishing: asyncio.Future[Any] | None = None
 
@@ -110,7 +110,7 @@ class Daemon:
 
     def _stop(self) -> None:
         self._is_upgraded = False
-        if not self._tenure.is_activated and self._tenure.still_holds(self._paths):
+        if not self._lock.is_activated and self._lock.still_holds(self._paths):
             self._paths.socket.unlink(missing_ok=True)
         self._stopping.set()
 
@@ -140,10 +140,10 @@ class Daemon:
 
     def _stay_reachable(self) -> None:
         """Logging out clears the runtime folder, and people delete things."""
-        if not self._tenure.still_holds(self._paths):
+        if not self._lock.still_holds(self._paths):
             log.warning("%s was deleted, so this daemon makes way", self._paths.lock)
             self._stop()
-        elif not (self._tenure.is_activated or self._paths.socket.exists()):
+        elif not (self._lock.is_activated or self._paths.socket.exists()):
             try:
                 self._paths.socket.parent.mkdir(mode=0o700, exist_ok=True)
                 self._server.listen_anew(_posix.listen_on(self._paths.socket))

@@ -17,12 +17,12 @@ from guide._errors import (
     error_named,
 )
 from guide._lifecycle.manager import Manager
-from guide._lifecycle.runner import LoadFailed, Runner
+from guide._lifecycle.served_model import LoadFailed, ServedModel
 from guide._lifecycle.target import Target
-from guide._lifecycle.turns import TakeAlone, Turn
 from guide._lifecycle.versions import Version
-from guide._lifecycle.worker_process import WorkerDied, WorkerTimedOut
 from guide._worker import wire
+from guide._worker.batch_queue import TakeAlone, Turn
+from guide._worker.process import WorkerDied, WorkerTimedOut
 
 _BUILT_ON = {"topics": "classify"}
 # Tensors gain nothing from company, and their cost cannot be told from their size.
@@ -83,7 +83,7 @@ class Executions:
 
 class _Execution:
     def __init__(
-        self, executions: Executions, target: Target, runner: Runner, job: Job, arrived: int
+        self, executions: Executions, target: Target, runner: ServedModel, job: Job, arrived: int
     ) -> None:
         self._executions = executions
         self._context = executions.manager.context

@@ -12,7 +12,7 @@ from pydantic import Field
 from guide._daemon.execution import Executions, Job
 from guide._errors import GuideError, LimitExceeded, error_named
 from guide._lifecycle.manager import Manager
-from guide._lifecycle.report import status_of
+from guide._lifecycle.status import status_of
 from guide._lifecycle.versions import Version
 from guide._texts import (
     DEFAULT_TOP_K,
@@ -151,7 +151,7 @@ class Service:
         return {"targets": targets} | {key: value for key, value in extras.items() if value}
 
     async def watch(self, request: Request) -> AsyncGenerator[dict[str, object]]:
-        async with aclosing(self._manager.bulletin.watch()) as changes:
+        async with aclosing(self._manager.status_feed.watch()) as changes:
             async for status in changes:
                 yield {"target": status}
 

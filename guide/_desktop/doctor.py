@@ -9,9 +9,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from guide._browser.manifests import Browser, known_browsers, read_manifest
 from guide._client import calls
 from guide._client.channel import Channel
+from guide._desktop.browsers import Browser, known_browsers, read_manifest
 from guide._errors import GuideError
 from guide._paths import Paths
 from guide._varlink.names import SERVICE

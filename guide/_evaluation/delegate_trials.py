@@ -13,11 +13,11 @@ from guide import _posix
 from guide._array_files import for_worker
 from guide._errors import ModelFileNotValid, Unknown, error_named
 from guide._evaluation.race import Race
-from guide._lifecycle.loading import LoadOrder, TryAgain, load_worker
-from guide._lifecycle.versions import Profile, RunOptions
-from guide._lifecycle.worker_process import WorkerDied, WorkerProcess, WorkerTimedOut
+from guide._lifecycle.versions import ExecutorInfo, RunOptions
 from guide._settings.model import Settings
 from guide._worker import wire
+from guide._worker.loading import LoadOrder, TryAgain, load_worker
+from guide._worker.process import WorkerDied, WorkerProcess, WorkerTimedOut
 from model_cache.errors import Refused
 from targets.tensors import Tensor
 
@@ -146,7 +146,7 @@ def _thread_counts() -> Iterator[int]:
     yield cpus
 
 
-def _problem(options: RunOptions, profile: Profile) -> str | None:
+def _problem(options: RunOptions, profile: ExecutorInfo) -> str | None:
     """Why the delegate that was asked for is not the one that runs."""
     if options.delegate in ("auto", profile.delegate):
         return None
@@ -157,7 +157,7 @@ def _problem(options: RunOptions, profile: Profile) -> str | None:
 @asynccontextmanager
 async def _loaded(
     folder: Path, options: RunOptions, settings: Settings
-) -> AsyncIterator[tuple[WorkerProcess, Profile]]:
+) -> AsyncIterator[tuple[WorkerProcess, ExecutorInfo]]:
     # Not the daemon's prepared folder, where these trials would push out what it uses.
     with tempfile.TemporaryDirectory(prefix="guide-") as prepared:
         order = LoadOrder(

@@ -15,18 +15,18 @@ from typing import Any, cast
 from guide._errors import Cancelled, Unknown, UnsupportedTask
 from guide._evaluation.sources import locate
 from guide._evaluation.subjects import Subject
-from guide._in_process import shelf
-from guide._in_process.engine import as_load_errors
-from guide._in_process.opening import settings_from
-from guide._lifecycle.loading import LoadOrder, load_worker
 from guide._lifecycle.offers import Sighting
 from guide._lifecycle.reading import version_of
-from guide._lifecycle.versions import Origin, Profile, RunOptions
-from guide._lifecycle.worker_process import WorkerDied, WorkerProcess, WorkerTimedOut
+from guide._lifecycle.versions import ExecutorInfo, Origin, RunOptions
+from guide._local import shared_store
+from guide._local.engine import as_load_errors
+from guide._local.opening import settings_from
 from guide._paths import Paths
 from guide._settings.card import read_card
 from guide._settings.model import Settings, TargetSettings
 from guide._worker import wire
+from guide._worker.loading import LoadOrder, load_worker
+from guide._worker.process import WorkerDied, WorkerProcess, WorkerTimedOut
 from targets.names import canonical_name
 
 
@@ -36,7 +36,7 @@ class Model:
     version: str
     digest: str
     folder: Path
-    profile: Profile
+    profile: ExecutorInfo
     card_labels: Sequence[str] | None
     settings: TargetSettings
     worker: WorkerProcess
@@ -90,7 +90,7 @@ def loaded(subject: Subject, paths: Paths, settings: Settings) -> Iterator[Model
     with ExitStack() as stack:
         with as_load_errors(subject.spelling):
             # Even the daemon's snapshot is copied, since it may be evicted meanwhile.
-            snapshot, contents = shelf.take(source.delivery, limits)
+            snapshot, contents = shared_store.take(source.delivery, limits)
             order = LoadOrder(
                 folder=snapshot.folder,
                 prepared_folder=snapshot.prepared_folder,

@@ -18,7 +18,7 @@ from guide._http.inference_tensors import BYTES, Tensor, datatype_of
 from guide._http.inference_texts import TEXT_TASKS, TextTask
 from guide._http.methods import Methods
 from guide._lifecycle.manager import Manager
-from guide._lifecycle.runner import Runner
+from guide._lifecycle.served_model import ServedModel
 from guide._version import __version__
 
 _JSON_LENGTH = "Inference-Header-Content-Length"
@@ -105,7 +105,7 @@ class Inference:
         about = {"name": name, "versions": versions, "platform": runner.profile.executor}
         return web.json_response(about | await self._tensors(runner))
 
-    async def _tensors(self, runner: Runner) -> dict[str, Any]:
+    async def _tensors(self, runner: ServedModel) -> dict[str, Any]:
         if task := _text_task(runner):
             return task.metadata()
         folder, _ = await self._manager.context.snapshots.open(runner.version.digest)
@@ -132,7 +132,7 @@ class Inference:
         identity = {} if asked.id is None else {"id": asked.id}
         return _respond({"model_name": name, "model_version": version} | identity, asked, outputs)
 
-    async def _serving(self, request: web.Request) -> Runner:
+    async def _serving(self, request: web.Request) -> ServedModel:
         _, runner = await self._manager.hold(request.match_info["name"])
         runner.release()
         _require_version(request, runner.version.name)
@@ -168,7 +168,7 @@ class Inference:
         return asked, tensors
 
 
-def _text_task(runner: Runner) -> TextTask | None:
+def _text_task(runner: ServedModel) -> TextTask | None:
     return next((task for name, task in TEXT_TASKS.items() if name in runner.profile.tasks), None)
 
 

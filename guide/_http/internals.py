@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from guide._http.methods import Methods
 from guide._lifecycle.manager import Manager
-from guide._lifecycle.report import deliveries_of, status_of
+from guide._lifecycle.status import deliveries_of, status_of
 from guide._lifecycle.target import Target
 from guide._version import __version__
 

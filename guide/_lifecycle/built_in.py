@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from guide._lifecycle.versions import Profile
+from guide._lifecycle.versions import ExecutorInfo
 
 FOLDER = Path(__file__).parents[1] / "_builtin"
 
 # Known in advance, so that a model nobody asks for never costs a worker.
-PROFILE = Profile(executor="EmbeddingNetworkExecutor", tasks=("classify", "run"))
+PROFILE = ExecutorInfo(executor="EmbeddingNetworkExecutor", tasks=("classify", "run"))

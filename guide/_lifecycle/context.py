@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 
-from guide._lifecycle.ledger import Ledger
+from guide._lifecycle.records import Records
 from guide._lifecycle.snapshots import Snapshots
 from guide._settings.model import Settings
 from guide._trace import Span, Trace, now
@@ -42,7 +42,7 @@ class Gate:
 class Context:
     settings: Settings
     snapshots: Snapshots
-    ledger: Ledger
+    records: Records
     trace: Trace
     trials: Gate = field(default_factory=Gate)
     loads: Gate = field(default_factory=Gate)

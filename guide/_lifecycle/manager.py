@@ -5,13 +5,13 @@ import time
 from collections.abc import Iterable
 
 from guide._errors import ModelFileNotAvailable
-from guide._lifecycle import report, residency
-from guide._lifecycle.bulletin import Bulletin
+from guide._lifecycle import status, unloading
 from guide._lifecycle.context import Context
-from guide._lifecycle.ledger import Record
 from guide._lifecycle.policy import Serve
-from guide._lifecycle.runner import Runner
+from guide._lifecycle.records import Record
 from guide._lifecycle.scanner import Scan, Scanner
+from guide._lifecycle.served_model import ServedModel
+from guide._lifecycle.status_feed import StatusFeed
 from guide._lifecycle.target import Target
 from guide._lifecycle.versions import Origin
 from guide._paths import Paths
@@ -29,7 +29,7 @@ class Manager:
     def __init__(self, paths: Paths, context: Context) -> None:
         self.context = context
         self.targets: dict[str, Target] = {}
-        self.bulletin = Bulletin()
+        self.status_feed = StatusFeed()
         self.scanner = Scanner(paths, context, self._take_in)
         self.changed = asyncio.Event()
         """Set when it is worth keeping house again."""
@@ -39,10 +39,10 @@ class Manager:
         self._demand_due = 0.0
 
     async def start(self) -> None:
-        for record in self.context.ledger.load():
+        for record in self.context.records.load():
             self._adopt(record)
         await self.scanner.scan_now()
-        residency.follow_demand(self.targets.values())
+        unloading.follow_demand(self.targets.values())
         self.changed.set()
 
     def stop(self) -> None:
@@ -59,12 +59,12 @@ class Manager:
             raise self._unknown(name)
         return self.targets[name]
 
-    async def hold(self, spelling: str) -> tuple[Target, Runner]:
+    async def hold(self, spelling: str) -> tuple[Target, ServedModel]:
         """The serving model, waiting for one that is on its way. The caller must release it."""
         target = await self.find(spelling)
         while target.serving is None:
-            if not report.is_expected_soon(target):
-                raise report.error_for(target)
+            if not status.is_expected_soon(target):
+                raise status.error_for(target)
             await target.next_change()
         target.serving.hold()
         return target, target.serving
@@ -82,12 +82,12 @@ class Manager:
         target.close()
         self.scanner.forget(target.name)
         self._leaving.add(target)
-        self.context.ledger.forget(target.name)
-        self.bulletin.post_removal(target.name)
+        self.context.records.forget(target.name)
+        self.status_feed.post_removal(target.name)
         self.changed.set()
 
     def warnings(self) -> list[str]:
-        unsaved = filter(None, [self.context.ledger.failure])
+        unsaved = filter(None, [self.context.records.failure])
         return [
             *self.context.settings.warnings,
             *self.scanner.warnings(),
@@ -97,16 +97,16 @@ class Manager:
 
     def tick(self) -> None:
         """Called every second."""
-        self.context.ledger.flush()
+        self.context.records.flush()
         if time.monotonic() >= self._demand_due:
-            self._demand_due = residency.follow_demand(self.targets.values())
+            self._demand_due = unloading.follow_demand(self.targets.values())
 
     async def keep_house(self) -> None:
         """Bring memory and disk within their budgets."""
         self.changed.clear()
         self._leaving = {target for target in self._leaving if target.runners}
         budgets = self.context.settings.daemon
-        residency.fit_memory_budget(self._all_targets(), budgets.memory_budget_mb * _MEGABYTE)
+        unloading.fit_memory_budget(self._all_targets(), budgets.memory_budget_mb * _MEGABYTE)
         cap = budgets.cache_size_mb * _MEGABYTE
         if not await self.context.snapshots.collect_garbage(self._digests_in_use, cap):
             self.changed.set()
@@ -139,7 +139,7 @@ class Manager:
         self._demand_due = 0
         self.changed.set()
         if not target.is_closed:
-            self.bulletin.post(target)
+            self.status_feed.post(target)
 
     def _digests_in_use(self) -> tuple[set[str], set[str]]:
         """Those that must stay, and those that may save work while there is room."""

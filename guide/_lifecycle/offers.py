@@ -15,7 +15,7 @@ class Stage(Enum):
     SETTLING = auto()
     COPYING = auto()
     SETTLED = auto()
-    HINDERED = auto()
+    BLOCKED = auto()
     READ = auto()
 
 
@@ -29,7 +29,7 @@ class Cause(Enum):
 
 
 @dataclass(frozen=True)
-class Hindrance:
+class Blocker:
     cause: Cause
     reason: str
     until: float | None = None
@@ -56,7 +56,7 @@ class Offer:
     sighting: Sighting
     stage: Stage
     version: Version | None = None
-    hindrance: Hindrance | None = None
+    blocker: Blocker | None = None
     first_change: float = 0
     last_change: float = 0
 
@@ -73,13 +73,13 @@ class Offer:
         return self.stage in (Stage.SETTLING, Stage.COPYING)
 
     def read_as(self, version: Version) -> "Offer":
-        return replace(self, stage=Stage.READ, version=version, hindrance=None)
+        return replace(self, stage=Stage.READ, version=version, blocker=None)
 
-    def hindered_by(self, hindrance: Hindrance) -> "Offer":
-        return replace(self, stage=Stage.HINDERED, version=None, hindrance=hindrance)
+    def blocked_by(self, blocker: Blocker) -> "Offer":
+        return replace(self, stage=Stage.BLOCKED, version=None, blocker=blocker)
 
     def to_be_read(self) -> "Offer":
-        return replace(self, stage=Stage.SETTLED, version=None, hindrance=None)
+        return replace(self, stage=Stage.SETTLED, version=None, blocker=None)
 
 
 def observe(

@@ -15,7 +15,7 @@ So copying over the model in use never sends callers to an older one.
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
-from guide._lifecycle.offers import Cause, Hindrance, Offer, Stage
+from guide._lifecycle.offers import Blocker, Cause, Offer, Stage
 from guide._lifecycle.versions import Origin, Version
 from guide._settings.model import TargetSettings
 
@@ -28,7 +28,7 @@ class Situation:
     """Latest first."""
     pin: Version | None = None
     rolled_back: Set[str] = frozenset()
-    failed: Mapping[str, Hindrance] = field(default_factory=dict)
+    failed: Mapping[str, Blocker] = field(default_factory=dict)
     """Why digests did not pass their trial."""
     crashing: Set[str] = frozenset()
 
@@ -56,21 +56,21 @@ class Wait:
 class Decision:
     step: Read | Serve | Wait | None
     """None when there is nothing that could serve."""
-    passed_over: Mapping[str, Hindrance]
+    passed_over: Mapping[str, Blocker]
     """By source, best rank first: what would serve instead, if only it could."""
 
 
-_CRASHING = Hindrance(
+_CRASHING = Blocker(
     Cause.INVALID, "it keeps crashing its worker. Deliver another, or `guide pin` it to insist."
 )
 
 
 def decide(situation: Situation) -> Decision:
-    passed_over: dict[str, Hindrance] = {}
+    passed_over: dict[str, Blocker] = {}
     last_resort = None
     for candidate in _by_rank(situation):
         verdict = _judge(candidate, situation)
-        if not isinstance(verdict, Hindrance):
+        if not isinstance(verdict, Blocker):
             return Decision(verdict, passed_over)
         passed_over.setdefault(candidate.source, verdict)
         if verdict is _CRASHING and last_resort is None:
@@ -79,17 +79,17 @@ def decide(situation: Situation) -> Decision:
     return Decision(Serve(last_resort) if last_resort else None, passed_over)
 
 
-def objection_to(version: Version, situation: Situation) -> Hindrance | None:
+def objection_to(version: Version, situation: Situation) -> Blocker | None:
     """Why a snapshot may not serve, wherever it ranks."""
     settings = situation.settings
     if any(map(version.goes_by, settings.blocked_versions)):
         reason = f"version {version.name} is blocked by the settings. `guide config` shows where."
-        return Hindrance(Cause.UNAVAILABLE, reason)
+        return Blocker(Cause.UNAVAILABLE, reason)
     if distrust := _distrust(version, settings):
-        return Hindrance(Cause.INVALID, distrust)
+        return Blocker(Cause.INVALID, distrust)
     if version.digest in situation.rolled_back:
         reason = f"it was rolled back. Deliver another, or `guide pin` version {version.name}."
-        return Hindrance(Cause.UNAVAILABLE, reason)
+        return Blocker(Cause.UNAVAILABLE, reason)
     return situation.failed.get(version.digest) or (
         _CRASHING if version.digest in situation.crashing else None
     )
@@ -125,40 +125,40 @@ def _last_good(situation: Situation) -> Version | None:
     return next((v for v in situation.history if not objection_to(v, situation)), None)
 
 
-def _judge(candidate: Offer | Version, situation: Situation) -> Read | Serve | Wait | Hindrance:
+def _judge(candidate: Offer | Version, situation: Situation) -> Read | Serve | Wait | Blocker:
     if isinstance(candidate, Version):
         return objection_to(candidate, situation) or Serve(candidate)
     if candidate.stage is Stage.SETTLING:
         return Wait()
     if candidate.stage is Stage.COPYING:
-        return Hindrance(Cause.PENDING, "it is still being written.")
-    if hindrance := _ambiguity(candidate, situation.offers) or candidate.hindrance:
-        return hindrance
+        return Blocker(Cause.PENDING, "it is still being written.")
+    if blocker := _ambiguity(candidate, situation.offers) or candidate.blocker:
+        return blocker
     if (version := candidate.version) is None:
         return Read(candidate)
     return objection_to(version, situation) or _missing_card(version, situation) or Serve(version)
 
 
-def _ambiguity(offer: Offer, offers: Sequence[Offer]) -> Hindrance | None:
+def _ambiguity(offer: Offer, offers: Sequence[Offer]) -> Blocker | None:
     if offer.delivery.flaw:
-        return Hindrance(Cause.INVALID, offer.delivery.flaw)
+        return Blocker(Cause.INVALID, offer.delivery.flaw)
     for other in offers:
         if other is not offer and rank(other) == rank(offer) and not other.delivery.flaw:
             reason = (
                 f"it has the same rank as {other.sighting.label}. Delete or number one of them."
             )
-            return Hindrance(Cause.INVALID, reason)
+            return Blocker(Cause.INVALID, reason)
     return None
 
 
-def _missing_card(version: Version, situation: Situation) -> Hindrance | None:
+def _missing_card(version: Version, situation: Situation) -> Blocker | None:
     """A paused copy looks finished, and without its guide.toml it may give the wrong labels."""
     if version.has_card or not version.may_grow or version.origin is Origin.SETTING:
         return None
     last_good = _last_good(situation)
     has_served = any(version.digest == earlier.digest for earlier in situation.history)
     if last_good and last_good.has_card and not has_served and _follows(version, last_good):
-        return Hindrance(
+        return Blocker(
             Cause.UNAVAILABLE,
             f"waiting for guide.toml, which version {last_good.name} has. "
             "If this version needs none, add an empty one or a SHA256SUMS.",

@@ -5,7 +5,7 @@ import time
 
 from guide import _posix
 from guide._lifecycle.context import Context
-from guide._lifecycle.offers import Cause, Hindrance, Offer, Sighting
+from guide._lifecycle.offers import Blocker, Cause, Offer, Sighting
 from guide._lifecycle.versions import Version
 from model_cache.checksums import CHECKSUMS
 from model_cache.errors import Refused
@@ -21,7 +21,7 @@ async def read(context: Context, target: str, sighting: Sighting) -> Version:
         return version_of(target, sighting, contents)
 
 
-async def holes_in(offer: Offer, rest_seconds: float) -> Hindrance | None:
+async def holes_in(offer: Offer, rest_seconds: float) -> Blocker | None:
     """A preallocated file can load and answer wrongly. But compression makes holes too."""
     files, until = offer.delivery.files, offer.last_change + rest_seconds
     if time.monotonic() >= until or any(file.name == CHECKSUMS for file in files):
@@ -29,7 +29,7 @@ async def holes_in(offer: Offer, rest_seconds: float) -> Hindrance | None:
     sparse = (file.name for file in files if _posix.has_holes(file.path))
     if name := await asyncio.to_thread(next, sparse, ""):
         reason = f"waiting for {name}, which has unwritten holes, to rest for {rest_seconds:g} s."
-        return Hindrance(Cause.PENDING, reason, until)
+        return Blocker(Cause.PENDING, reason, until)
     return None
 
 

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from guide._lifecycle.loading import TryAgain
-from guide._worker.errand import as_errand
+from guide._worker.loading import TryAgain
+from guide._worker.subprocesses import in_subprocess
 from model_cache.delivery import Delivery
 from model_cache.intake import Contents, take_in
 from model_cache.limits import DeliveryLimits
@@ -27,7 +27,7 @@ class Snapshots:
 
     async def add(self, delivery: Delivery, limits: DeliveryLimits) -> Contents:
         """Raises Refused, Incomplete, StillChanging or TryAgain."""
-        fill = partial(as_errand(take_in), delivery, limits=limits)
+        fill = partial(in_subprocess(take_in), delivery, limits=limits)
         await self._reads.acquire()
         self._reads_under_way += 1
         # A thread cannot be cancelled, so it holds its place until it has really finished.

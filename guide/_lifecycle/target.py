@@ -7,18 +7,18 @@ from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
 
 from guide._lifecycle import built_in
+from guide._lifecycle.compatibility import require_text_tasks
 from guide._lifecycle.context import Context
-from guide._lifecycle.ledger import Record
-from guide._lifecycle.loading import TryAgain
-from guide._lifecycle.offers import Cause, Hindrance, Offer, Sighting, Stage, observe
+from guide._lifecycle.failures import Failures
+from guide._lifecycle.offers import Blocker, Cause, Offer, Sighting, Stage, observe
 from guide._lifecycle.policy import Decision, Read, Serve, Situation, Wait, decide, objection_to
 from guide._lifecycle.reading import holes_in, read
-from guide._lifecycle.runner import Runner
-from guide._lifecycle.setbacks import Setbacks
-from guide._lifecycle.succession import require_text_tasks
-from guide._lifecycle.versions import Origin, Profile, RunOptions, Served, Version
-from guide._lifecycle.worker_process import WorkerDied
+from guide._lifecycle.records import Record
+from guide._lifecycle.served_model import ServedModel
+from guide._lifecycle.versions import ExecutorInfo, HistoryEntry, Origin, RunOptions, Version
 from guide._settings.model import TargetSettings
+from guide._worker.loading import TryAgain
+from guide._worker.process import WorkerDied
 from model_cache.errors import SnapshotLost
 
 log = logging.getLogger(__name__)
@@ -29,12 +29,12 @@ class Target:
         self.name = record.target
         self.record = record
         self.offers: dict[str, Offer] = {}
-        self.setbacks = Setbacks()
+        self.failures = Failures()
         self.decision = Decision(None, {})
-        self.serving: Runner | None = None
-        self.runners: set[Runner] = set()
+        self.serving: ServedModel | None = None
+        self.runners: set[ServedModel] = set()
         """The serving one, and retired ones that requests still hold."""
-        self.reload_failure: Hindrance | None = None
+        self.reload_failure: Blocker | None = None
         """Why the serving model still runs with its earlier options."""
         self.absent_since: float | None = None
         self.is_closed = False
@@ -63,8 +63,8 @@ class Target:
             history=[entry.version for entry in self.record.history],
             pin=self.record.pin,
             rolled_back=frozenset(self.record.rolled_back),
-            failed=self.setbacks.failed,
-            crashing=self.setbacks.crashing,
+            failed=self.failures.failed,
+            crashing=self.failures.crashing,
         )
 
     def known_versions(self) -> list[Version]:
@@ -101,16 +101,16 @@ class Target:
         """With `retry`, deliveries that were refused get another chance."""
         options = RunOptions.from_settings(self.settings)
         if retry or options != self._options:
-            self.setbacks.failed.clear()
+            self.failures.failed.clear()
             self.reload_failure = None
-            self._read_again(lambda offer: offer.stage is Stage.HINDERED)
+            self._read_again(lambda offer: offer.stage is Stage.BLOCKED)
         self._options = options
         self.reconsider()
 
     def amend(self, record: Record) -> None:
         if record != self.record:
             self.record = record
-            self._context.ledger.save(record)
+            self._context.records.save(record)
 
     def close(self) -> None:
         """Serve no new request. Those under way finish."""
@@ -119,7 +119,7 @@ class Target:
 
     def reconsider(self) -> None:
         """Decide again. Called after anything that the policy looks at has changed."""
-        self._expire_hindrances()
+        self._expire_blockers()
         situation = self.situation
         is_active = self.settings.enabled and not self.is_closed
         self.decision = decide(situation) if is_active else Decision(None, {})
@@ -136,12 +136,12 @@ class Target:
             self._stop_working()
         self._announce()
 
-    def runner_changed(self, runner: Runner) -> None:
+    def runner_changed(self, runner: ServedModel) -> None:
         if runner is not self.serving and runner.is_unused:
             self.runners.discard(runner)
         self._announce()
 
-    def runner_failed(self, runner: Runner, error: Exception) -> None:
+    def runner_failed(self, runner: ServedModel, error: Exception) -> None:
         if isinstance(error, TryAgain):  # It goes on serving, and the next call loads it again.
             log.warning("%s: version %s did not load (%s)", self.name, runner.version.name, error)
         elif runner is self.serving:
@@ -149,12 +149,12 @@ class Target:
             self._note_failure(runner.version, error)
         self.reconsider()
 
-    def worker_died(self, runner: Runner, death: WorkerDied) -> None:
+    def worker_died(self, runner: ServedModel, death: WorkerDied) -> None:
         log.warning(
             "%s: the worker of version %s ended (%s)", self.name, runner.version.name, death
         )
         if death.is_crash:
-            self.setbacks.note_crash(runner.version.digest)
+            self.failures.note_crash(runner.version.digest)
         self.reconsider()
 
     def _is_barred(self, version: Version, situation: Situation) -> bool:
@@ -176,12 +176,12 @@ class Target:
         if profile is None or not is_resuming or (current and (current.worker or current.callers)):
             return False
         # It is known to be good, and nothing would be given up for it.
-        runner = Runner(self, self._context, version, self._options)
+        runner = ServedModel(self, self._context, version, self._options)
         runner.profile = profile
         self._switch_to(runner)
         return True
 
-    def _known_profile(self, version: Version) -> Profile | None:
+    def _known_profile(self, version: Version) -> ExecutorInfo | None:
         served = self.record.served(version.digest)
         if served and served.options == self._options:
             return served.profile
@@ -190,7 +190,7 @@ class Target:
         profile = served.profile if served else built_in.PROFILE
         return replace(profile, num_threads=self._options.num_threads, delegate=None, notes=())
 
-    def _switch_to(self, runner: Runner | None) -> None:
+    def _switch_to(self, runner: ServedModel | None) -> None:
         previous, self.serving = self.serving, runner
         self.reload_failure = None
         if runner:
@@ -200,19 +200,19 @@ class Target:
         if previous:
             previous.retire()
 
-    def _note_serving(self, runner: Runner) -> None:
+    def _note_serving(self, runner: ServedModel) -> None:
         log.info("%s: version %s serves", self.name, runner.version.name)
         if runner.version.origin is Origin.BUILT_IN:
             return
         latest = self.record.history[0] if self.record.history else None
         since = latest.since if latest and latest.version == runner.version else time.time()
-        served = Served(
+        served = HistoryEntry(
             version=runner.version, profile=runner.profile, options=runner.options, since=since
         )
         self.amend(self.record.after_serving(served))
 
     async def _try(self, version: Version) -> None:
-        runner = Runner(self, self._context, version, self._options)
+        runner = ServedModel(self, self._context, version, self._options)
         try:
             await runner.load(is_trial=True)
             require_text_tasks(self.record, version, runner.profile)
@@ -220,21 +220,21 @@ class Target:
         except Exception as error:
             self._note_failure(version, error)
         else:
-            self.setbacks.note_success()
+            self.failures.note_success()
             self._switch_to(runner)
         finally:
             if runner is not self.serving:
                 runner.unload()
 
     def _note_failure(self, version: Version, error: Exception) -> None:
-        hindrance = self.setbacks.hindrance_for(error)
+        blocker = self.failures.blocker_for(error)
         if isinstance(error, SnapshotLost):
             self.amend(self.record.without(version.digest))
             self._read_again(lambda o: o.version is not None and o.version.digest == version.digest)
         elif self.serving and self.serving.version.digest == version.digest:
-            self.reload_failure = hindrance
+            self.reload_failure = blocker
             return
-        self.setbacks.failed[version.digest] = hindrance
+        self.failures.failed[version.digest] = blocker
 
     async def _read(self, offer: Offer) -> None:
         context = self._context
@@ -242,32 +242,32 @@ class Target:
             holes = await holes_in(offer, context.settings.daemon.sparse_settle_seconds)
             outcome = holes or await read(context, self.name, offer.sighting)
         except Exception as error:
-            outcome = self.setbacks.hindrance_for(error)
-        if isinstance(outcome, Hindrance):
-            self.offers[offer.source] = offer.hindered_by(outcome)
+            outcome = self.failures.blocker_for(error)
+        if isinstance(outcome, Blocker):
+            self.offers[offer.source] = offer.blocked_by(outcome)
             return
         self.offers[offer.source] = offer.read_as(outcome)
-        failure = self.setbacks.failed.get(outcome.digest)
+        failure = self.failures.failed.get(outcome.digest)
         if failure and failure.cause is Cause.UNAVAILABLE:  # The snapshot is whole again.
-            del self.setbacks.failed[outcome.digest]
+            del self.failures.failed[outcome.digest]
         known = {o.delivery.fingerprint: o.version for o in self.offers.values() if o.version}
         self.amend(replace(self.record, read=known))
 
     def _read_again(self, applies_to: Callable[[Offer], bool]) -> None:
         self.offers |= {key: o.to_be_read() for key, o in self.offers.items() if applies_to(o)}
 
-    def _expire_hindrances(self) -> None:
+    def _expire_blockers(self) -> None:
         now = time.monotonic()
-        self._read_again(lambda offer: offer.hindrance is not None and offer.hindrance.is_over(now))
-        self.setbacks.expire(now, {version.digest for version in self.known_versions()})
+        self._read_again(lambda offer: offer.blocker is not None and offer.blocker.is_over(now))
+        self.failures.expire(now, {version.digest for version in self.known_versions()})
         if self.reload_failure and self.reload_failure.is_over(now):
             self.reload_failure = None
 
-        hindrances = [offer.hindrance for offer in self.offers.values()]
-        hindrances += [*self.setbacks.failed.values(), self.reload_failure]
+        blockers = [offer.blocker for offer in self.offers.values()]
+        blockers += [*self.failures.failed.values(), self.reload_failure]
         if self._alarm:
             self._alarm.cancel()
-        if (ends := [h.until for h in hindrances if h and h.until]) and not self.is_closed:
+        if (ends := [h.until for h in blockers if h and h.until]) and not self.is_closed:
             self._alarm = asyncio.get_running_loop().call_later(min(ends) - now, self.reconsider)
 
     def _work_on(self, purpose: object, begin: Callable[[], Coroutine[None, None, None]]) -> None:

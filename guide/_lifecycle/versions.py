@@ -1,4 +1,4 @@
-"""What is known about a model. These are stored in the ledger: add fields with defaults only."""
+"""What is known about a model. These are stored in the records: add fields with defaults only."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -63,7 +63,7 @@ class RunOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Profile:
+class ExecutorInfo:
     """What a worker said of its model."""
 
     executor: str
@@ -74,10 +74,10 @@ class Profile:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Served:
+class HistoryEntry:
     """A version that passed its trial and served."""
 
     version: Version
-    profile: Profile
+    profile: ExecutorInfo
     options: RunOptions
     since: float

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from guide._wording import did_you_mean
 from guide._worker.probes import PROBE_TEXTS, require_finite
 from targets.errors import InvalidModel
-from targets.executor import Classification, Classifier
+from targets.executor import Classification, Executor
 
 _NOT_FINITE = (
     b'{"error":"Unknown","message":'
@@ -28,8 +28,8 @@ _NINE_DIGITS = 1e9
 _MOST_PICKED_SINGLY = 25
 
 
-def answer(classifier: Classifier, texts: Sequence[str], *, top_k: int) -> list[bytes]:
-    results = classifier.classify(texts)
+def answer(classifier: Executor, texts: Sequence[str], *, top_k: int) -> list[bytes]:
+    results = classifier.capabilities["classify"](texts)
     if 0 < top_k * len(results) <= _MOST_PICKED_SINGLY:
         return [_encode_one(result, top_k) for result in results]
     # Results that share their labels are ranked as one matrix.
@@ -42,13 +42,13 @@ def answer(classifier: Classifier, texts: Sequence[str], *, top_k: int) -> list[
     return [next(encoded[id(result.labels)]) for result in results]
 
 
-def probe(classifier: Classifier) -> None:
-    require_finite(result.scores for result in classifier.classify(PROBE_TEXTS))
+def probe(classifier: Executor) -> None:
+    require_finite(result.scores for result in classifier.capabilities["classify"](PROBE_TEXTS))
 
 
-def run_checks(classifier: Classifier, checks: Sequence[tuple[str, str]]) -> None:
+def run_checks(classifier: Executor, checks: Sequence[tuple[str, str]]) -> None:
     """`checks` are texts from guide.toml, each with the label that it must get."""
-    results = classifier.classify([text for text, _ in checks])
+    results = classifier.capabilities["classify"]([text for text, _ in checks])
     for number, ((_, expected), result) in enumerate(zip(checks, results, strict=True), 1):
         best = result.labels[int(result.scores.argmax())]
         if best != expected:

@@ -8,23 +8,23 @@ from numpy.typing import NDArray
 
 from guide._worker.probes import PROBE_TEXTS, require_finite
 from guide._worker.wire import Failure
-from targets.executor import Embedder, Reranker
+from targets.executor import Executor
 
 
-def answer_embed(embedder: Embedder, texts: Sequence[str]) -> list[bytes]:
-    return _encode_each(embedder.embed(texts))
+def answer_embed(embedder: Executor, texts: Sequence[str]) -> list[bytes]:
+    return _encode_each(embedder.capabilities["embed"](texts))
 
 
-def answer_rerank(reranker: Reranker, texts: Sequence[str], *, query: str) -> list[bytes]:
-    return _encode_each(reranker.rerank(query, texts))
+def answer_rerank(reranker: Executor, texts: Sequence[str], *, query: str) -> list[bytes]:
+    return _encode_each(reranker.capabilities["rerank"](query, texts))
 
 
-def probe_embed(embedder: Embedder) -> None:
-    require_finite([embedder.embed(PROBE_TEXTS)])
+def probe_embed(embedder: Executor) -> None:
+    require_finite([embedder.capabilities["embed"](PROBE_TEXTS)])
 
 
-def probe_rerank(reranker: Reranker) -> None:
-    require_finite([reranker.rerank(PROBE_TEXTS[1], PROBE_TEXTS)])
+def probe_rerank(reranker: Executor) -> None:
+    require_finite([reranker.capabilities["rerank"](PROBE_TEXTS[1], PROBE_TEXTS)])
 
 
 def _encode_each(answers: NDArray[np.float32]) -> list[bytes]:

@@ -13,7 +13,7 @@ from guide._worker import classify, topics, wire
 from guide._worker.tasks import TASKS, tasks_of
 from targets import families
 from targets.errors import IncompleteModel, InvalidInput, InvalidModel
-from targets.executor import Classifier, Executor, LoadOptions
+from targets.executor import Executor, LoadOptions
 
 _USUAL_REQUEST_BYTES = 1 << 16
 
@@ -70,7 +70,7 @@ def load(
         for task in tasks_of(executor):
             TASKS[task].probe(executor)
     if is_trial and checks:
-        if not isinstance(executor, Classifier):
+        if "classify" not in executor.capabilities:
             raise InvalidModel("guide.toml has checks, but this is no classifier. Remove them.")
         classify.run_checks(executor, checks)
     return executor

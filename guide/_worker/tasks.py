@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from guide._worker import classify, embed, run
-from targets.executor import Classifier, Embedder, Executor, Reranker, TensorRunner
+from targets.executor import Executor
 
 
 @dataclass(frozen=True)
 class Task:
-    executor_type: type[Executor]
     answer: Callable[..., list[bytes]]
     """Takes the executor, the items and the call's options. Encodes one answer per item."""
     probe: Callable[[Any], None]
@@ -18,12 +17,12 @@ class Task:
 
 
 TASKS = {
-    "classify": Task(Classifier, classify.answer, classify.probe),
-    "embed": Task(Embedder, embed.answer_embed, embed.probe_embed),
-    "rerank": Task(Reranker, embed.answer_rerank, embed.probe_rerank),
-    "run": Task(TensorRunner, run.answer, run.probe),
+    "classify": Task(classify.answer, classify.probe),
+    "embed": Task(embed.answer_embed, embed.probe_embed),
+    "rerank": Task(embed.answer_rerank, embed.probe_rerank),
+    "run": Task(run.answer, run.probe),
 }
 
 
 def tasks_of(executor: Executor) -> list[str]:
-    return [name for name, task in TASKS.items() if isinstance(executor, task.executor_type)]
+    return sorted(executor.capabilities)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from guide._worker.wire import Failure
 from targets.errors import InvalidModel
-from targets.executor import Classifier
+from targets.executor import Executor
 
 if TYPE_CHECKING:
     from targets.topics.pipeline import TopicsPipeline
 
 
-def answer(classifier: Classifier, hosts: Sequence[str], *, folder: Path) -> list[bytes]:
+def answer(classifier: Executor, hosts: Sequence[str], *, folder: Path) -> list[bytes]:
     pipeline = _pipeline(classifier, folder)
     return [
         json.dumps([topics.ids, topics.source, _names(pipeline, topics.ids)]).encode()
@@ -27,7 +27,7 @@ def _names(pipeline: "TopicsPipeline", ids: list[int]) -> list[str] | None:
 
 
 @lru_cache(maxsize=2)  # A process that uses `guide.load` may go through many models.
-def _pipeline(classifier: Classifier, folder: Path) -> "TopicsPipeline":
+def _pipeline(classifier: Executor, folder: Path) -> "TopicsPipeline":
     """Made on first use: the override list costs memory that Classify has no need of."""
     from targets.topics.pipeline import TopicsPipeline
 
@@ -36,6 +36,6 @@ def _pipeline(classifier: Classifier, folder: Path) -> "TopicsPipeline":
         # puts the same call to a new worker.
         raise SystemExit(1)
     try:
-        return TopicsPipeline(classifier, folder)
+        return TopicsPipeline(classifier.capabilities["classify"], folder)
     except InvalidModel as error:
         raise Failure("ModelFileNotValid", str(error)) from None

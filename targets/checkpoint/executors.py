@@ -10,7 +10,7 @@ from targets.checkpoint.sentence import Pooling, SentenceSetup
 from targets.checkpoint.tokenizer import Tokenizer
 from targets.checkpoint.truncation import Tokens
 from targets.checkpoint.weights import Floats
-from targets.executor import Classification, Classifier, Embedder, Executor, Reranker
+from targets.executor import Capabilities, Classification, Executor
 
 Network = Callable[[Sequence[Tokens]], list[Floats]]
 """Gives each text's logits, or its tokens' states, whatever the other texts are."""
@@ -38,7 +38,7 @@ class _TextExecutor(Executor):
         return text.lower() if self._sentence.lower_case else text
 
 
-class TransformerEmbedder(_TextExecutor, Embedder):
+class TransformerEmbedder(_TextExecutor):
     name = "TransformerEmbedder"
 
     def __init__(
@@ -46,6 +46,10 @@ class TransformerEmbedder(_TextExecutor, Embedder):
     ) -> None:
         super().__init__(tokenizer, sentence, running)
         self._pooling = pooling
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return {"embed": self.embed}
 
     def embed(self, texts: Sequence[str]) -> Floats:
         prompt = self._sentence.prompt
@@ -61,8 +65,12 @@ class _Scorer(_TextExecutor):
         self._head = head
 
 
-class TransformerClassifier(_Scorer, Classifier):
+class TransformerClassifier(_Scorer):
     name = "TransformerClassifier"
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return {"classify": self.classify}
 
     def classify(self, texts: Sequence[str]) -> list[Classification]:
         tokens = [self._tokenizer.encode(self._cased(text)) for text in texts]
@@ -72,8 +80,12 @@ class TransformerClassifier(_Scorer, Classifier):
         ]
 
 
-class TransformerReranker(_Scorer, Reranker):
+class TransformerReranker(_Scorer):
     name = "TransformerReranker"
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return {"rerank": self.rerank}
 
     def rerank(self, query: str, texts: Sequence[str]) -> Floats:
         query = self._cased(self._sentence.prompt + query)
@@ -85,6 +97,10 @@ class TransformerScorer(TransformerClassifier, TransformerReranker):
     """For a model with one score, whose files do not say which of the two it is for."""
 
     name = "TransformerScorer"
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return {"classify": self.classify, "rerank": self.rerank}
 
 
 def executor_for(

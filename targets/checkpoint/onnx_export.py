@@ -15,7 +15,7 @@ from targets.checkpoint.truncation import Tokens
 from targets.checkpoint.weights import Floats
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Executor, LoadOptions
-from targets.onnx.session import Session
+from targets.runtimes.onnx.session import Session
 
 _INPUTS = {"input_ids", "attention_mask", "token_type_ids"}
 _POOLED = "sentence_embedding"

@@ -16,9 +16,9 @@ from targets.checkpoint.source import Checkpoint
 from targets.checkpoint.weights import Floats
 from targets.executor import LoadOptions
 from targets.prepared import prepare_once
-from targets.tflite.kernels import Kernels
-from targets.tflite.runtime import start
-from targets.tflite.session import RUNTIME_VERSION, Session, recording
+from targets.runtimes.litert.kernels import Kernels
+from targets.runtimes.litert.select_kernels import start
+from targets.runtimes.litert.session import RUNTIME_VERSION, Session, recording
 
 _FLOAT_GRAPH, _INT8_GRAPH, _VERDICT = "encoder.tflite", "encoder.onnx", "verdict.json"
 # Longer runs read the weights less often, but attention costs the square of a run's length.
@@ -58,7 +58,7 @@ def _start_float(checkpoint: Checkpoint, options: LoadOptions) -> Running:
 
 def _remember_plain_answers(checkpoint: Checkpoint, graph: Path, root: Path) -> None:
     """Built-in kernels hold the weights once. Left to itself, the guard holds them three times."""
-    from targets.tflite import guard
+    from targets.runtimes.litert import guard
 
     with recording() as runs:
         _start_tflite(checkpoint, graph, LoadOptions(delegate="none", num_threads=1))
@@ -121,7 +121,7 @@ def _prepare_int8(
 
 
 def _start_int8(checkpoint: Checkpoint, graph: Path, options: LoadOptions) -> Running:
-    from targets.onnx.session import Session
+    from targets.runtimes.onnx.session import Session
 
     session = Session(graph, options)
     names = [spec.name for spec in session.inputs]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from targets.checkpoint.emitter import ANY
 from targets.checkpoint.weights import Floats
-from targets.tflite.graph import Graph, Shape, options
+from targets.tflite.edit.graph import Graph, Shape, options
 
 _ALIGNMENT = 64
 _HEADER = struct.Struct("<I4s")

@@ -6,7 +6,7 @@ from itertools import repeat
 import numpy as np
 
 from targets.errors import InvalidInput, InvalidModel
-from targets.executor import Classification, Classifier, LoadOptions, TensorRunner
+from targets.executor import Capabilities, Classification, Executor, LoadOptions
 from targets.memory_image.network import Network
 from targets.memory_image.reader import Model
 from targets.memory_image.softmax import probabilities
@@ -38,11 +38,15 @@ def input_specs(network: Network) -> list[InputSpec]:
     return specs if network.dense_size else specs[:-1]
 
 
-class NetworkExecutor(TensorRunner):
+class NetworkExecutor(Executor):
     name = "EmbeddingNetworkExecutor"
 
     def __init__(self, model: Model) -> None:
         self._model = model
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return {"run": self.run}
 
     def run(self, inputs: Sequence[Tensor], signature: str | None = None) -> list[Tensor]:
         network = self._network_for(signature)
@@ -76,7 +80,7 @@ class NetworkExecutor(TensorRunner):
         return self._model.networks[signature]
 
 
-class TextExecutor(NetworkExecutor, Classifier):
+class TextExecutor(NetworkExecutor):
     def __init__(self, model: Model, task: Task, labels: Sequence[str] | None) -> None:
         super().__init__(model)
         classes = model.network.classes
@@ -90,6 +94,10 @@ class TextExecutor(NetworkExecutor, Classifier):
             )
         self._labels = labels
         self.text_network = TextNetwork(model.network, task)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return {"classify": self.classify, "run": self.run}
 
     def classify(self, texts: Sequence[str]) -> list[Classification]:
         stops_at_nul = self.text_network.task.tokeniser == Task.tokeniser

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from targets.errors import InvalidInput, InvalidModel
-from targets.executor import LoadOptions, TensorRunner
+from targets.executor import Capabilities, Executor, LoadOptions
 from targets.onnx.probe import probe_for
-from targets.onnx.session import Session, is_plain_tensor
+from targets.runtimes.onnx.session import Session, is_plain_tensor
 from targets.tensors import Tensor, match_inputs
 
 # scikit-learn's converter gives a classifier's probabilities as one such map for each row.
 _SCORE_MAPS = ("seq(map(int64,tensor(float)))", "seq(map(string,tensor(float)))")
 
 
-class OnnxModelExecutor(TensorRunner):
+class OnnxModelExecutor(Executor):
     name = "OnnxModelExecutor"
 
     def __init__(self, path: Path, options: LoadOptions) -> None:
@@ -35,6 +35,10 @@ class OnnxModelExecutor(TensorRunner):
             for name in types
             if name not in self._outputs
         ]
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return {"run": self.run}
 
     def run(self, inputs: Sequence[Tensor], signature: str | None = None) -> list[Tensor]:
         if signature:

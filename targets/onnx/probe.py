@@ -4,19 +4,19 @@ import math
 from collections.abc import Sequence
 
 from targets.errors import InvalidInput
-from targets.executor import TensorRunner
+from targets.executor import Executor
 from targets.tensors import InputSpec, Tensor, made_up
 
 _MOST_VALUES = 1 << 22
 
 
-def probe_for(runner: TensorRunner, specs: Sequence[InputSpec]) -> list[Tensor] | None:
+def probe_for(runner: Executor, specs: Sequence[InputSpec]) -> list[Tensor] | None:
     """None if no safe guess exists, or if the guess does not suit the graph, which is no fault."""
     if not all(map(_is_safe_to_guess, specs)):
         return None
     inputs = made_up(specs)
     try:
-        runner.run(inputs)
+        runner.capabilities["run"](inputs, None)
     except InvalidInput:
         return None
     return inputs

@@ -9,18 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from targets.errors import InvalidInput
-from targets.executor import LoadOptions, TensorRunner
+from targets.executor import Capabilities, Executor, LoadOptions
 from targets.onnx.probe import probe_for
-from targets.onnx.session import Session
 from targets.paddle.signature import Feed, Signature, feed_name, lengths_name
 from targets.prepared import prepare_once
+from targets.runtimes.onnx.session import Session
 from targets.tensors import InputSpec, Tensor, match_inputs
 
 _GRAPH, _SIGNATURE = "graph.onnx", "signature.json"
 _LIKELY_SIZE = 32  # Image networks commonly halve their input five times.
 
 
-class PaddleModelExecutor(TensorRunner):
+class PaddleModelExecutor(Executor):
     name = "PaddleModelExecutor"
 
     def __init__(self, path: Path, options: LoadOptions) -> None:
@@ -28,6 +28,10 @@ class PaddleModelExecutor(TensorRunner):
         self._session = Session(graph, options)
         self._specs = [feed.spec for feed in self.signature.feeds]
         self.num_threads = self._session.num_threads
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return {"run": self.run}
 
     def run(self, inputs: Sequence[Tensor], signature: str | None = None) -> list[Tensor]:
         if signature:

@@ -10,8 +10,8 @@ def recognise(path: Path, head: bytes) -> bool:
 
 
 def load(path: Path, options: LoadOptions) -> Executor:
-    from targets.tflite.choice import executor_for
-    from targets.tflite.model_file import ModelFile
+    from targets.tflite.format.model_file import ModelFile
+    from targets.tflite.select_executor import executor_for
 
     return executor_for(ModelFile.read(path), options)
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from targets.errors import InvalidModel
-from targets.tflite.flatbuffer import DamagedFlatbuffer
-from targets.tflite.graph import Graph, as_text
-from targets.tflite.metadata import TokenizerKind, read_about
+from targets.tflite.edit.graph import Graph, as_text
+from targets.tflite.format.flatbuffer import DamagedFlatbuffer
+from targets.tflite.format.metadata import TokenizerKind, read_about
 from targets.tflite.writer.source import Source, operator_kind
 
 _TEXT_MODELS = {

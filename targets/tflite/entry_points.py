@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from targets.errors import InvalidInput
+from targets.runtimes.litert.kernels import Kernels
+from targets.runtimes.litert.session import RUNTIME_ERRORS, Session, TensorSpec
 from targets.tensors import InputSpec, Tensor, match_inputs
-from targets.tflite.kernels import Kernels
-from targets.tflite.session import RUNTIME_ERRORS, Session, TensorSpec
-from targets.tflite.structure import Structure
+from targets.tflite.format.structure import Structure
 
 
 class _LostOutput(ValueError):

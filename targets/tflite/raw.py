@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from targets.executor import LoadOptions, TensorRunner
+from targets.executor import Capabilities, Executor, LoadOptions
+from targets.runtimes.litert.kernels import Kernels
+from targets.runtimes.litert.select_kernels import start
+from targets.runtimes.litert.session import RUNTIME_ERRORS
 from targets.tensors import InputSpec, Tensor, made_up
 from targets.tflite.entry_points import EntryPoints
-from targets.tflite.kernels import Kernels
-from targets.tflite.model_file import ModelFile
-from targets.tflite.runtime import start
-from targets.tflite.session import RUNTIME_ERRORS
+from targets.tflite.format.model_file import ModelFile
 
 _FREE_SIZES = (1, 32)
 """Tried in turn for a resizable axis. A convolution needs more than one row."""
@@ -29,7 +29,7 @@ class _Tried:
     """Inputs on which the main graph ran, and its outputs."""
 
 
-class RawModelExecutor(TensorRunner):
+class RawModelExecutor(Executor):
     name = "RawModelExecutor"
 
     def __init__(self, model: ModelFile, options: LoadOptions, why_only_run: str) -> None:
@@ -48,6 +48,10 @@ class RawModelExecutor(TensorRunner):
             notes.append("It fails on made-up inputs, so it has not been seen to run.")
         self.delegate, self.num_threads, self.notes = kernels.delegate, kernels.num_threads, notes
 
+    @property
+    def capabilities(self) -> Capabilities:
+        return {"run": self.run}
+
     def run(self, inputs: Sequence[Tensor], signature: str | None = None) -> list[Tensor]:
         return self._tried.entry_points.answer(inputs, signature)
 
@@ -60,7 +64,7 @@ class RawModelExecutor(TensorRunner):
         return None if any(np.isinf(array).any() for array in floats) else inputs
 
 
-class AlsoRunsTensors(TensorRunner):
+class AlsoRunsTensors(Executor):
     """For text executors: Run on the delivered graph, which is opened only if someone calls."""
 
     _graph_path: Path

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from targets.tflite.graph import Graph, options
+from targets.tflite.edit.graph import Graph, options
 
 
 def sample_graph() -> bytes:

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from targets.errors import InvalidModel
 from targets.executor import LoadOptions
 from targets.labels import counted
-from targets.tflite.metadata import TensorMetadata
-from targets.tflite.model_file import ModelFile
-from targets.tflite.session import Session, TensorSpec
+from targets.runtimes.litert.session import Session, TensorSpec
+from targets.tflite.format.metadata import TensorMetadata
+from targets.tflite.format.model_file import ModelFile
 
 
 class NotAClassifier(InvalidModel):

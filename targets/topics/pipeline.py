@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from targets.errors import InvalidModel
-from targets.executor import Classification, Classifier
+from targets.executor import Classification, Classify
 from targets.topics.files import read_metadata, read_overrides, read_taxonomy
 
 _NONE = -2
@@ -29,16 +29,16 @@ class HostTopics:
 
 
 class TopicsPipeline:
-    def __init__(self, classifier: Classifier, folder: Path) -> None:
+    def __init__(self, classify: Classify, folder: Path) -> None:
         metadata = read_metadata(folder)
         self.names = read_taxonomy(folder, metadata.taxonomy_version)
-        self._classifier = classifier
+        self._classify = classify
         self._overrides = read_overrides(folder)
         self._prefix = _FIRST_PREFIX if metadata.version < 2 else _LATER_PREFIX
         self._rules = metadata.parameters.categories
 
         visibility = metadata.parameters.visibility.category_name.decode(errors="replace")
-        (sample,) = classifier.classify(["example com"])
+        (sample,) = classify(["example com"])
         ids = {
             column: int(label)
             for column, label in enumerate(sample.labels)
@@ -58,7 +58,7 @@ class TopicsPipeline:
         unlisted = list(
             {t: None for t, ids in zip(texts, listed, strict=True) if t and ids is None}
         )
-        results = self._classifier.classify(unlisted) if unlisted else []
+        results = self._classify(unlisted) if unlisted else []
         chosen = dict(zip(unlisted, map(self._choose, results), strict=True))
         return [
             HostTopics(chosen.get(text, []), "model")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from guide._browser.manifests import known_browsers, write_launcher
+from guide._desktop.browsers import known_browsers, write_launcher
 from tests.support.models import model
 from tests.support.processes import frozen, worker_of
 from tools.chromium import desktop_at

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import guide
-from guide._in_process import shelf, trial
-from guide._lifecycle.loading import TryAgain
+from guide._local import shared_store, trial
+from guide._worker.loading import TryAgain
 from tests.support.models import mark_of, model, zipped
 from tools.tiny_models import bert_classifier
 
@@ -134,7 +134,7 @@ def test_a_model_that_crashes_its_runtime_spares_the_caller(write, monkeypatch, 
 
 
 def test_it_outlives_its_source_and_the_cache(write, cache, no_worker, monkeypatch):
-    monkeypatch.setattr(shelf, "_LEAST_MAPPED_BYTES", 1)
+    monkeypatch.setattr(shared_store, "_LEAST_MAPPED_BYTES", 1)
     path = write("spam.tflite", model("first"))
     loaded = guide.load(path)
     before = loaded.classify(TEXT)
@@ -161,7 +161,7 @@ def test_a_home_that_cannot_be_made_is_done_without(write, no_worker, monkeypatc
 
 
 def test_the_cache_is_bounded_but_keeps_what_is_in_use(write, cache, no_worker, monkeypatch):
-    monkeypatch.setattr(shelf, "_SPARE_BYTES", 0)
+    monkeypatch.setattr(shared_store, "_SPARE_BYTES", 0)
     held = guide.load(write("held.tflite", model("held")))
     guide.load(write("dropped.tflite", model("dropped")))
     latest = guide.load(write("latest.tflite", model("latest")))

@@ -11,7 +11,7 @@ from guide._cli import app
 from guide.tflite import ModelWriter
 from targets.executor import LoadOptions
 from targets.families import load
-from targets.tflite.metadata import read_metadata
+from targets.tflite.format.metadata import read_metadata
 from tests.test_guide.writer_support import bits, run
 from tools.tiny_models import BERT_VOCABULARY, bert_classifier, bert_graph, word_vector_graph
 

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guide._lifecycle.offers import Cause, Hindrance, Offer, Sighting, Stage
+from guide._lifecycle.offers import Blocker, Cause, Offer, Sighting, Stage
 from guide._lifecycle.policy import Read, Serve, Situation, Wait, decide
 from guide._lifecycle.versions import Origin, Version
 from guide._settings.model import TargetSettings
 from model_cache.delivery import Delivery
 
-BROKEN = Hindrance(Cause.INVALID, "broken")
+BROKEN = Blocker(Cause.INVALID, "broken")
 RANKS = {Origin.SETTING: 0, Origin.USER: 1, Origin.SYSTEM: 2, Origin.BUILT_IN: 3}
 
 
@@ -22,7 +22,7 @@ def offer(number, stage=Stage.READ, origin=Origin.USER, suffix=""):
         Sighting(Delivery(Path(source), number), origin, source, RANKS[origin]),
         stage,
         version if stage is Stage.READ else None,
-        BROKEN if stage is Stage.HINDERED else None,
+        BROKEN if stage is Stage.BLOCKED else None,
     )
 
 
@@ -41,7 +41,7 @@ BUILT_IN = offer(None, origin=Origin.BUILT_IN)
         (Situation(offers=[ONE], history=[TWO.version]), ONE),
         (Situation(offers=[BUILT_IN], history=[TWO.version]), TWO),
         (Situation(offers=[BUILT_IN], history=[SETTING.version]), BUILT_IN),
-        (Situation(offers=[ONE, offer(2, Stage.HINDERED)], history=[TWO.version]), TWO),
+        (Situation(offers=[ONE, offer(2, Stage.BLOCKED)], history=[TWO.version]), TWO),
         (Situation(offers=[ONE, offer(2, Stage.COPYING)], history=[TWO.version]), TWO),
         (Situation(offers=[ONE, TWO, offer(2, suffix=".zip")]), ONE),
         (Situation(offers=[ONE, TWO, offer(2, suffix=".zip")], history=[TWO.version]), TWO),
@@ -98,7 +98,7 @@ def test_a_barred_version_never_serves_and_a_good_one_is_never_lost(situation):
 
 @given(situations)
 def test_a_broken_delivery_changes_nothing_and_the_order_of_a_scan_does_not_matter(situation):
-    disturbed = replace(situation, offers=[*reversed(situation.offers), offer(9, Stage.HINDERED)])
+    disturbed = replace(situation, offers=[*reversed(situation.offers), offer(9, Stage.BLOCKED)])
 
     assert decide(disturbed).step == decide(situation).step
 

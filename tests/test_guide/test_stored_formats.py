@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from guide._lifecycle.ledger import Ledger
+from guide._lifecycle.records import Records
 from model_cache.store import SnapshotStore
 
 VERSION = {
@@ -42,7 +42,7 @@ def test_a_v1_record_opens_and_is_written_back_whole(tmp_path):
     path = tmp_path / "v1" / "targets" / "4ba410f2a35cba88.json"
     path.parent.mkdir(parents=True)
     path.write_text(json.dumps(RECORD))
-    ledger = Ledger(tmp_path)
+    ledger = Records(tmp_path)
 
     (record,) = ledger.load()
     ledger.save(record)

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from guide._lifecycle.turns import TakeAlone, Turn, Turns
 from guide._worker import wire
+from guide._worker.batch_queue import TakeAlone, Turn, Turns
 
 
 class Worker:

@@ -15,7 +15,7 @@ SCORES = np.float32([0, 1, -2, 0.25, 0.1, 1e-30, 123456792, 3e20])
 
 
 def outcomes(results, top_k):
-    classifier = SimpleNamespace(classify=lambda texts: results)
+    classifier = SimpleNamespace(capabilities={"classify": lambda texts: results})
     return [json.loads(item) for item in answer(classifier, [], top_k=top_k)]
 
 
@@ -46,7 +46,7 @@ def test_a_score_that_is_no_number_fails_only_its_own_text(copies):
 def test_a_lone_text_is_encoded_as_in_a_batch(top_k, truncated, unreliable, last_score):
     scores = np.append(SCORES, np.float32(last_score))
     result = Classification("abcdefgh%", scores, truncated, unreliable)
-    classifier = SimpleNamespace(classify=lambda texts: [result] * len(texts))
+    classifier = SimpleNamespace(capabilities={"classify": lambda texts: [result] * len(texts)})
     alone, together = (answer(classifier, ["a"] * count, top_k=top_k) for count in (1, 30))
     assert together == alone * 30
     outcome = json.loads(alone[0])

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from guide import EmptyOrInvalidInput, ModelFileNotValid
 from guide.tflite import ModelWriter
-from targets.tflite.graph import Graph, options
-from targets.tflite.metadata import read_metadata
+from targets.tflite.edit.graph import Graph, options
+from targets.tflite.format.metadata import read_metadata
 from tests.test_guide.writer_support import bits, every_tensor, interpreter, parse, run
 from tools.graph_builder import GraphBuilder
 from tools.tiny_models import bert_classifier

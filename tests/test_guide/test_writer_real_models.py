@@ -9,7 +9,7 @@ from guide.tflite import ModelWriter
 from targets.executor import LoadOptions
 from targets.families import load
 from targets.tflite.description import describe_file
-from targets.tflite.metadata import read_about, read_metadata
+from targets.tflite.format.metadata import read_about, read_metadata
 from tests.test_guide.writer_support import (
     bits,
     every_tensor,

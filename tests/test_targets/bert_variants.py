@@ -3,7 +3,7 @@
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from targets.tflite.graph import options
+from targets.tflite.edit.graph import options
 from tools import tiny_models as tiny
 from tools.graph_builder import GraphBuilder
 from tools.model_packing import pack_bert

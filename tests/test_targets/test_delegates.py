@@ -12,8 +12,8 @@ from targets import agreement
 from targets.errors import InvalidModel
 from targets.executor import LoadOptions
 from targets.families import load
+from targets.runtimes.litert import compiled, kernels
 from targets.tensors import Tensor
-from targets.tflite import compiled, kernels
 from targets.tflite.sample import sample_graph
 from tests.test_targets.delegate_library import compile_scaling_delegate
 from tools import tiny_models as tiny
@@ -183,7 +183,7 @@ def test_classifiers_take_the_weight_cache(serve, make):
 
 
 @pytest.mark.parametrize(
-    ("weight_cache", "unwanted"), [(None, "targets.tflite.compiled"), (True, "ml_dtypes")]
+    ("weight_cache", "unwanted"), [(None, "targets.runtimes.litert.compiled"), (True, "ml_dtypes")]
 )
 def test_loads_import_nothing_slow(tmp_path, weight_cache, unwanted):
     (tmp_path / "model").write_bytes(tiny.word_vector_classifier())

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from targets.bert.shortening.first_token import narrow_to_first_token
-from targets.bert.shortening.heads import separate_heads
-from targets.tflite.graph import Graph
-from targets.tflite.kernels import Kernels
-from targets.tflite.session import Session
+from targets.runtimes.litert.kernels import Kernels
+from targets.runtimes.litert.session import Session
+from targets.tflite.bert.shortening.first_token import narrow_to_first_token
+from targets.tflite.bert.shortening.heads import separate_heads
+from targets.tflite.edit.graph import Graph
 
 
 def scores(graph):

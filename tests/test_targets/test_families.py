@@ -7,9 +7,9 @@ from ai_edge_litert import schema_py_generated as schema
 from targets.errors import IncompleteModel, InvalidModel
 from targets.executor import LoadOptions
 from targets.families import load
-from targets.tflite import runtime, session
-from targets.tflite.graph import options
-from targets.tflite.metadata import TokenizerKind
+from targets.runtimes.litert import select_kernels, session
+from targets.tflite.edit.graph import options
+from targets.tflite.format.metadata import TokenizerKind
 from tools import tiny_models as tiny
 from tools.graph_builder import GraphBuilder
 from tools.model_packing import pack_bert, pack_word_vectors
@@ -152,7 +152,7 @@ def test_settings_in_use_are_reported(serve):
 
 @pytest.mark.parametrize(("cpus", "threads"), [(2, 2), (16, 4)])
 def test_large_models_get_a_thread_pool(cpus, threads):
-    _, kernels, _ = runtime.start(lambda _: None, 100 << 20, LoadOptions(usable_cpus=cpus))
+    _, kernels, _ = select_kernels.start(lambda _: None, 100 << 20, LoadOptions(usable_cpus=cpus))
     assert kernels.num_threads == threads
 
 

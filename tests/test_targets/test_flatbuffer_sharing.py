@@ -5,8 +5,8 @@ import pytest
 
 from targets import paddle, tflite
 from targets.errors import InvalidModel
-from targets.tflite.model_file import ModelFile
-from targets.tflite.packing import pack
+from targets.tflite.edit.packing import pack
+from targets.tflite.format.model_file import ModelFile
 from tools.tiny_models import word_vector_graph
 
 COPIES = 10_000

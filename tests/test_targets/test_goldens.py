@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from targets.bert.tokenizer import BertTokenizer
 from targets.executor import LoadOptions
 from targets.families import load
-from targets.tflite.model_file import ModelFile
+from targets.tflite.bert.tokenizer import BertTokenizer
+from targets.tflite.format.model_file import ModelFile
 
 
 def read_golden(path):

@@ -8,7 +8,7 @@ import pytest
 
 from targets import memory_image
 from targets.errors import InvalidInput, InvalidModel
-from targets.executor import Classifier, LoadOptions
+from targets.executor import LoadOptions
 from targets.memory_image.reader import map_model, read_model
 from targets.tensors import Tensor
 from tests.support.unchecked_text import lay_out_unchecked
@@ -119,7 +119,7 @@ def test_traced_features_give_the_traced_outputs_through_run(folder, langid):
 def test_smartselection_goldens_hold_through_run(folder):
     for row in rows_of(folder / "golden_smartselection.jsonl"):
         executor = memory_image.load(folder / row["model"], LoadOptions())
-        assert not isinstance(executor, Classifier)
+        assert "classify" not in executor.capabilities
         inputs = [
             padded(row["ids"], np.int64),
             padded([[1 / len(ids)] * len(ids) for ids in row["ids"]], np.float32),

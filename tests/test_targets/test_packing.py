@@ -1,7 +1,7 @@
 import pytest
 
 from targets.errors import InvalidModel
-from targets.tflite.packing import pack_bert_classifier
+from targets.tflite.edit.packing import pack_bert_classifier
 from tools.tiny_models import BERT_VOCABULARY, bert_graph
 
 

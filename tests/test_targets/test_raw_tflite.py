@@ -7,11 +7,10 @@ from ai_edge_litert.interpreter import Interpreter
 
 from guide.tflite import ModelWriter
 from targets.errors import InvalidInput, InvalidModel
-from targets.executor import Classifier
+from targets.runtimes.litert.kernels import Kernels
+from targets.runtimes.litert.session import Session
 from targets.tensors import Tensor
-from targets.tflite.graph import Graph, options
-from targets.tflite.kernels import Kernels
-from targets.tflite.session import Session
+from targets.tflite.edit.graph import Graph, options
 from tools import tiny_models as tiny
 from tools.graph_builder import GraphBuilder
 from tools.model_packing import pack_bert, pack_word_vectors
@@ -127,7 +126,7 @@ def test_failed_call_names_the_operator_and_harms_no_other(serve):
 
 def test_bare_bert_is_raw_and_is_told_how_to_become_a_classifier(serve):
     executor = serve(tiny.bert_graph().serialise())
-    assert not isinstance(executor, Classifier)
+    assert "classify" not in executor.capabilities
     assert "`guide model pack`" in executor.notes[0]
 
 
@@ -165,7 +164,7 @@ def cut_at_last(model, kind):
 )
 def test_classifier_cut_before_its_scores_answers_only_run(serve, model, kind, shape):
     executor = serve(cut_at_last(model(), kind))
-    assert not isinstance(executor, Classifier)
+    assert "classify" not in executor.capabilities
     assert executor.run(executor.probe_inputs())[0].array.shape == shape
 
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from targets.bert.characters import OTHER_PUNCTUATION
-from targets.bert.tokenizer import BertTokenizer
-from targets.nl_classifier.tokenizer import RegexTokenizer
+from targets.tflite.bert.characters import OTHER_PUNCTUATION
+from targets.tflite.bert.tokenizer import BertTokenizer
+from targets.tflite.nl_classifier.tokenizer import RegexTokenizer
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "a", "ab", "##a", "##b", "é", "##é", "-", "中"]
 BERT = BertTokenizer([piece.encode() for piece in PIECES])

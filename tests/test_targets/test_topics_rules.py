@@ -17,7 +17,7 @@ def pipeline(folder, scores, **metadata):
     held = {"type_url": b"example/proto.PageTopicsModelMetadata", "value": value}
     (folder / "model-info.pb").write_bytes(MetadataHolder(model_metadata=held).SerializeToString())
     result = SimpleNamespace(labels=list(scores), scores=np.float32(list(scores.values())))
-    return TopicsPipeline(SimpleNamespace(classify=lambda texts: [result] * len(texts)), folder)
+    return TopicsPipeline(lambda texts: [result] * len(texts), folder)
 
 
 @pytest.mark.parametrize(

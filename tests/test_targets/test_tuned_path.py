@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from targets import agreement
-from targets.bert.compact_scorer import CompactScorer
-from targets.bert.scorer import Scorer
-from targets.bert.shortening.heads import _Writer
-from targets.bert.shortening.layout import Layout
-from targets.bert.tuning import choose_lengths
-from targets.tflite.graph import UnsupportedGraph
+from targets.tflite.bert.compact_scorer import CompactScorer
+from targets.tflite.bert.scorer import Scorer
+from targets.tflite.bert.shortening.heads import _Writer
+from targets.tflite.bert.shortening.layout import Layout
+from targets.tflite.bert.tuning import choose_lengths
+from targets.tflite.edit.graph import UnsupportedGraph
 from tests.test_targets import bert_variants as variants
 from tools.tiny_models import bert_classifier
 
@@ -42,7 +42,7 @@ def padded_only(monkeypatch):
     def refuse(*arguments):
         raise UnsupportedGraph("it is unusual")
 
-    monkeypatch.setattr("targets.bert.tuning.compact", refuse)
+    monkeypatch.setattr("targets.tflite.bert.tuning.compact", refuse)
     return "No compact graph: it is unusual."
 
 

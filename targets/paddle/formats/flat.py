@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from targets.paddle.formats.cursor import Cursor, damaged, tensor
 from targets.paddle.program import DTYPES, Operator, Variable
-from targets.tflite.flatbuffer import Table
+from targets.tflite.format.flatbuffer import Table
 
 # An attribute's slot and `struct` format, by its type.
 _SCALARS = {0: (2, "i"), 1: (3, "f"), 6: (8, "?"), 8: (10, "i"), 9: (11, "q"), 15: (14, "d")}

@@ -9,11 +9,19 @@ from ai_edge_litert import schema_py_generated as schema
 from flatbuffers.builder import BuilderSizeError
 
 from targets.errors import InvalidInput, InvalidModel
-from targets.tflite.flatbuffer import DamagedFlatbuffer
-from targets.tflite.graph import ABSENT, Graph, Operator, Tensor, as_text, builtin_of, least_version
-from targets.tflite.metadata import METADATA_NAME
-from targets.tflite.metadata_writer import Ends, rearranged
-from targets.tflite.packing import append_files
+from targets.tflite.edit.graph import (
+    ABSENT,
+    Graph,
+    Operator,
+    Tensor,
+    as_text,
+    builtin_of,
+    least_version,
+)
+from targets.tflite.edit.packing import append_files
+from targets.tflite.format.flatbuffer import DamagedFlatbuffer
+from targets.tflite.format.metadata import METADATA_NAME
+from targets.tflite.format.metadata_writer import Ends, rearranged
 from targets.tflite.writer.cut import Cut, whole
 from targets.tflite.writer.references import (
     called_subgraphs,

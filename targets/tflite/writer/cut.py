@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from targets.errors import InvalidInput
-from targets.tflite.graph import ABSENT, Graph, Operator
+from targets.tflite.edit.graph import ABSENT, Graph, Operator
 from targets.tflite.writer.references import called_subgraphs, intermediates, quantisation_tensors
 from targets.tflite.writer.source import check_range, operator_label, tensor_label
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from targets.tflite.graph import ABSENT, Operator, Tensor
+from targets.tflite.edit.graph import ABSENT, Operator, Tensor
 
 _OPTIONS = ("builtinOptions", "builtinOptions2")
 _ONE_SUBGRAPH = (

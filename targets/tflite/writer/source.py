@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from targets.errors import InvalidInput, InvalidModel
-from targets.tflite.flatbuffer import DamagedFlatbuffer
-from targets.tflite.graph import ABSENT, Graph, Operator, as_text
-from targets.tflite.metadata import Metadata, read_metadata
-from targets.tflite.model_file import all_packed_files
-from targets.tflite.structure import Structure
+from targets.tflite.edit.graph import ABSENT, Graph, Operator, as_text
+from targets.tflite.format.flatbuffer import DamagedFlatbuffer
+from targets.tflite.format.metadata import Metadata, read_metadata
+from targets.tflite.format.model_file import all_packed_files
+from targets.tflite.format.structure import Structure
 from targets.tflite.writer.references import intermediates, quantisation_tensors
 
 # The schema's reader checks nothing, so damage shows as whatever the next step raises.

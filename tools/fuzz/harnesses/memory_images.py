@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from targets.errors import InvalidModel
-from targets.executor import Classifier, LoadOptions
+from targets.executor import LoadOptions
 from targets.memory_image.description import describe_model
 from targets.memory_image.executor import executor_for
 from targets.memory_image.features import NGRAMS, PAGES, SCRIPTS, Function
@@ -25,8 +25,8 @@ def _serve(model: Model) -> None:
     require_plain(describe_model(model))
     executor = executor_for(model, LoadOptions())
     executor.run(executor.probe_inputs())
-    if isinstance(executor, Classifier):
-        executor.classify(_TEXTS)
+    if classify := executor.capabilities.get("classify"):
+        classify(_TEXTS)
 
 
 def _images(folder: Path) -> Iterator[bytes]:

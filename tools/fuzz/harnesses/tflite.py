@@ -6,14 +6,14 @@ from functools import cache
 from pathlib import Path
 
 from targets.errors import InvalidInput, InvalidModel
-from targets.tflite import metadata_writer
 from targets.tflite.description import describe_file
-from targets.tflite.flatbuffer import DamagedFlatbuffer
-from targets.tflite.graph import Graph
-from targets.tflite.metadata import TokenizerKind, read_about
-from targets.tflite.model_file import ModelFile
-from targets.tflite.packing import BERT_INPUTS, pack, pack_bert_classifier
-from targets.tflite.structure import Structure
+from targets.tflite.edit.graph import Graph
+from targets.tflite.edit.packing import BERT_INPUTS, pack, pack_bert_classifier
+from targets.tflite.format import metadata_writer
+from targets.tflite.format.flatbuffer import DamagedFlatbuffer
+from targets.tflite.format.metadata import TokenizerKind, read_about
+from targets.tflite.format.model_file import ModelFile
+from targets.tflite.format.structure import Structure
 from targets.tflite.writer.draft import Draft
 from targets.tflite.writer.source import Source
 from tools.fuzz.harness import Harness, reference_files, require_plain

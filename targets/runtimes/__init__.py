@@ -1,0 +1,1 @@
+"""The runtimes that families share. Nothing here knows of a family."""

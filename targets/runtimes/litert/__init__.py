@@ -1,0 +1,1 @@
+"""LiteRT: its sessions, and the choice of kernels for them."""

@@ -1,0 +1,128 @@
+"""LiteRT's CompiledModel, which alone offers GPUs, NPUs, fp16 and the weight cache.
+
+Its bindings are called directly, because the Python class over them imports ml_dtypes, which
+takes longer than loading a large model.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import _pywrap_litert_compiled_model_wrapper as models
+from ai_edge_litert import _pywrap_litert_tensor_buffer_wrapper as buffers
+from ai_edge_litert.environment import Environment
+from ai_edge_litert.options import CpuOptions, GpuOptions, HardwareAccelerator, Options
+from numpy.typing import NDArray
+
+from targets.prepared import prepare_once
+from targets.runtimes.litert.kernels import Kernels
+from targets.runtimes.litert.session import RUNTIME_VERSION, Arrays, TensorSpec
+
+WEIGHTS_FILE = "weights.xnnpack"
+
+_SIGNED_8_BIT, _UNSIGNED_8_BIT, _FORCE_FP16 = 1, 2, 4
+# The CPU is never added to an accelerator: LiteRT would then run there without saying so.
+_HARDWARE = {
+    "xnnpack": HardwareAccelerator.CPU,
+    "gpu": HardwareAccelerator.GPU,
+    "npu": HardwareAccelerator.NPU,
+}
+
+
+class CompiledGraph:
+    def __init__(
+        self,
+        model: Path | bytes,
+        kernels: Kernels,
+        signature: str | None,
+        inputs: Sequence[TensorSpec],
+        outputs: Sequence[TensorSpec],
+    ) -> None:
+        self._source = model  # LiteRT does not copy a buffer.
+        self._model = _compile(model, kernels, _cached_weights(model, kernels))
+        self._entry = 0 if signature is None else self._model.GetSignatureIndex(signature)
+        names = self._model.GetSignatureByIndex(self._entry)
+        self._key = names["key"]
+        if signature is None:
+            self._input_slots, output_slots = list(range(len(inputs))), list(range(len(outputs)))
+        else:
+            self._input_slots = [names["inputs"].index(spec.name) for spec in inputs]
+            output_slots = [names["outputs"].index(spec.name) for spec in outputs]
+        self._output_slots = dict(zip(outputs, output_slots, strict=True))
+        self._shapes: list[tuple[int, ...] | None] = [spec.shape for spec in inputs]
+        self._inputs: list[Any] = []
+        self._outputs: list[Any] = []
+        self._layout: object = None
+
+    def run(self, arrays: Arrays) -> None:
+        if not self._outputs or self._shapes != [array.shape for array in arrays]:
+            self._allocate(arrays)
+        for slot, array in zip(self._input_slots, arrays, strict=True):
+            buffers.WriteTensorBuffer(self._inputs[slot], array.ravel(), array.dtype.name)
+        self._model.RunByIndex(self._entry, self._inputs, self._outputs)
+        if self._model.GetOutputTensorDetails(self._key) != self._layout:
+            raise RuntimeError("the shapes of its outputs depend on the values of its inputs")
+
+    def read(self, output: TensorSpec) -> NDArray[Any]:
+        buffer = self._outputs[self._output_slots[output]]
+        array = np.empty(buffers.GetTensorDetails(buffer)["shape"], output.dtype)
+        buffers.ReadTensorToBuffer(buffer, array.reshape(-1), output.dtype.name)
+        return array
+
+    def _allocate(self, arrays: Arrays) -> None:
+        self._outputs = []
+        for position, (slot, array) in enumerate(zip(self._input_slots, arrays, strict=True)):
+            if array.shape != self._shapes[position]:
+                self._shapes[position] = None
+                self._model.ResizeInputTensorNonStrict(self._entry, slot, list(array.shape))
+                self._shapes[position] = array.shape
+        self._layout = self._model.GetOutputTensorDetails(self._key)
+        self._inputs = self._model.CreateInputBuffers(self._entry)
+        self._outputs = self._model.CreateOutputBuffers(self._entry)
+
+
+def _cached_weights(model: Path | bytes, kernels: Kernels) -> Path | None:
+    """XNNPACK accepts any model's cache, so each graph file gets its own."""
+    if kernels.weight_cache is None or not isinstance(model, Path):
+        return None
+
+    def build(folder: Path) -> None:
+        _compile(model, kernels, folder / WEIGHTS_FILE)
+        if not (folder / WEIGHTS_FILE).exists():
+            raise RuntimeError("XNNPACK wrote no weights")
+
+    # Snapshots and prepared graphs are named by their content, and never written twice.
+    settings = {"litert": RUNTIME_VERSION, "graph": str(model), "bytes": model.stat().st_size}
+    return prepare_once(kernels.weight_cache, "weights", settings, build) / WEIGHTS_FILE
+
+
+def _compile(model: Path | bytes, kernels: Kernels, weights: Path | None) -> Any:
+    options = Options(
+        _HARDWARE[kernels.delegate],
+        CpuOptions(
+            num_threads=kernels.num_threads,
+            xnnpack_flags=_SIGNED_8_BIT | _UNSIGNED_8_BIT | _FORCE_FP16 if kernels.fp16 else None,
+            xnnpack_weight_cache_path=str(weights or ""),
+        ),
+        GpuOptions(enforce_f32=not kernels.fp16),
+    )._as_flat_kwargs()
+    environment = _environment().capsule
+    try:
+        if isinstance(model, Path):
+            return models.CreateCompiledModelFromFile(environment, str(model), **options)
+        return models.CreateCompiledModelFromBuffer(environment, model, **options)
+    except RuntimeError as error:
+        if kernels.delegate == "xnnpack":
+            raise
+        # LiteRT's own message is a line number.
+        raise RuntimeError(
+            f"there is no {kernels.delegate.upper()} that LiteRT can use, or it cannot compile "
+            "the whole graph; `guide delegates` tells which"
+        ) from error
+
+
+@cache
+def _environment() -> Any:
+    return Environment.create()

@@ -1,0 +1,118 @@
+"""Repeats a candidate's runs on plain kernels, and compares the answers."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from targets import agreement
+from targets.prepared import prepare_once
+from targets.runtimes.litert.kernels import Kernels
+from targets.runtimes.litert.session import (
+    RUNTIME_ERRORS,
+    RUNTIME_VERSION,
+    Run,
+    Session,
+    TensorSpec,
+)
+from targets.tflite.format.structure import Structure
+
+_ANSWERS_FILE = "answers.npz"
+
+
+class NothingToCompare(Exception):
+    """Plain kernels cannot run the graph, as when it is compiled for one accelerator."""
+
+
+def disagreement(runs: Sequence[Run], kernels: Kernels, root: Path) -> str | None:
+    """How the runs differ from the plain model's, or None. Raises NothingToCompare."""
+    if not runs:
+        return "no input is known on which to compare them"
+    expected = iter(_kept(runs, root, lambda: _repeat(runs, kernels.num_threads)))
+    # Each output is judged apart, or the median of the rest could hide it.
+    pairs: dict[tuple[str | None, TensorSpec], list[tuple[NDArray[Any], NDArray[Any]]]] = {}
+    for run in runs:
+        for spec, actual in zip(run.session.outputs, run.outputs, strict=True):
+            pairs.setdefault((run.session.signature, spec), []).append((next(expected), actual))
+
+    for (_, spec), answers in pairs.items():
+        if any(plain.shape != actual.shape for plain, actual in answers):
+            return "the shapes of the outputs differ"
+        if all(np.array_equal(*pair, equal_nan=spec.dtype.kind == "f") for pair in answers):
+            continue
+        if spec.dtype.kind != "f" and not spec.scale:
+            return "outputs that are not scores differ"
+        plains, actuals = zip(*(_as_scores(spec, *pair) for pair in answers), strict=True)
+        if violation := _tolerance(runs[0].session.model, kernels).violation(plains, actuals):
+            return violation
+    return None
+
+
+def _tolerance(
+    model: Path | bytes, kernels: Kernels
+) -> agreement.Tolerance | agreement.ReducedPrecision:
+    if kernels.fp16:
+        return agreement.REDUCED
+    return agreement.QUANTISED if Structure(model).is_quantised() else agreement.FLOAT
+
+
+def _as_scores(
+    spec: TensorSpec, plain: NDArray[Any], actual: NDArray[Any]
+) -> tuple[agreement.Scores, agreement.Scores]:
+    """Tolerances are meant for scores up to 1, so larger values are scaled down to that."""
+    both = np.stack([plain.ravel(), actual.ravel()]).astype(np.float32)
+    if spec.dtype.kind != "f":
+        # Kernels may round the last step either way.
+        both[1] = np.where(np.abs(both[0] - both[1]) <= 1, both[0], both[1])
+        both = (both - spec.zero_point) * np.float32(spec.scale)
+    both /= np.abs(both[0]).max(initial=1, where=np.isfinite(both[0]))
+    return both[0], both[1]
+
+
+def remember(plain_runs: Sequence[Run], root: Path) -> None:
+    """Keep these answers, so that no plain model is ever loaded beside a candidate."""
+    _kept(plain_runs, root, lambda: [output for run in plain_runs for output in run.outputs])
+
+
+def _kept(
+    runs: Sequence[Run], root: Path, answer: Callable[[], list[NDArray[Any]]]
+) -> list[NDArray[Any]]:
+    """Every output of every run. They are kept, so that later loads never hold the plain model."""
+
+    def build(folder: Path) -> None:
+        np.savez(folder / _ANSWERS_FILE, *answer())
+
+    settings = {"litert": RUNTIME_VERSION, "runs": _fingerprint(runs)}
+    with np.load(prepare_once(root, "answers", settings, build) / _ANSWERS_FILE) as answers:
+        return list(answers.values())
+
+
+def _repeat(runs: Sequence[Run], num_threads: int) -> list[NDArray[Any]]:
+    for delegate in ("xnnpack", "none"):
+        twins: dict[Session, Session] = {}
+        answers = []
+        try:
+            for run in runs:
+                if (session := run.session) not in twins:
+                    plain = Kernels(delegate, num_threads, afresh=session.kernels.afresh)
+                    twins[session] = Session(session.model, plain, session.signature)
+                twins[session].run(run.inputs)
+                answers += twins[session].read_all()
+        except RUNTIME_ERRORS:
+            continue
+        return answers
+    raise NothingToCompare
+
+
+def _fingerprint(runs: Sequence[Run]) -> str:
+    digest = hashlib.sha256()
+    for run in runs:
+        model = run.session.model
+        digest.update(bytes(model))
+        digest.update(repr([run.session.signature, [each.shape for each in run.inputs]]).encode())
+        for array in run.inputs:
+            digest.update(array.tobytes())
+    return digest.hexdigest()

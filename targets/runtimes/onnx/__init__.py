@@ -1,0 +1,1 @@
+"""ONNX Runtime: its sessions, and graphs for them."""

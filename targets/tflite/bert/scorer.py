@@ -1,0 +1,70 @@
+"""Feeds token ids to a BERT graph."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from targets.errors import InvalidModel
+from targets.runtimes.litert.kernels import Kernels
+from targets.runtimes.litert.session import Session, TensorSpec
+from targets.tflite.format.metadata import Metadata
+from targets.tflite.scores import NotAClassifier, check_scores, find_tensor, read_scores
+
+_ROLES = ("ids", "segment_ids", "mask")
+"""The inputs' names in the metadata, in the order assumed when any is missing."""
+
+
+class Scorer:
+    """One graph: the delivered one, or a shorter one made from it."""
+
+    def __init__(self, model: Path | bytes, metadata: Metadata, kernels: Kernels) -> None:
+        self._session = session = Session(model, kernels)
+        self.length = _fixed_length(session.inputs)
+        """None if the graph takes any length."""
+
+        names = [each.name for each in metadata.inputs[:3]]
+        self.has_named_inputs = sorted(names) == sorted(_ROLES)
+        roles = names if self.has_named_inputs else list(_ROLES)
+        self.ids_position, self._mask = roles.index("ids"), roles.index("mask")
+        self._dtypes = [each.dtype for each in session.inputs]
+
+        output = find_tensor("probability", metadata.outputs, session.outputs)
+        if output is None and len(session.outputs) != 1:
+            raise NotAClassifier(
+                f"it has {len(session.outputs)} outputs, and none is named `probability`. "
+                "Give the scores that name in its metadata."
+            )
+        self.output_position = output or 0
+        self.output = session.outputs[self.output_position]
+        check_scores(self.output)
+
+    def feed(self, ids: Sequence[int]) -> list[NDArray[Any]]:
+        """The graph's inputs for these ids, which must fit."""
+        count = len(ids)
+        shape = (1, self.length or count)
+        arrays = [np.zeros(shape, dtype) for dtype in self._dtypes]
+        arrays[self.ids_position][0, :count] = ids
+        arrays[self._mask][0, :count] = 1
+        return arrays
+
+    def score(self, ids: Sequence[int]) -> NDArray[np.float32]:
+        self._session.run(self.feed(ids))
+        return read_scores(self._session, self.output)
+
+
+def _fixed_length(inputs: Sequence[TensorSpec]) -> int | None:
+    are_rows = all(len(each.shape) == 2 and each.shape[0] == 1 for each in inputs)
+    are_integers = all(each.dtype in (np.int32, np.int64) for each in inputs)
+    if len(inputs) == 3 and are_rows and are_integers:
+        lengths = {each.signature[1] for each in inputs}
+        if lengths == {-1}:
+            return None
+        if len(lengths) == 1 and min(lengths) >= 2:
+            return min(lengths)
+    raise InvalidModel(
+        f"its inputs are {', '.join(each.describe() for each in inputs)}. Export it with three "
+        "(ids, segment_ids, mask), each int32 or int64 [1, L], with the same L of 2 or more."
+    )

@@ -1,0 +1,153 @@
+"""Makes quicker graphs from the delivered one, and keeps those that agree with it."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from targets import agreement
+from targets.runtimes.litert.kernels import Kernels
+from targets.runtimes.litert.session import RUNTIME_ERRORS, reason
+from targets.tflite.bert.compact_scorer import CompactScorer
+from targets.tflite.bert.scorer import Scorer
+from targets.tflite.bert.shortening.compact import compact
+from targets.tflite.bert.shortening.first_token import narrow_to_first_token
+from targets.tflite.bert.shortening.heads import separate_heads
+from targets.tflite.bert.shortening.rewrite import Shortener
+from targets.tflite.bert.tokenizer import BertTokenizer
+from targets.tflite.bert.tuned_graphs import COMPACT_FILE, Plan, affordable_graphs, padded_file
+from targets.tflite.edit.graph import Graph, UnsupportedGraph
+from targets.tflite.format.model_file import ModelFile
+
+# With int8 layers the compact graph must round as the delivered one does, which is slow past this.
+_MOST_COMPACT_QUANTISED_TOKENS = 16
+# With no padding to skip, only quicker products gain anything. Late layers are magnified least.
+_EXACT_SHARE_AT_FULL_LENGTH = 0.5
+# At other lengths XNNPACK sums in another order, which int8 layers magnify.
+_LENGTHS_BY_WORTH = (32, 16, 64, 8, 128, 256)
+# MobileBERT mixes each token with the next, so it needs one padding slot after the last.
+_MOST_SPARE_SLOTS = 2
+_PROBES_PER_GROUP = 7
+
+# LookupError and ArithmeticError: an operator was written in a form that its rule does not expect.
+_FAILURES = (UnsupportedGraph, LookupError, ArithmeticError, AttributeError, *RUNTIME_ERRORS)
+
+
+class Disagreement(Exception):
+    """A tuned graph does not give the delivered one's answers."""
+
+    def __init__(self, violation: str | None) -> None:
+        super().__init__(f"it disagrees with the delivered graph ({violation})")
+
+
+def choose_lengths(compact_capacity: int, delivered_length: int, model_bytes: int) -> list[int]:
+    """Of the padded graphs. One of the delivered length gains the least."""
+    shorter = [length for length in _LENGTHS_BY_WORTH if 4 * length <= 3 * delivered_length]
+    useful = [length for length in (*shorter, delivered_length) if length > compact_capacity]
+    return sorted(useful[: affordable_graphs(model_bytes) - bool(compact_capacity)])
+
+
+class Tuner:
+    def __init__(
+        self, model: ModelFile, delivered: Scorer, tokenizer: BertTokenizer, kernels: Kernels
+    ) -> None:
+        self._model = model
+        self._delivered = delivered
+        self._length = delivered.length or 0
+        self._tokenizer = tokenizer
+        self._kernels = kernels
+        self._random = random.Random(0)
+        self._setbacks: list[str] = []
+
+    @cached_property
+    def _graph(self) -> Graph:
+        return Graph.parse(self._model.path.read_bytes())
+
+    def tune(self, folder: Path) -> Plan:
+        """Write the graphs that pass into the folder."""
+        compact_capacity, padded = 0, []
+        try:
+            compact_capacity = self._write_compact(folder)
+        except (Disagreement, *_FAILURES) as error:
+            self._setbacks.append(f"No compact graph: {reason(error)}.")
+        try:
+            if lengths := choose_lengths(compact_capacity, self._length, self._model.size):
+                padded = self._write_padded(folder, lengths)
+        except _FAILURES as error:
+            self._setbacks.append(f"The delivered graph cannot be shortened: {reason(error)}.")
+        return Plan(compact_capacity, padded, self._setbacks)
+
+    def _write_compact(self, folder: Path) -> int:
+        """Returns the most tokens that it may be given."""
+        delivered, capacity = self._delivered, self._length
+        if self._graph.has_quantised_layers():
+            if affordable_graphs(self._model.size) == 1:
+                return 0  # A padded graph takes more of the texts.
+            capacity = min(capacity, _MOST_COMPACT_QUANTISED_TOKENS)
+        full = delivered.feed([0] * self._length)
+        graph = compact(self._graph, full, delivered.ids_position, delivered.output.index)
+        data = graph.serialise()
+        scorer = CompactScorer(data, self._kernels)
+
+        together = self._probes([capacity] * _PROBES_PER_GROUP)
+        alone = self._probes(self._shorter_than(capacity))
+        if violation := (
+            self._violation(together, scorer.score_all(together))
+            or self._violation(alone, list(map(scorer.score, alone)))
+        ):
+            raise Disagreement(violation)
+        (folder / COMPACT_FILE).write_bytes(data)
+        return capacity
+
+    def _write_padded(self, folder: Path, lengths: Sequence[int]) -> list[tuple[int, int]]:
+        shortener = Shortener(self._graph, self._delivered.feed(self._tokenizer.wrap([])))
+        written, failures = [], defaultdict(list)
+        for length in lengths:
+            try:
+                graph = shortener.shorten(length)
+                share = _EXACT_SHARE_AT_FULL_LENGTH if length == self._length else 1
+                savings = separate_heads(graph, exact_share=share), narrow_to_first_token(graph)
+                if length == self._length and not any(savings):
+                    continue
+                data = graph.serialise()
+                capacity = self._capacity(Scorer(data, self._model.metadata, self._kernels), length)
+            except (Disagreement, *_FAILURES) as error:
+                failures[reason(error)].append(length)
+            else:
+                (folder / padded_file(length)).write_bytes(data)
+                written.append((length, capacity))
+        self._setbacks += [
+            f"No shorter graph of {', '.join(map(str, failed))} tokens: {why}."
+            for why, failed in failures.items()
+        ]
+        return written
+
+    def _capacity(self, candidate: Scorer, length: int) -> int:
+        """The most tokens for which a padded graph may serve. Raises Disagreement."""
+
+        def compare(token_counts: Sequence[int]) -> str | None:
+            probes = self._probes(token_counts)
+            return self._violation(probes, list(map(candidate.score, probes)))
+
+        for capacity in range(length, max(2, length - _MOST_SPARE_SLOTS) - 1, -1):
+            # Exact fills are judged apart, or the median of the rest could hide them.
+            exact = [capacity] * _PROBES_PER_GROUP
+            if not (violation := compare(exact) or compare(self._shorter_than(capacity))):
+                return capacity
+        raise Disagreement(violation)
+
+    def _shorter_than(self, capacity: int) -> list[int]:
+        longest = max(2, capacity - 1)
+        return [2, *self._random.choices(range(2, longest + 1), k=_PROBES_PER_GROUP - 2), longest]
+
+    def _probes(self, token_counts: Sequence[int]) -> list[list[int]]:
+        """Random pieces of the model's own vocabulary."""
+        pieces = range(self._tokenizer.size)
+        return [self._tokenizer.wrap(self._random.choices(pieces, k=n - 2)) for n in token_counts]
+
+    def _violation(
+        self, probes: Sequence[Sequence[int]], scores: Sequence[agreement.Scores]
+    ) -> str | None:
+        tolerance = agreement.QUANTISED if self._graph.has_quantised_layers() else agreement.FLOAT
+        return tolerance.violation(list(map(self._delivered.score, probes)), scores)

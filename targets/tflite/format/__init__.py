@@ -1,0 +1,1 @@
+"""Reads a .tflite file from its bytes, with no runtime."""

@@ -1,0 +1,123 @@
+"""Classifies text with a TFLite graph that takes one row of word ids, or the text itself."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from targets.errors import InvalidModel
+from targets.executor import Capabilities, Classification, LoadOptions
+from targets.labels import counted, numbered_labels
+from targets.runtimes.litert.kernels import Kernels
+from targets.runtimes.litert.select_kernels import start
+from targets.runtimes.litert.session import Session, TensorSpec
+from targets.tflite.format.metadata import TokenizerKind
+from targets.tflite.format.model_file import ModelFile
+from targets.tflite.nl_classifier.tokenizer import RegexTokenizer
+from targets.tflite.raw import AlsoRunsTensors
+from targets.tflite.scores import check_scores, choose_labels, find_tensor, read_scores
+
+_PROBE_WORDS = (1, 2, 4, 8, 16, 32, 64, 128)
+
+
+class NLClassifierExecutor(AlsoRunsTensors):
+    name = "NLClassifierExecutor"
+
+    def __init__(self, model: ModelFile, options: LoadOptions) -> None:
+        self._graph_path, self._is_stateful = model.path, model.is_stateful
+        self._labels, kernels, self.notes = start(
+            lambda kernels: self._try_out(model, kernels, options),
+            model.size,
+            options,
+            probe=lambda _: self._probe(),
+            is_stateful=model.is_stateful,
+        )
+        self.delegate, self.num_threads = kernels.delegate, kernels.num_threads
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return {"classify": self.classify, "run": self.run}
+
+    def classify(self, texts: Sequence[str]) -> list[Classification]:
+        answers = []
+        for text in texts:
+            truncated = self._run(text)
+            scores = read_scores(self._session, self._output)
+            answers.append(Classification(self._labels, scores, truncated))
+        return answers
+
+    def _run(self, text: str) -> bool:
+        """Returns whether the text was truncated."""
+        shape, dtype = self._input.shape, self._input.dtype
+        if self._tokenizer is None:
+            self._session.run([np.array([text.encode()]).reshape(shape)])
+            return False
+        ids, truncated = self._tokenizer.encode(text, shape[-1])
+        row = np.full(shape, self._tokenizer.padding, dtype)
+        row[..., : len(ids)] = ids
+        self._session.run([row])
+        return truncated
+
+    def _probe(self) -> None:
+        """Run on random words of the vocabulary, for the guard to compare."""
+        if self._tokenizer is None:
+            return
+        random = np.random.default_rng(0)
+        for count in _PROBE_WORDS:
+            row = np.full(self._input.shape, self._tokenizer.padding, self._input.dtype)
+            words = row[..., :count]
+            words[...] = random.integers(0, self._tokenizer.highest_id + 1, words.shape)
+            self._session.run([row])
+
+    def _try_out(self, model: ModelFile, kernels: Kernels, options: LoadOptions) -> Sequence[str]:
+        """Load the graph and run it. Returns the labels."""
+        self._session = session = Session(model.path, kernels)
+        self._tokenizer = tokenizer = _tokenizer(model, session.inputs)
+        self._input = session.inputs[0]
+        if not session.outputs:
+            raise InvalidModel("it has no outputs. Export it with its classification head.")
+        output = find_tensor("OUTPUT_SCORE", model.metadata.outputs, session.outputs) or 0
+        self._output = session.outputs[output]
+        check_scores(self._output)
+
+        if tokenizer is None:
+            self._run("text")
+        else:
+            # The highest id shows whether the vocabulary belongs to this graph.
+            session.run([np.full(self._input.shape, tokenizer.highest_id, self._input.dtype)])
+        classes = len(read_scores(session, self._output))
+        return (
+            choose_labels(model, output, classes, options)
+            or _labels_from_graph(model, session, classes)
+            or numbered_labels(classes)
+        )
+
+
+def _tokenizer(model: ModelFile, inputs: Sequence[TensorSpec]) -> RegexTokenizer | None:
+    """None for a graph that takes the text itself."""
+    if len(inputs) == 1 and inputs[0].dtype.kind == "S":
+        return None
+    described = model.metadata.inputs[0].tokenizer if model.metadata.inputs else None
+    if described is None or described.kind is not TokenizerKind.REGEX:
+        raise InvalidModel(
+            "its metadata names no tokenizer for its input. Pack it again with its vocabulary."
+        )
+    if len(inputs) != 1 or not _is_row_of_ids(inputs[0]):
+        raise InvalidModel(
+            f"its inputs are {', '.join(each.describe() for each in inputs)}. "
+            "Export it with one input, int32 or int64 [1, L], with a fixed L."
+        )
+    return RegexTokenizer(described.delimiter_pattern, model.vocabulary(described))
+
+
+def _is_row_of_ids(tensor: TensorSpec) -> bool:
+    is_row = len(tensor.shape) > 0 and tensor.shape[:-1] in ((), (1,))
+    return is_row and tensor.shape[-1] > 1 and tensor.dtype in (np.int32, np.int64)
+
+
+def _labels_from_graph(model: ModelFile, session: Session, classes: int) -> Sequence[str] | None:
+    position = find_tensor("OUTPUT_LABEL", model.metadata.outputs, session.outputs)
+    if position is None:
+        return None
+    values = session.read(session.outputs[position]).ravel().tolist()
+    labels = [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values]
+    return counted(labels, classes, "its OUTPUT_LABEL tensor")

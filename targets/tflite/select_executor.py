@@ -1,0 +1,86 @@
+"""Chooses the executor for a TFLite file."""
+
+import math
+import zipfile
+
+from targets.errors import InvalidModel
+from targets.executor import Executor, LoadOptions
+from targets.runtimes.litert.kernels import Kernels
+from targets.runtimes.litert.session import RUNTIME_ERRORS, Session
+from targets.tflite.format.flatbuffer import DamagedFlatbuffer
+from targets.tflite.format.metadata import TokenizerKind
+from targets.tflite.format.model_file import ModelFile
+from targets.tflite.scores import NotAClassifier
+
+_BERT_INPUTS = {"ids", "mask", "segment_ids"}
+_NO_TEXT_METADATA = (
+    "It has no text metadata, so it answers only Run. If it is a BERT classifier, "
+    "`guide model pack` adds the vocabulary and labels that Classify needs."
+)
+_CUT_BEFORE_ITS_SCORES = (
+    "It was cut from a text model, so it answers only Run. If its output is still one score for "
+    "each class, name the labels in guide.toml."
+)
+
+
+def executor_for(model: ModelFile, options: LoadOptions) -> Executor:
+    """A broken classifier is refused. Served as raw, it would replace a good one for nothing."""
+    metadata = model.metadata
+    if not (metadata.any_tokenizer or _scores_a_string(model)):
+        if _has_lost_its_tokenizer(model):
+            raise InvalidModel(
+                "it is a text classifier that names no tokenizer, so its metadata is lost or "
+                "damaged. Copy it again, or pack it again with `guide model pack`."
+            )
+        return _raw(model, options, _NO_TEXT_METADATA)
+
+    if metadata.promises_scores or options.labels is not None:
+        return _classifier(model, options)
+    # An embedding has the shape of scores, and would be answered with numbered labels.
+    if metadata.outputs and all(each.is_made_by_a_cut for each in metadata.outputs):
+        return _raw(model, options, _CUT_BEFORE_ITS_SCORES)
+    try:
+        return _classifier(model, options)
+    except NotAClassifier as error:
+        return _raw(model, options, f"It answers only Run, since {error}")
+
+
+def _classifier(model: ModelFile, options: LoadOptions) -> Executor:
+    tokenizer = model.metadata.tokenizer
+    if tokenizer is not None and tokenizer.kind is not TokenizerKind.REGEX:
+        from targets.tflite.bert.executor import BertModelExecutor
+
+        return BertModelExecutor(model, options)
+
+    from targets.tflite.nl_classifier.executor import NLClassifierExecutor
+
+    return NLClassifierExecutor(model, options)
+
+
+def _raw(model: ModelFile, options: LoadOptions, why: str) -> Executor:
+    from targets.tflite.raw import RawModelExecutor
+
+    try:
+        return RawModelExecutor(model, options, why)
+    except DamagedFlatbuffer:
+        raise InvalidModel("the file is truncated or damaged. Copy it again.") from None
+
+
+def _scores_a_string(model: ModelFile) -> bool:
+    try:
+        session = Session(model.path, Kernels("none"))
+    except RUNTIME_ERRORS:
+        return False
+    forms = [(each.dtype.kind, math.prod(each.shape)) for each in session.inputs]
+    return forms == [("S", 1)] and any(each.dtype.kind != "S" for each in session.outputs)
+
+
+def _has_lost_its_tokenizer(model: ModelFile) -> bool:
+    """A piece cut out of a classifier on purpose still has metadata, about other ends."""
+    if inputs := {each.name for each in model.metadata.inputs}:
+        return inputs == _BERT_INPUTS and any(each.label_file for each in model.metadata.outputs)
+    try:
+        with zipfile.ZipFile(model.path) as archive:
+            return any("vocab" in name.lower() for name in archive.namelist())
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return False
