@@ -18,8 +18,8 @@ from pathlib import Path
 
 from guide import Category
 from tools.bars import Bars
+from tools.home import temporary_home
 from tools.reference_data import reference_folder
-from tools.sandbox import temporary_sandbox
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "classify_with_ray.py"
 BATCH = 5000
@@ -57,7 +57,7 @@ def made_up_hosts(count: int) -> list[str]:
 
 
 def from_daemon(model: Path, texts: Sequence[str]) -> dict[str, Category]:
-    with temporary_sandbox() as daemon:
+    with temporary_home() as daemon:
         daemon.start().client.add("compared", model)
         began = time.perf_counter()
         outcomes = [

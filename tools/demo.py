@@ -2,19 +2,19 @@
 
 import shlex
 
-from tools.sandbox import Sandbox, temporary_sandbox
+from tools.home import Home, temporary_home
 from tools.tiny_models import keyword_classifier
 
 KEYWORDS = {"ham": ["lunch", "meeting"], "spam": ["prize", "won"]}
 
 
-def show(daemon: Sandbox, *arguments: str) -> None:
+def show(daemon: Home, *arguments: str) -> None:
     print(f"$ guide {shlex.join(arguments)}", flush=True)
     daemon.guide(*arguments, capture_output=False, check=True)
 
 
 def main() -> None:
-    with temporary_sandbox() as daemon:
+    with temporary_home() as daemon:
         print("# The first command starts the daemon. The language model is built in.")
         show(daemon, "classify", "language", "Bonjour tout le monde, comment ça va ?", "--top-k=1")
 

@@ -3,30 +3,30 @@
 import sys
 
 from tools.chromium import chromium
+from tools.home import Home, temporary_home
 from tools.reference_data import reference_folder
-from tools.sandbox import Sandbox, temporary_sandbox
 from tools.tiny_models import keyword_classifier
 
 _SENTENCE = "Le gouvernement a présenté hier soir un nouveau projet de loi sur les transports. "
 
 
-def _make_history(sandbox: Sandbox) -> None:
+def _make_history(home: Home) -> None:
     """Three targets at work, and a delivery that was cut short."""
     spam = keyword_classifier({"ham": ["lunch"], "spam": ["prize"]})
-    sandbox.drop("page_topics_v2", reference_folder() / "topics" / "v5")
-    sandbox.drop("spam/1/model.tflite", spam)
-    sandbox.drop("spam/2/model.tflite", spam[: len(spam) // 2])
-    sandbox.wait_until("spam", lambda target: target.version and target.problem)
+    home.drop("page_topics_v2", reference_folder() / "topics" / "v5")
+    home.drop("spam/1/model.tflite", spam)
+    home.drop("spam/2/model.tflite", spam[: len(spam) // 2])
+    home.wait_until("spam", lambda target: target.version and target.problem)
     for step in range(90):
         text = (_SENTENCE * 120)[: round(11 * 1.078**step)]
         for target in ("language", "page_topics_v2", "spam"):
-            sandbox.client.classify(target, text)
+            home.client.classify(target, text)
 
 
 def main(path: str, theme: str = "light") -> None:
-    with temporary_sandbox() as sandbox:
-        _make_history(sandbox.start())
-        address = sandbox.guide("ui", "--no-browser", check=True).stdout.strip()
+    with temporary_home() as home:
+        _make_history(home.start())
+        address = home.guide("ui", "--no-browser", check=True).stdout.strip()
         with chromium() as (browser, _):
             page = browser.new_page()
             page.set_viewport_size({"width": 1100, "height": 600})

@@ -16,8 +16,8 @@ import psutil
 
 from guide import GuideError, Target
 from tools.bars import Bars
+from tools.home import Home, temporary_home, wait_for
 from tools.reference_data import reference_folder
-from tools.sandbox import Sandbox, temporary_sandbox, wait_for
 from tools.tiny_models import word_vector_classifier
 
 SETTLE_SECONDS = 0.1
@@ -30,7 +30,7 @@ def model(number: int) -> bytes:
     return word_vector_classifier(labels=(f"{number}:a", f"{number}:b"), seed=number)
 
 
-def ask(daemon: Sandbox) -> str:
+def ask(daemon: Home) -> str:
     """`right`, or what was wrong."""
     try:
         result = daemon.client.classify("soak", "some text")
@@ -44,13 +44,13 @@ def has_version(number: int, status: Target) -> bool:
     return status.version == str(number)
 
 
-def swap_to(daemon: Sandbox, number: int) -> None:
+def swap_to(daemon: Home, number: int) -> None:
     daemon.drop(f"soak/{number}/model.tflite", model(number))
     daemon.wait_until("soak", partial(has_version, number))
 
 
 def swaps(count: int, chance: random.Random, bars: Bars) -> None:
-    with temporary_sandbox() as daemon:
+    with temporary_home() as daemon:
         daemon.configure(QUICK)
         swap_to(daemon.start(), 1)
         tallies: list[Counter[str]] = [Counter() for _ in range(CLIENTS)]
@@ -80,7 +80,7 @@ def swaps(count: int, chance: random.Random, bars: Bars) -> None:
         print(f"  {times} x {outcome}")
 
 
-def break_a_delivery(daemon: Sandbox, number: int, chance: random.Random) -> None:
+def break_a_delivery(daemon: Home, number: int, chance: random.Random) -> None:
     """Either the next version arrives broken, or the serving one is overwritten."""
     whole = model(number)
     cut = whole[: chance.randrange(len(whole))]
@@ -91,7 +91,7 @@ def break_a_delivery(daemon: Sandbox, number: int, chance: random.Random) -> Non
 
 def kills(count: int, chance: random.Random, bars: Bars) -> None:
     failures = 0
-    with temporary_sandbox() as daemon:
+    with temporary_home() as daemon:
         daemon.configure(QUICK)
         swap_to(daemon.start(), 1)
         began = time.monotonic()
@@ -108,7 +108,7 @@ def kills(count: int, chance: random.Random, bars: Bars) -> None:
 
 
 def leaks(count: int, bars: Bars) -> None:
-    with temporary_sandbox() as daemon:
+    with temporary_home() as daemon:
         daemon.configure(QUICK + "[defaults]\nidle_unload_seconds = 0")
         process = psutil.Process(daemon.start().pid)
 
@@ -126,7 +126,7 @@ def leaks(count: int, bars: Bars) -> None:
 
 
 def rest(targets: int, seconds: int, bars: Bars) -> None:
-    with temporary_sandbox() as daemon:
+    with temporary_home() as daemon:
         for number in range(targets):
             daemon.drop(f"target_{number}/1/model.tflite", model(number))
         daemon.start().guide("status", "--check", check=True)
@@ -149,7 +149,7 @@ def first_call(bars: Bars) -> None:
     load = "from ai_edge_litert.interpreter import Interpreter as I; import sys; "
     bare = [sys.executable, "-c", load + "I(sys.argv[1]).allocate_tensors()"]
     ours, theirs = [], []
-    with temporary_sandbox() as daemon:
+    with temporary_home() as daemon:
         daemon.configure("[defaults]\nidle_unload_seconds = 0")
         daemon.drop("topics", topics)
         daemon.start()

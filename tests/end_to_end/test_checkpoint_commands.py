@@ -72,11 +72,11 @@ def hub(tmp_path):
         server.shutdown()
 
 
-def add_from(sandbox, port, source, *, command=("add", "fetched"), **environment):
-    cache = sandbox.models.parent / "hub"
+def add_from(home, port, source, *, command=("add", "fetched"), **environment):
+    cache = home.models.parent / "hub"
     environment |= {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(cache)}
     environment |= {"HF_HUB_CACHE": str(cache), "HF_TOKEN": "", "no_proxy": "127.0.0.1"}
-    return sandbox.guide(*command, source, env=sandbox.environment | environment)
+    return home.guide(*command, source, env=home.environment | environment)
 
 
 def test_add_fetches_only_what_serves(served, hub):

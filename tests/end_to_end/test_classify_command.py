@@ -11,12 +11,12 @@ import pytest
 
 from guide._cli.commands import COMMANDS
 from tests.support.terminal import shown_on_terminal
-from tools.sandbox import GUIDE
+from tools.home import GUIDE
 from tools.tiny_models import keyword_classifier
 
 
 @pytest.fixture(scope="module")
-def sandbox(shared_daemon):
+def daemon(shared_daemon):
     shared_daemon.drop("mood/7/m.tflite", keyword_classifier({"pos": ["good"], "neg": ["bad"]}))
     shared_daemon.drop("odd.tflite", keyword_classifier({"=1+1": ["good"], "b": ["bad"]}))
     for name in ("mood", "odd"):
@@ -25,11 +25,11 @@ def sandbox(shared_daemon):
 
 
 @pytest.fixture
-def classify(sandbox, tmp_path):
+def classify(daemon, tmp_path):
     def run(name, content, *options, target="mood", **streams):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return sandbox.guide("classify", target, "--file", path, *options, **streams)
+        return daemon.guide("classify", target, "--file", path, *options, **streams)
 
     return run
 
@@ -38,8 +38,8 @@ def best_labels(result):
     return [line.split("\t")[0] for line in result.stdout.splitlines()]
 
 
-def test_arguments_give_one_plain_line_each(sandbox):
-    result = sandbox.guide("classify", "mood", "good", "", "bad", "--top-k", "1")
+def test_arguments_give_one_plain_line_each(daemon):
+    result = daemon.guide("classify", "mood", "good", "", "bad", "--top-k", "1")
     assert result.stdout == "pos\t0.880797\n\t\tEmptyOrInvalidInput\nneg\t0.880797\n"
     assert result.stderr.startswith("Text 2: EmptyOrInvalidInput")
     assert result.returncode == 1
@@ -51,8 +51,8 @@ def test_saved_text_gives_one_answer_per_line(classify, encoding):
     assert (best_labels(result), result.stderr, result.returncode) == (["pos", "", "neg"], "", 0)
 
 
-def test_json_is_one_outcome_per_line(sandbox):
-    result = sandbox.guide("classify", "mood", "--json", input="good, yes\n\nbad, no")
+def test_json_is_one_outcome_per_line(daemon):
+    result = daemon.guide("classify", "mood", "--json", input="good, yes\n\nbad, no")
     good, blank, bad = map(json.loads, result.stdout.splitlines())
     assert [category["label"] for category in good["categories"]] == ["pos", "neg"]
     assert blank["error"] == "EmptyOrInvalidInput"
@@ -80,9 +80,9 @@ def test_a_wrong_target_fails_before_any_output(classify):
     assert "Did you mean mood" in result.stderr
 
 
-def test_lines_are_answered_as_they_arrive_in_constant_memory(sandbox):
+def test_lines_are_answered_as_they_arrive_in_constant_memory(daemon):
     command, pipe = [*GUIDE, "classify", "mood"], subprocess.PIPE
-    with subprocess.Popen(command, env=sandbox.environment, stdin=pipe, stdout=pipe) as process:
+    with subprocess.Popen(command, env=daemon.environment, stdin=pipe, stdout=pipe) as process:
 
         def resident_after(lines):
             for _ in range(lines):
@@ -95,22 +95,22 @@ def test_lines_are_answered_as_they_arrive_in_constant_memory(sandbox):
         assert resident_after(200) - before < 5e6  # They are 20 MB.
 
 
-def test_a_terminal_gets_a_table_in_which_text_stays_text(sandbox):
-    shown = shown_on_terminal(sandbox, "classify", "mood", "[red]good\x1b[2J")
+def test_a_terminal_gets_a_table_in_which_text_stays_text(daemon):
+    shown = shown_on_terminal(daemon, "classify", "mood", "[red]good\x1b[2J")
     assert "Score" in shown
     assert "[red]good\\x1b[2J" in shown
 
 
 @pytest.mark.parametrize("line", [["good"], ["good", "--json", "--top-k", "1"], ["--top-k=2"]])
-def test_classify_imports_nothing_slow(sandbox, line):
-    environment = sandbox.environment | {"PYTHONVERBOSE": "1"}
-    result = sandbox.guide("classify", "mood", *line, input="good", env=environment, check=True)
+def test_classify_imports_nothing_slow(daemon, line):
+    environment = daemon.environment | {"PYTHONVERBOSE": "1"}
+    result = daemon.guide("classify", "mood", *line, input="good", env=environment, check=True)
     assert_quick_imports(result.stderr)
 
 
-def test_classify_imports_nothing_slow_for_a_terminal(sandbox, monkeypatch):
-    monkeypatch.setitem(sandbox.environment, "PYTHONVERBOSE", "1")
-    assert_quick_imports(shown_on_terminal(sandbox, "classify", "mood", "good"))
+def test_classify_imports_nothing_slow_for_a_terminal(daemon, monkeypatch):
+    monkeypatch.setitem(daemon.environment, "PYTHONVERBOSE", "1")
+    assert_quick_imports(shown_on_terminal(daemon, "classify", "mood", "good"))
 
 
 def assert_quick_imports(log):
@@ -129,36 +129,36 @@ def assert_quick_imports(log):
     assert modules & commands == {"guide._cli.classify"}
 
 
-def test_a_reader_that_leaves_early_causes_no_complaint(sandbox):
+def test_a_reader_that_leaves_early_causes_no_complaint(daemon):
     command, pipe = [*GUIDE, "classify", "mood"], subprocess.PIPE
     process = subprocess.Popen(
-        command, env=sandbox.environment, stdin=pipe, stdout=pipe, stderr=pipe
+        command, env=daemon.environment, stdin=pipe, stdout=pipe, stderr=pipe
     )
     process.stdout.close()
     assert process.communicate(b"good\n")[1] == b""
     assert process.returncode == 1
 
 
-def test_closed_streams_count_as_empty(sandbox):
+def test_closed_streams_count_as_empty(daemon):
     command = ["sh", "-c", '"$@" <&- >&-', "sh", *GUIDE, "classify", "mood"]
-    result = subprocess.run(command, env=sandbox.environment, capture_output=True)
+    result = subprocess.run(command, env=daemon.environment, capture_output=True)
     assert (result.stderr, result.returncode) == (b"", 0)
 
 
-def test_a_terminals_table_lines_up_and_fits(sandbox):
+def test_a_terminals_table_lines_up_and_fits(daemon):
     heading, first, _, wide, _ = shown_on_terminal(
-        sandbox, "classify", "mood", "good", "good 日本"
+        daemon, "classify", "mood", "good", "good 日本"
     ).splitlines()
     assert "Text       Label  Score" in heading
     assert (first, wide) == ("good       pos    0.8808", "good 日本  pos    0.8808")
 
-    folded = shown_on_terminal(sandbox, "classify", "mood", "good " + "\x1b" * 40)
+    folded = shown_on_terminal(daemon, "classify", "mood", "good " + "\x1b" * 40)
     assert max(map(len, re.sub(r"\x1b\[\d+m", "", folded).splitlines())) <= 120
 
 
-def test_a_file_gets_a_progress_bar_while_results_go_elsewhere(sandbox, tmp_path):
+def test_a_file_gets_a_progress_bar_while_results_go_elsewhere(daemon, tmp_path):
     (path := tmp_path / "a.txt").write_text("good\n" * 50)
-    shown = shown_on_terminal(sandbox, "classify", "mood", "-f", path, streams=["stderr"])
+    shown = shown_on_terminal(daemon, "classify", "mood", "-f", path, streams=["stderr"])
     assert "Classifying" in shown
 
 
@@ -199,9 +199,9 @@ def test_a_short_first_text_costs_the_others_no_columns(classify):
     assert french["label_3"]
 
 
-def test_json_lines_keep_their_own_text(sandbox):
+def test_json_lines_keep_their_own_text(daemon):
     lines = '{"n":1.10,"text":"good"}\n{broken\n{"n":2,"text":"bad"}\n'
-    result = sandbox.guide("classify", "mood", "--column", "text", input=lines)
+    result = daemon.guide("classify", "mood", "--column", "text", input=lines)
     assert result.stdout.startswith('{"n":1.10,"text":"good", ')
     good, broken, bad = map(json.loads, result.stdout.splitlines())
     assert (good["label"], good["version"], good["error"]) == ("pos", "7", None)

@@ -15,7 +15,7 @@ from tests.support.models import answering, model, steady_calls
 from tests.support.prerequisites import require
 from tests.support.processes import frozen, is_gone, round_trips, worker_of
 from tests.support.raw_socket import RawSocket, call
-from tools.sandbox import GUIDE, Sandbox, wait_for
+from tools.home import GUIDE, Home, wait_for
 
 
 def test_ten_commands_at_once_start_one_daemon(home):
@@ -85,7 +85,7 @@ def test_a_deleted_socket_comes_back_and_a_deleted_lock_ends_the_daemon(daemon):
 
 
 def test_a_home_too_long_for_a_socket_address_works(tmp_path):
-    deep = Sandbox(tmp_path / ("long" * 40))
+    deep = Home(tmp_path / ("long" * 40))
     deep.drop("spam.tflite", model("m"))
     try:
         assert deep.guide("classify", "spam", "hello").stdout.startswith("m:")

@@ -18,7 +18,7 @@ from tests.support.models import (
     wait_until_answering,
     zipped,
 )
-from tools.sandbox import wait_for
+from tools.home import wait_for
 from tools.tiny_models import bert_classifier, word_vector_classifier
 
 BARE_GRAPH = model("bare")[: model("bare").index(b"PK\3\4")].replace(

@@ -17,7 +17,7 @@ from tests.support.models import model
 from tests.support.prerequisites import require
 from tests.support.processes import frozen
 from tools.chromium import desktop_at
-from tools.sandbox import GUIDE, wait_for
+from tools.home import GUIDE, wait_for
 
 SOCKET, SERVICE = "optimization-guide.socket", "optimization-guide.service"
 

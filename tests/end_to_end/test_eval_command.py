@@ -13,7 +13,7 @@ NEW = keyword_classifier({"pos": ["good"], "neg": ["bad", "awful"]})
 
 
 @pytest.fixture(scope="module")
-def sandbox(shared_daemon):
+def daemon(shared_daemon):
     shared_daemon.drop("mood", {"1/model.tflite": OLD, "2/model.tflite": NEW})
     shared_daemon.wait_until("mood", lambda target: target.version == "2")
     return shared_daemon
@@ -33,19 +33,19 @@ def new_file(tmp_path):
     return path
 
 
-def report(sandbox, *arguments):
-    result = sandbox.guide("eval", *arguments, "--json")
+def report(daemon, *arguments):
+    result = daemon.guide("eval", *arguments, "--json")
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
 
 
-def test_a_version_that_never_served_is_compared_and_nothing_changes(sandbox, data):
+def test_a_version_that_never_served_is_compared_and_nothing_changes(daemon, data):
     def state():
-        files = [*sandbox.models.rglob("*"), *sandbox.paths.cache.glob("*/snapshots/*")]
-        return sandbox.status("mood"), sorted(files)
+        files = [*daemon.models.rglob("*"), *daemon.paths.cache.glob("*/snapshots/*")]
+        return daemon.status("mood"), sorted(files)
 
     before = state()
-    found = report(sandbox, "mood", data, "--against", "@1")
+    found = report(daemon, "mood", data, "--against", "@1")
     assert (found["version"], found["digest"]) == ("2", before[0].digest)
     assert (found["accuracy"], found["top_k"]) == (0.9, {"1": 0.9, "2": 1.0})
     assert found["labels"]["pos"]["recall"] == 6 / 7
@@ -56,12 +56,12 @@ def test_a_version_that_never_served_is_compared_and_nothing_changes(sandbox, da
     assert state() == before
 
 
-def test_a_replaced_version_comes_from_its_snapshot(sandbox, data):
-    sandbox.drop("tone.tflite", OLD)
-    old = sandbox.wait_until("tone", lambda target: target.version).version
-    sandbox.drop("tone.tflite", NEW)
-    sandbox.wait_until("tone", lambda target: target.version != old)
-    assert report(sandbox, f"tone@{old}", data)["accuracy"] == 0.6
+def test_a_replaced_version_comes_from_its_snapshot(daemon, data):
+    daemon.drop("tone.tflite", OLD)
+    old = daemon.wait_until("tone", lambda target: target.version).version
+    daemon.drop("tone.tflite", NEW)
+    daemon.wait_until("tone", lambda target: target.version != old)
+    assert report(daemon, f"tone@{old}", data)["accuracy"] == 0.6
 
 
 def test_a_path_needs_no_daemon_and_delegates_go_side_by_side(home, data, new_file):
@@ -71,24 +71,24 @@ def test_a_path_needs_no_daemon_and_delegates_go_side_by_side(home, data, new_fi
     assert not home.paths.socket.exists()
 
 
-def test_the_report_says_which_is_better(sandbox, data, new_file):
-    lines = sandbox.guide("eval", "mood@1", data, "--against", new_file).stdout.splitlines()
+def test_the_report_says_which_is_better(daemon, data, new_file):
+    lines = daemon.guide("eval", "mood@1", data, "--against", new_file).stdout.splitlines()
     assert "Accuracy\t60.00%\t90.00%" in lines
     assert "neg\t13\t85.71%\t92.31%\t46.15%\t92.31%" in lines
     assert lines[-1].startswith(f"B ({new_file}) is better. Only A gets 0 right, and only B 6")
 
 
-def test_a_terminal_gets_progress_and_tables(sandbox, data):
-    shown = shown_on_terminal(sandbox, "eval", "mood", data)
+def test_a_terminal_gets_progress_and_tables(daemon, data):
+    shown = shown_on_terminal(daemon, "eval", "mood", data)
     assert all(part in shown for part in ("Evaluating", "90.00%", "Recall", "Mistaken for"))
 
 
-def test_labels_of_another_kind_are_refused_until_renamed(sandbox, data):
+def test_labels_of_another_kind_are_refused_until_renamed(daemon, data):
     data.write_text("text,label\ngood,1\nbad,0\n")
-    result = sandbox.guide("eval", "mood", data)
+    result = daemon.guide("eval", "mood", data)
     assert (result.stdout, result.returncode) == ("", 1)
     assert "It answers neg, pos" in result.stderr
-    assert report(sandbox, "mood", data, "--rename", "1=pos", "--rename", "0=neg")["accuracy"] == 1
+    assert report(daemon, "mood", data, "--rename", "1=pos", "--rename", "0=neg")["accuracy"] == 1
 
 
 def test_a_folder_of_tensors_counts_a_misfit_as_wrong(home, tmp_path):
@@ -119,17 +119,17 @@ def test_a_folder_of_tensors_counts_a_misfit_as_wrong(home, tmp_path):
         ("mood,precision=low", 2, "precision"),
     ],
 )
-def test_a_wrong_model_gets_its_cause(sandbox, data, model, status, cause):
-    result = sandbox.guide("eval", model.format(data=data), data)
+def test_a_wrong_model_gets_its_cause(daemon, data, model, status, cause):
+    result = daemon.guide("eval", model.format(data=data), data)
     assert (result.stdout, result.returncode) == ("", status)
     assert cause in result.stderr
 
 
-def test_the_built_in_model_is_measured_serving_or_by_name(sandbox, data):
+def test_the_built_in_model_is_measured_serving_or_by_name(daemon, data):
     data.write_text("text,label\nBonjour tout le monde,fr\nThe weather is lovely today,en\n")
-    found = report(sandbox, "language", data, "--against", "@built-in")
+    found = report(daemon, "language", data, "--against", "@built-in")
     assert found["accuracy"] == 1
-    assert found["digest"] == found["against"]["digest"] == sandbox.status("language").digest
+    assert found["digest"] == found["against"]["digest"] == daemon.status("language").digest
 
 
 def test_npz_inputs_go_by_name_and_scores_picks_the_output(home, tmp_path):

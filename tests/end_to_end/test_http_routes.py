@@ -16,7 +16,7 @@ from guide._http.access import read_or_make_token
 from tests.support.daemons import QUICK
 from tests.support.models import model, wait_for_problem
 from tests.support.onnx_graphs import product
-from tools.sandbox import wait_for
+from tools.home import wait_for
 from tools.tiny_checkpoints import VARIANTS, write_checkpoint
 
 WEIGHT = np.arange(6, dtype=np.float32).reshape(3, 2)

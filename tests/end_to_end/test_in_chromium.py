@@ -13,7 +13,7 @@ from tests.support.daemons import QUICK
 from tests.support.models import model, wait_for_problem
 from tests.support.prerequisites import require
 from tools.chromium import chromium, extension_id
-from tools.sandbox import wait_for
+from tools.home import wait_for
 
 FRENCH = "Le gouvernement a présenté hier soir un nouveau projet de loi sur les transports publics."
 MARKUP = "<img src=x onerror=alert(1)>"

@@ -9,7 +9,7 @@ from guide._posix import usable_cpus
 from tests.support.daemons import QUICK
 from tests.support.models import answering, model, steady_calls, wait_for_problem
 from tests.support.processes import worker_of
-from tools.sandbox import wait_for
+from tools.home import wait_for
 
 
 def effective(daemon, section, key):

@@ -40,10 +40,10 @@ def next_reply(stream):
     return json.loads(stream.read(length))
 
 
-def start(sandbox, command=None):
+def start(home, command=None):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    command = command or [write_launcher(sandbox.paths), f"chrome-extension://{FIRST}/"]
-    return subprocess.Popen(command, env=sandbox.environment, **pipes)
+    command = command or [write_launcher(home.paths), f"chrome-extension://{FIRST}/"]
+    return subprocess.Popen(command, env=home.environment, **pipes)
 
 
 def send(host, *requests):
@@ -51,8 +51,8 @@ def send(host, *requests):
     host.stdin.flush()
 
 
-def replies_to(sandbox, *requests, command=None):
-    with start(sandbox, command) as host:
+def replies_to(home, *requests, command=None):
+    with start(home, command) as host:
         send(host, *requests)
         host.stdin.close()
         replies = list(iter(lambda: next_reply(host.stdout), None))

@@ -9,7 +9,7 @@ import varlink
 from tests.support.models import answering, model
 from tests.support.processes import round_trips
 from tests.support.raw_socket import RawSocket, call
-from tools.sandbox import wait_for
+from tools.home import wait_for
 
 GOOD = call("Classify", target="spam", text="hello")
 

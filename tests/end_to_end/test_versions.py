@@ -8,7 +8,7 @@ import pytest
 from guide import ModelFileNotAvailable, ModelFileNotValid
 from tests.support.daemons import QUICK
 from tests.support.models import answering, model, model_info, wait_for_problem
-from tools.sandbox import wait_for
+from tools.home import wait_for
 
 
 @pytest.fixture

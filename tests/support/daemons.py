@@ -2,7 +2,7 @@
 
 import pytest
 
-from tools.sandbox import temporary_sandbox
+from tools.home import temporary_home
 
 # Deliveries settle sooner than by default, to keep the suite quick.
 QUICK = "[daemon]\nsettle_seconds = 0.2\n"
@@ -11,9 +11,9 @@ QUICK = "[daemon]\nsettle_seconds = 0.2\n"
 @pytest.fixture
 def home():
     """A home with no daemon yet."""
-    with temporary_sandbox() as sandbox:
-        sandbox.configure(QUICK)
-        yield sandbox
+    with temporary_home() as home:
+        home.configure(QUICK)
+        yield home
 
 
 @pytest.fixture
@@ -24,6 +24,6 @@ def daemon(home):
 @pytest.fixture(scope="module")
 def shared_daemon():
     """For tests that leave the settings and each other's targets alone."""
-    with temporary_sandbox() as sandbox:
-        sandbox.configure(QUICK)
-        yield sandbox.start()
+    with temporary_home() as home:
+        home.configure(QUICK)
+        yield home.start()

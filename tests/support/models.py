@@ -8,7 +8,7 @@ from functools import cache
 
 from guide import GuideError
 from model_cache.protos.chrome_pb2 import ModelInfo
-from tools.sandbox import wait_for
+from tools.home import wait_for
 from tools.tiny_models import word_vector_classifier
 
 

@@ -5,14 +5,14 @@ import pty
 import subprocess
 from contextlib import suppress
 
-from tools.sandbox import GUIDE
+from tools.home import GUIDE
 
 
-def shown_on_terminal(sandbox, *arguments, streams=("stdout", "stderr")):
+def shown_on_terminal(home, *arguments, streams=("stdout", "stderr")):
     screen, device = pty.openpty()
     routes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     routes |= dict.fromkeys(streams, device)
-    environment = sandbox.environment | {"TERM": "xterm", "COLUMNS": "120"}
+    environment = home.environment | {"TERM": "xterm", "COLUMNS": "120"}
     shown = b""
     with subprocess.Popen([*GUIDE, *map(str, arguments)], env=environment, **routes):
         os.close(device)

@@ -20,8 +20,8 @@ from tools.bench.load import Http, Varlink, ask
 from tools.bench.models import Model
 from tools.bench.processes import let_settle, tree
 from tools.bench.race import Referee, Turn, timed
+from tools.home import Home, temporary_home, wait_for
 from tools.offline import offline_prefix
-from tools.sandbox import Sandbox, temporary_sandbox, wait_for
 
 Calls = Sequence[Sequence[str]]
 """The texts of each call. More than one make a batch."""
@@ -41,22 +41,22 @@ class Contestant(Protocol):
 class Guide:
     """Timed at the Python client, through the socket."""
 
-    sandbox: Sandbox
+    home: Home
     target: str
     task: str = "classify"
 
     @property
     def pid(self) -> int:
-        return self.sandbox.pid
+        return self.home.pid
 
     @property
     def endpoint(self) -> Varlink:
-        return Varlink(self.sandbox.paths.socket, self.target)
+        return Varlink(self.home.paths.socket, self.target)
 
     def beside(self, target: str, path: Path) -> "Guide":
         """Another target of the same daemon."""
-        self.sandbox.client.add(target, path)
-        return Guide(self.sandbox, target, self.task)
+        self.home.client.add(target, path)
+        return Guide(self.home, target, self.task)
 
     def turn(self, calls: Calls) -> Turn:
         seconds, results = timed(lambda: list(map(self._call, calls)))
@@ -64,10 +64,10 @@ class Guide:
 
     def _call(self, texts: Sequence[str]) -> Any:
         if self.task == "embed":
-            return self.sandbox.client.embed(self.target, texts)
+            return self.home.client.embed(self.target, texts)
         if len(texts) == 1:
-            return self.sandbox.client.classify(self.target, texts[0])
-        return self.sandbox.client.classify_batch(self.target, texts)
+            return self.home.client.classify(self.target, texts[0])
+        return self.home.client.classify_batch(self.target, texts)
 
     @staticmethod
     def _answers(result: Any) -> list[Any]:
@@ -79,11 +79,11 @@ class Guide:
 
 @contextmanager
 def start_guide(model: Model, settings: str = ONE_THREAD) -> Iterator[Guide]:
-    with temporary_sandbox() as sandbox:
-        sandbox.configure(settings)
-        sandbox.start().client.add(model.target, model.path)
-        let_settle(sandbox.pid)
-        yield Guide(sandbox, model.target, model.task)
+    with temporary_home() as home:
+        home.configure(settings)
+        home.start().client.add(model.target, model.path)
+        let_settle(home.pid)
+        yield Guide(home, model.target, model.task)
 
 
 @dataclass(frozen=True)

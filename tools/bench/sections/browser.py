@@ -12,7 +12,7 @@ from tools.bench.errors import CannotMeasure
 from tools.bench.race import Agreement, Referee, Turn, race, timed
 from tools.bench.report import Report, Row, table
 from tools.chromium import chromium, extension_id
-from tools.sandbox import Sandbox
+from tools.home import Home
 
 _ROUNDS, _CALLS = 12, 40
 _DIRECT, _EXTENSION, _BROWSER = "Direct socket", "From the extension", "The browser's share"
@@ -43,12 +43,12 @@ def measure(report: Report) -> str:
     rows: list[Row] = []
     with start_guide(models.topics(), settings="") as ours, chromium() as (browser, profile):
         options = ["--extension-id", extension_id(), "--user-data-dir", str(profile)]
-        ours.sandbox.guide("browser", "install", *options, check=True)
+        ours.home.guide("browser", "install", *options, check=True)
         page = browser.new_page()
         page.goto(f"chrome-extension://{extension_id()}/popup.html")
         for case, (target, text) in _CASES.items():
             entrants = {
-                _DIRECT: partial(_direct, ours.sandbox, target, text),
+                _DIRECT: partial(_direct, ours.home, target, text),
                 _EXTENSION: partial(_from_extension, page, "Classify", target, text),
                 # The host refuses this at once, which leaves the browser's share.
                 _BROWSER: partial(_from_extension, page, "Absent", target, text),
@@ -61,8 +61,8 @@ def measure(report: Report) -> str:
     return table(["ms a call", _DIRECT, _EXTENSION, _BROWSER], rows)
 
 
-def _direct(sandbox: Sandbox, target: str, text: str) -> Turn:
-    calls = [timed(lambda: sandbox.client.classify(target, text)) for _ in range(_CALLS)]
+def _direct(home: Home, target: str, text: str) -> Turn:
+    calls = [timed(lambda: home.client.classify(target, text)) for _ in range(_CALLS)]
     return _typical(text, [(seconds, result.categories[0].label) for seconds, result in calls])
 
 

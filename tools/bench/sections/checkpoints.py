@@ -16,7 +16,7 @@ from tools.bench.models import Model
 from tools.bench.processes import peak_mb, tree
 from tools.bench.race import Referee, Timings, Turn, race, timed
 from tools.bench.report import OURS, Report, Row, speed_header, table
-from tools.sandbox import Sandbox, temporary_sandbox
+from tools.home import Home, temporary_home
 
 _BATCH = 16
 _SINGLE_ROUNDS, _BATCH_ROUNDS = 24, 5
@@ -28,10 +28,10 @@ _BARS = {"transformers": 1.6, "ONNX Runtime": 0.95, "OpenVINO": 0.95}
 def measure(report: Report) -> str:
     distilbert, minilm = models.distilbert(), models.minilm()
     speeds: list[Row] = []
-    with temporary_sandbox() as sandbox:
-        sandbox.configure(f'{ONE_THREAD}[targets.{_INT8}]\nprecision = "int8"\n')
-        details = _prepare(report, sandbox.start(), distilbert)
-        exact = Guide(sandbox, distilbert.target)
+    with temporary_home() as home:
+        home.configure(f'{ONE_THREAD}[targets.{_INT8}]\nprecision = "int8"\n')
+        details = _prepare(report, home.start(), distilbert)
+        exact = Guide(home, distilbert.target)
         int8 = exact.beside(_INT8, distilbert.path)
         for case, timings in _races(report, distilbert, {OURS: exact, _INT8: int8}).items():
             speeds.append(report.speed_row(case, timings, distilbert.peers))
@@ -89,17 +89,17 @@ def _compare_labels(
     return [[f"int8 on {len(sample)} {kind}", cell]]
 
 
-def _prepare(report: Report, sandbox: Sandbox, model: Model) -> list[Row]:
+def _prepare(report: Report, home: Home, model: Model) -> list[Row]:
     """Adds the model, while another target is kept busy."""
-    sandbox.drop("other.tflite", tiny_models.bert_classifier())
-    sandbox.wait_until("other", lambda target: target.version)
-    other, peak, slowest = Guide(sandbox, "other"), 0.0, 0.0
+    home.drop("other.tflite", tiny_models.bert_classifier())
+    home.wait_until("other", lambda target: target.version)
+    other, peak, slowest = Guide(home, "other"), 0.0, 0.0
     other.turn([["hello"]])
     with ThreadPoolExecutor() as pool:
-        adding = pool.submit(timed, partial(sandbox.client.add, model.target, model.path))
+        adding = pool.submit(timed, partial(home.client.add, model.target, model.path))
         while not adding.done():
             slowest = max(slowest, other.turn([["hello"]]).seconds)
-            peak = max(peak, *(peak_mb(process.pid) for process in tree(sandbox.pid)))
+            peak = max(peak, *(peak_mb(process.pid) for process in tree(home.pid)))
             time.sleep(0.01)
     size = (model.path / "model.safetensors").stat().st_size / 1e6
     report.bars.at_most("DistilBERT, preparing: peak memory over its size", peak / size, 3)

@@ -21,8 +21,8 @@ def measure(report: Report) -> str:
     model, script = models.topics(), str(Path(sys.executable).with_name("guide"))
     text = model.texts[0]
     with start_guide(model, settings="") as ours:
-        best = ours.sandbox.client.classify(model.target, text).categories[0].label
-        run = partial(_seconds, ours.sandbox.environment)
+        best = ours.home.client.classify(model.target, text).categories[0].label
+        run = partial(_seconds, ours.home.environment)
         entrants = {
             _BARE: partial(run, [sys.executable, "-c", "pass"], []),
             _CLASSIFY: partial(run, [script, "classify", model.target, text], [best]),

@@ -60,7 +60,7 @@ def _rows(report: Report, model: Model, served_by: str | None = None) -> list[Ro
         daemons = {name: stack.enter_context(start_guide(model, ours[name])) for name in ours}
         unloaded = median(_first_call(daemons[OURS], model) for _ in range(report.rounds(_ROUNDS)))
         for daemon in daemons.values():
-            daemon.sandbox.stop()
+            daemon.home.stop()
         starters = peers | {name: partial(_restarted, each) for name, each in daemons.items()}
         lives = _typical_lives(report, model, starters)
 
@@ -94,16 +94,16 @@ def _check_against_pipeline(report: Report, unloaded: float, ours: _Life, pipeli
 @contextmanager
 def _restarted(ours: Guide) -> Iterator[Guide]:
     """With its model already prepared, as the peers' is already exported."""
-    ours.sandbox.start()
+    ours.home.start()
     try:
         yield ours
     finally:
-        ours.sandbox.stop()
+        ours.home.stop()
 
 
 def _first_call(ours: Guide, model: Model) -> float:
-    ours.sandbox.stop()
-    ours.sandbox.start().wait_until(model.target, lambda target: target.state == "idle")
+    ours.home.stop()
+    ours.home.start().wait_until(model.target, lambda target: target.state == "idle")
     return ours.turn([model.texts[:1]]).seconds
 
 

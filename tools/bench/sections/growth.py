@@ -19,7 +19,7 @@ from tools.bench.models import Model
 from tools.bench.processes import resident_mb
 from tools.bench.race import Referee, interleave, race, timed
 from tools.bench.report import OURS, Report, Row, figure, table
-from tools.sandbox import wait_for
+from tools.home import wait_for
 from tools.tiny_models import word_vector_classifier
 
 _FACTOR = 10
@@ -111,7 +111,7 @@ def _with_targets(report: Report, model: Model) -> list[Row]:
             n: partial(each.turn, texts.batches(model.texts, 1)) for n, each in daemons.items()
         }
         timings = race(calls, rounds, referee)
-        asks = {n: partial(timed, each.sandbox.client.get_status) for n, each in daemons.items()}
+        asks = {n: partial(timed, each.home.client.get_status) for n, each in daemons.items()}
         statuses = [median(s for s, _ in taken) for taken in interleave(asks, rounds).values()]
         memory = [sum(resident_mb(each.pid)) for each in daemons.values()]
     return [
@@ -126,12 +126,12 @@ def _with_targets(report: Report, model: Model) -> list[Row]:
 def _add_targets(ours: Guide, count: int) -> None:
     names = {f"tiny_{number}" for number in range(count)}
     for seed, name in enumerate(sorted(names)):
-        ours.sandbox.drop(f"{name}.tflite", word_vector_classifier(seed=seed))
-    status = ours.sandbox.client.get_status
+        ours.home.drop(f"{name}.tflite", word_vector_classifier(seed=seed))
+    status = ours.home.client.get_status
     wait_for(lambda: names <= {target.name for target in status().targets if target.version})
 
 
 def _restart(ours: Guide, model: Model) -> float:
-    ours.sandbox.stop()
-    starting, _ = timed(ours.sandbox.start)
+    ours.home.stop()
+    starting, _ = timed(ours.home.start)
     return starting + ours.turn([model.texts[:1]]).seconds

@@ -29,16 +29,16 @@ def wait_for(condition: Callable[[], Value | None], seconds: float = 90) -> Valu
     return value
 
 
-class Sandbox:
-    def __init__(self, home: Path) -> None:
-        self.paths = Paths.find(home)
+class Home:
+    def __init__(self, folder: Path) -> None:
+        self.paths = Paths.find(folder)
         self.paths.make_folders()
         self.models = self.paths.models
-        self.environment = os.environ | {"GUIDE_HOME": str(home)}
-        self.client = Client(home, start=False)
+        self.environment = os.environ | {"GUIDE_HOME": str(folder)}
+        self.client = Client(folder, start=False)
         self.process: subprocess.Popen[bytes] | None = None
 
-    def start(self, *flags: str, command: Sequence[str] = (*GUIDE, "serve")) -> "Sandbox":
+    def start(self, *flags: str, command: Sequence[str] = (*GUIDE, "serve")) -> "Home":
         process = subprocess.Popen(
             [*command, *flags], env=self.environment, stderr=subprocess.DEVNULL
         )
@@ -114,10 +114,10 @@ class Sandbox:
 
 
 @contextmanager
-def temporary_sandbox() -> Iterator[Sandbox]:
-    with tempfile.TemporaryDirectory(prefix="guide-") as home:
-        sandbox = Sandbox(Path(home))
+def temporary_home() -> Iterator[Home]:
+    with tempfile.TemporaryDirectory(prefix="guide-") as folder:
+        home = Home(Path(folder))
         try:
-            yield sandbox
+            yield home
         finally:
-            sandbox.stop()
+            home.stop()
