@@ -34,7 +34,7 @@ def load(path: Path, options: LoadOptions) -> Executor:
 
 
 def describe(path: Path) -> dict[str, object]:
-    from targets.onnx.outline import describe_file
+    from targets.runtimes.onnx.outline import describe_file
 
     return describe_file(path)
 

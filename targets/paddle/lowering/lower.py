@@ -5,14 +5,15 @@ from dataclasses import replace
 
 from targets.errors import InvalidModel
 from targets.paddle.lowering.feeds import infer_feeds
-from targets.paddle.lowering.graph import FLOAT, INT64, Graph, Value
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.operators import activations  # The package registers every rule.
 from targets.paddle.lowering.registry import rule_for
 from targets.paddle.lowering.weights import restore_weights
 from targets.paddle.program import Operator, Program, Unsupported, Variable
 from targets.paddle.signature import Fetch, Signature, feed_name, lengths_name
+from targets.runtimes.onnx.builder import FLOAT, INT64, OnnxBuilder, Value
 
+_OPERATOR_SET = 17
 _MAIN_OUTPUTS = ("Out", "Output", "Y", "Hidden", "ViterbiPath")
 _MOST_PROBLEMS_LISTED = 100
 # What a rule raises when an operator's weights and attributes contradict each other.
@@ -51,7 +52,7 @@ class _Lowering:
     def __init__(self, program: Program) -> None:
         self.problems: dict[str, None] = {}
         self._program = program = restore_weights(program)
-        self._graph = graph = Graph()
+        self._graph = graph = OnnxBuilder(_OPERATOR_SET)
         self._feeds, self._output_names = infer_feeds(program), program.output_names
         self._values = {name: graph.constant(array) for name, array in program.weights.items()}
         self._lod_sources: dict[str, int] = {}

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.paddle.lowering.graph import FLOAT, Graph, Value
 from targets.paddle.lowering.harmless import is_harmless
 from targets.paddle.program import DTYPES, Operator, Unsupported, Variable
+from targets.runtimes.onnx.builder import FLOAT, OnnxBuilder, Value
 
 Setting = TypeVar("Setting")
 
@@ -19,7 +19,7 @@ class Node:
     def __init__(
         self,
         operator: Operator,
-        graph: Graph,
+        graph: OnnxBuilder,
         values: Mapping[str, Value],
         variables: Mapping[str, Variable],
         lengths: Callable[[str], Value],

@@ -7,9 +7,9 @@ every place computes the same thing.
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
-from targets.paddle.lowering.graph import Value
 from targets.paddle.lowering.node import Node
 from targets.paddle.program import Operator, Unsupported
+from targets.runtimes.onnx.builder import Value
 
 Rule = Callable[[Node], Value | Mapping[str, Sequence[Value]]]
 """Returns the operator's main output, or several by slot."""

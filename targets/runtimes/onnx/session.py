@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import LoadOptions
-from targets.onnx.outline import check_external_data, damaged
+from targets.runtimes.onnx.outline import check_external_data, damaged
 from targets.tensors import InputSpec
 
 # Official builds report to their maker, from the import onwards, unless this is set before it.

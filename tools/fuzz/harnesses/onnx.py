@@ -7,7 +7,7 @@ from onnx import TensorProto, helper
 
 from targets import onnx
 from targets.errors import InvalidModel
-from targets.onnx.outline import check_external_data, describe_file
+from targets.runtimes.onnx.outline import check_external_data, describe_file
 from tools.fuzz.harness import Harness, require_plain, write_files
 
 

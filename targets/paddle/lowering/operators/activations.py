@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable
 
-from targets.paddle.lowering.graph import Value
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.registry import lowers
+from targets.runtimes.onnx.builder import Value
 
 _PLAIN = {
     "relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "exp": "Exp", "log": "Log",

@@ -1,10 +1,10 @@
 """Element-wise arithmetic and reductions."""
 
-from targets.paddle.lowering.graph import INT64, Value
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.operators.activations import fused_activation
 from targets.paddle.lowering.operators.shapes import scalar_as_declared
 from targets.paddle.lowering.registry import lowers
+from targets.runtimes.onnx.builder import INT64, Value
 
 _BINARY = ("add", "sub", "mul", "div", "max", "min", "pow")
 _REDUCTIONS = {"reduce_mean": "ReduceMean", "reduce_max": "ReduceMax", "reduce_min": "ReduceMin"}

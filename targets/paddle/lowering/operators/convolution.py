@@ -5,12 +5,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from targets.paddle.lowering.graph import Operand, Value
 from targets.paddle.lowering.limits import LARGEST_ENLARGEMENT, WIDEST_PADDING
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.operators.activations import fused_activation
 from targets.paddle.lowering.registry import lowers
 from targets.paddle.program import Unsupported
+from targets.runtimes.onnx.builder import Operand, Value
 
 _ADD, _ADD_THEN_RELU = "elementwise_add", "fusion_elementwise_add_activation"
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from targets.paddle.lowering.graph import Value
 from targets.paddle.lowering.limits import MOST_VALUES
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.operators.shapes import given_shape
 from targets.paddle.lowering.registry import lowers
+from targets.runtimes.onnx.builder import Value
 
 _VALUE_LISTS = ("fp32_values", "int32_values", "int64_values", "bool_values")
 

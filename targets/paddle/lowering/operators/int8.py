@@ -6,11 +6,11 @@ Products are summed in float32, which holds them exactly up to 2**24, on every C
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.paddle.lowering.graph import FLOAT, Value
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.operators import convolution, layers
 from targets.paddle.lowering.registry import lowers
 from targets.paddle.program import Unsupported
+from targets.runtimes.onnx.builder import FLOAT, Value
 
 _INT8 = np.dtype(np.int8)
 _CALIBS = ("calib", "calib_once")

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.paddle.lowering.graph import Value
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.operators.activations import fused_activation
 from targets.paddle.lowering.operators.shapes import merge_axes
 from targets.paddle.lowering.registry import lowers
+from targets.runtimes.onnx.builder import Value
 
 _WEIGHT_PADDING = 4
 

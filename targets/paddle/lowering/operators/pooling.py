@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from targets.paddle.lowering.graph import INT64, Value
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.operators.convolution import padding, pair
 from targets.paddle.lowering.registry import lowers
+from targets.runtimes.onnx.builder import INT64, Value
 
 _LARGEST_ADAPTIVE_SIZE = 1 << 16
 

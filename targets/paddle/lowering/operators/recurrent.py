@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from targets.paddle.lowering.graph import FLOAT, Value
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.registry import lowers
 from targets.paddle.program import Unsupported
+from targets.runtimes.onnx.builder import FLOAT, Value
 
 # Where each of ONNX's gates lies among Paddle's.
 _GATE_ORDERS = {"LSTM": [0, 3, 1, 2], "GRU": [1, 0, 2]}
@@ -15,11 +15,8 @@ _GATE_ORDERS = {"LSTM": [0, 3, 1, 2], "GRU": [1, 0, 2]}
 def rnn(node: Node) -> dict[str, list[Value]]:
     graph, x, mode = node.graph, node.input("Input"), node.choice("mode", *_GATE_ORDERS)
     layers, directions = node.get("num_layers", 1), 2 if node.get("is_bidirec", False) else 1
+    hidden_size = node.get("hidden_size", 0)
     node.ignore("input_size", "dropout_prob")
-    settings = {
-        "hidden_size": node.get("hidden_size", 0),
-        "direction": "bidirectional" if directions == 2 else "forward",
-    } | ({"linear_before_reset": 1} if mode == "GRU" else {})
     lengths, initial = node.optional("SequenceLength"), node.inputs("PreState")
     lengths = lengths and graph.cast(lengths, np.int32)
 
@@ -45,7 +42,9 @@ def rnn(node: Node) -> dict[str, list[Value]]:
             np.stack([np.concatenate(biases[2 * cell : 2 * cell + 2]) for cell in cells]),
             lengths,
             *(node.emit("Slice", state, [cells.start], [cells.stop], [0]) for state in initial),
-            **settings,
+            hidden_size=hidden_size,
+            direction="bidirectional" if directions == 2 else "forward",
+            linear_before_reset=1 if mode == "GRU" else None,
         )
         x = graph.reshape(node.emit("Transpose", output, perm=[0, 2, 1, 3]), [0, 0, -1])
         finals.append(states)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from targets.paddle.lowering.graph import FLOAT, INT64, Value
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.registry import lowers
+from targets.runtimes.onnx.builder import FLOAT, INT64, Value
 
 _Step = Callable[[Value, Value], list[Value]]
 

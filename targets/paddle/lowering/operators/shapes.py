@@ -1,9 +1,9 @@
 """Operators that move values about without changing them."""
 
-from targets.paddle.lowering.graph import Value
 from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.registry import lowers
 from targets.paddle.program import Unsupported
+from targets.runtimes.onnx.builder import Value
 
 
 @lowers("assign")

@@ -9,7 +9,14 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from targets.errors import IncompleteModel, InvalidModel
-from targets.onnx.protos.outline_pb2 import Attribute, Graph, Model, Node, Tensor, Value
+from targets.runtimes.onnx.protos.onnx_pb2 import (
+    AttributeProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    TensorProto,
+    ValueProto,
+)
 
 # By ONNX's number for each.
 ELEMENT_TYPES = (
@@ -23,7 +30,9 @@ _MOST_DIGITS = 20
 def describe_file(path: Path) -> dict[str, object]:
     model = _parse(path.read_bytes())
     weights = {weight.name for weight in model.graph.weights}
-    operators = Counter(_text(part.operator) for part in _parts(model) if isinstance(part, Node))
+    operators = Counter(
+        _text(part.operator) for part in _parts(model) if isinstance(part, NodeProto)
+    )
     return {
         "kind": "ONNX",
         "inputs": [_describe(value) for value in model.graph.inputs if value.name not in weights],
@@ -61,10 +70,10 @@ def check_external_data(path: Path) -> None:
             )
 
 
-def _parse(content: bytes) -> Model:
+def _parse(content: bytes) -> ModelProto:
     with suppress(DecodeError):
         # A cut between two fields leaves a sound protobuf.
-        if (model := Model.FromString(content)).HasField("graph"):
+        if (model := ModelProto.FromString(content)).HasField("graph"):
             return model
     raise damaged()
 
@@ -73,10 +82,10 @@ def damaged() -> InvalidModel:
     return InvalidModel("it is cut short or damaged. Copy or export it again.")
 
 
-def _external_files(model: Model) -> dict[str, int]:
+def _external_files(model: ModelProto) -> dict[str, int]:
     """The size that each must have at least."""
     sizes: dict[str, int] = {}
-    for tensor in (part for part in _parts(model) if isinstance(part, Tensor)):
+    for tensor in (part for part in _parts(model) if isinstance(part, TensorProto)):
         entries = [(entry.key, entry.value) for entry in tensor.external_data]
         end = sum(_byte_count(value) for key, value in entries if key in (b"offset", b"length"))
         for location in (os.fsdecode(value) for key, value in entries if key == _LOCATION):
@@ -90,7 +99,7 @@ def _byte_count(field: bytes) -> int:
     return int(field) if field.isdigit() else 0
 
 
-def _parts(model: Model) -> Iterator[Node | Tensor]:
+def _parts(model: ModelProto) -> Iterator[NodeProto | TensorProto]:
     """Every node and tensor, however deep in branches, loops and functions."""
     yield from _in_graph(model.graph)
     for function in model.functions:
@@ -98,20 +107,20 @@ def _parts(model: Model) -> Iterator[Node | Tensor]:
         yield from _in_attributes(function.defaults)
 
 
-def _in_graph(graph: Graph) -> Iterator[Node | Tensor]:
+def _in_graph(graph: GraphProto) -> Iterator[NodeProto | TensorProto]:
     yield from graph.weights
     for sparse in graph.sparse_weights:
         yield from (sparse.values, sparse.indices)
     yield from _in_nodes(graph.nodes)
 
 
-def _in_nodes(nodes: Iterable[Node]) -> Iterator[Node | Tensor]:
+def _in_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto | TensorProto]:
     for node in nodes:
         yield node
         yield from _in_attributes(node.attributes)
 
 
-def _in_attributes(attributes: Iterable[Attribute]) -> Iterator[Node | Tensor]:
+def _in_attributes(attributes: Iterable[AttributeProto]) -> Iterator[NodeProto | TensorProto]:
     for attribute in attributes:
         yield from (*attribute.tensor, *attribute.tensors)
         for sparse in (*attribute.sparse_tensor, *attribute.sparse_tensors):
@@ -120,7 +129,7 @@ def _in_attributes(attributes: Iterable[Attribute]) -> Iterator[Node | Tensor]:
             yield from _in_graph(graph)
 
 
-def _describe(value: Value) -> dict[str, object]:
+def _describe(value: ValueProto) -> dict[str, object]:
     tensor = value.type.tensor
     is_known = 0 < tensor.element < len(ELEMENT_TYPES)
     shape = [size.size if size.HasField("size") else -1 for size in tensor.shape.dimensions]

@@ -1,4 +1,9 @@
-"""Builds an ONNX graph, and keeps track of each value's type and rank."""
+"""Builds an ONNX graph, and keeps track of each value's type and rank.
+
+graph = OnnxBuilder(operator_set=20)
+x = graph.input("x", FLOAT, [-1, 4])
+content = graph.serialise([graph.emit("Gelu", graph.emit("Mul", x, 2), approximate="tanh")])
+"""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -8,10 +13,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from targets.paddle.lowering import messages
-from targets.paddle.protos import graph_pb2
+from targets.runtimes.onnx.outline import ELEMENT_TYPES
+from targets.runtimes.onnx.protos.onnx_pb2 import (
+    AttributeProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    ValueProto,
+)
 
 FLOAT, INT64 = np.dtype(np.float32), np.dtype(np.int64)
+CONTRIB = "com.microsoft"
+"""The domain of ONNX Runtime's own operators."""
+
+_IR_VERSION, _CONTRIB_VERSION = 9, 1
+_FLOAT, _INT, _STRING, _GRAPH, _INTS, _STRINGS = 1, 2, 3, 5, 7, 8
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,19 +44,21 @@ Operand = Value | NDArray[Any] | float | list[int] | None
 """A bare number takes the type of the operator's first value, and a list is of int64."""
 
 
-class Graph:
-    def __init__(self) -> None:
+class OnnxBuilder:
+    def __init__(self, operator_set: int) -> None:
         self.label = "value"
         """Begins the names of new nodes, so that a failure at run time can be traced back."""
+        self._operator_sets = {"": operator_set, CONTRIB: _CONTRIB_VERSION}
         self._numbers = itertools.count()
-        self._nodes: list[graph_pb2.Node] = []
-        self._inputs: list[graph_pb2.Declaration] = []
+        self._nodes: list[NodeProto] = []
+        self._inputs: list[ValueProto] = []
         self._constants: dict[str, NDArray[Any]] = {}
 
     def input(self, name: str, dtype: DTypeLike, shape: Sequence[int]) -> Value:
+        """A negative size is left open."""
         value = Value(name, np.dtype(dtype), len(shape))
         sizes = [size if size >= 0 else f"{name}_{axis}" for axis, size in enumerate(shape)]
-        self._inputs.append(messages.declaration(name, dtype, sizes))
+        self._inputs.append(_declaration(value, sizes))
         return value
 
     def constant(self, content: ArrayLike, dtype: DTypeLike | None = None) -> Value:
@@ -57,7 +75,10 @@ class Graph:
         dtype: DTypeLike | None = None,
         **attributes: Any,
     ) -> Value:
-        """One ONNX operator. Unless told otherwise, the result is like its first value."""
+        """One ONNX operator. Unless told otherwise, the result is like its first value.
+
+        Attributes that are None are left out. `domain` names another domain than ONNX's own.
+        """
         first = next(operand for operand in operands if isinstance(operand, Value))
         dtype = first.dtype if dtype is None else np.dtype(dtype)
         result = self.new_value(dtype, first.rank if rank is None else rank)
@@ -65,19 +86,32 @@ class Graph:
         return result
 
     def emit_into(
-        self, results: Sequence[Value], operator: str, /, *operands: Operand, **attributes: Any
+        self,
+        results: Sequence[Value],
+        operator: str,
+        /,
+        *operands: Operand,
+        domain: str | None = None,
+        **attributes: Any,
     ) -> None:
         first = next(operand for operand in operands if isinstance(operand, Value))
         inputs = [self._name_of(operand, first.dtype) for operand in operands]
         while not inputs[-1]:  # The runtime would not fuse a convolution whose bias is "".
             inputs.pop()
-        outputs = [result.name for result in results]
-        self._nodes.append(messages.node(operator, inputs, outputs, attributes))
+        node = NodeProto(
+            operator=operator.encode(),
+            domain=domain,
+            name=results[0].name,
+            inputs=inputs,
+            outputs=[result.name for result in results],
+            attributes=[_attribute(*each) for each in attributes.items() if each[1] is not None],
+        )
+        self._nodes.append(node)
 
     def new_value(self, dtype: DTypeLike, rank: int) -> Value:
         return Value(self._new_name(), np.dtype(dtype), rank)
 
-    def body(self, like: Sequence[Value], build: Callable[..., Sequence[Value]]) -> graph_pb2.Graph:
+    def body(self, like: Sequence[Value], build: Callable[..., Sequence[Value]]) -> GraphProto:
         """The inside of a loop. `build` gets a parameter like each value, and returns results.
 
         Besides its parameters, it may use only constants.
@@ -86,31 +120,45 @@ class Graph:
         outer, self._nodes = self._nodes, []
         try:
             results = [self.emit("Identity", result) for result in build(*parameters)]
-            return graph_pb2.Graph(
+            return GraphProto(
                 name=self._new_name(),
                 nodes=self._nodes,
-                inputs=_declare(parameters),
-                outputs=_declare(results),
+                inputs=[_declaration(value, [None] * value.rank) for value in parameters],
+                outputs=[_declaration(value, [None] * value.rank) for value in results],
             )
         finally:
             self._nodes = outer
 
     def serialise(self, outputs: Sequence[Value]) -> bytes:
-        results = _declare([self.emit("Identity", output) for output in outputs])
-        weights = [messages.tensor(name, array) for name, array in self._constants.items()]
-        nodes = _needed(self._nodes, {result.name for result in results})
-        graph = graph_pb2.Graph(
-            name="paddle", nodes=nodes, weights=weights, inputs=self._inputs, outputs=results
+        """The ONNX file. This uses the builder up."""
+        results = [self.emit("Identity", output) for output in outputs]
+        graph = GraphProto(
+            name="main",
+            nodes=_needed(self._nodes, {result.name for result in results}),
+            inputs=self._inputs,
+            outputs=[_declaration(result, None) for result in results],
         )
-        return messages.model(graph).SerializeToString()
+        model = ModelProto(ir_version=_IR_VERSION, graph=graph)
+        for domain, version in self._operator_sets.items():
+            model.operator_sets.add(domain=domain.encode(), version=version)
+        # Weights can be hundreds of megabytes, so each is let go as soon as the message has it.
+        for name in list(self._constants):
+            array = self._constants.pop(name)
+            model.graph.weights.add(
+                name=name.encode(),
+                element=element_type(array.dtype),
+                shape=array.shape,
+                data=array.tobytes(),
+            )
+        return model.SerializeToString()
 
     def cast(self, value: Value, dtype: DTypeLike) -> Value:
         if value.dtype == dtype:
             return value
-        return self.emit("Cast", value, to=messages.element_type(dtype), dtype=dtype)
+        return self.emit("Cast", value, to=element_type(dtype), dtype=dtype)
 
     def reshape(self, value: Value, shape: Sequence[int]) -> Value:
-        """As in Paddle, 0 keeps a size and -1 takes what is left."""
+        """0 keeps a size and -1 takes what is left."""
         return self.emit("Reshape", value, list(shape), rank=len(shape))
 
     def squeeze(self, value: Value, axes: Sequence[int]) -> Value:
@@ -158,7 +206,12 @@ class Graph:
         return f"{self.label}:{next(self._numbers)}"
 
 
-def _needed(nodes: Sequence[graph_pb2.Node], wanted: set[str]) -> list[graph_pb2.Node]:
+def element_type(dtype: DTypeLike) -> int:
+    """ONNX's number for a type."""
+    return ELEMENT_TYPES.index(np.dtype(dtype).name)
+
+
+def _needed(nodes: Sequence[NodeProto], wanted: set[str]) -> list[NodeProto]:
     """The runtime would compute even what nothing reads."""
     needed = []
     for node in reversed(nodes):
@@ -168,5 +221,32 @@ def _needed(nodes: Sequence[graph_pb2.Node], wanted: set[str]) -> list[graph_pb2
     return needed[::-1]
 
 
-def _declare(values: Sequence[Value]) -> list[graph_pb2.Declaration]:
-    return [messages.declaration(value.name, value.dtype, [None] * value.rank) for value in values]
+def _declaration(value: Value, sizes: Sequence[int | str | None] | None) -> ValueProto:
+    """Each size is fixed, named or unknown. Without sizes, even the rank is left to the runtime."""
+    tensor = ValueProto.TensorType(element=element_type(value.dtype))
+    if sizes is not None:
+        tensor.shape.dimensions.extend(
+            ValueProto.Dimension(symbol=size)
+            if isinstance(size, str)
+            else ValueProto.Dimension(size=size)
+            for size in sizes
+        )
+        tensor.shape.SetInParent()  # A scalar has a shape too.
+    return ValueProto(name=value.name.encode(), type=ValueProto.Type(tensor=tensor))
+
+
+def _attribute(name: str, value: Any) -> AttributeProto:
+    match value:
+        case int() | np.integer():
+            return AttributeProto(name=name, type=_INT, integer=int(value))
+        case float() | np.floating():
+            return AttributeProto(name=name, type=_FLOAT, real=float(value))
+        case str():
+            return AttributeProto(name=name, type=_STRING, text=value)
+        case GraphProto():
+            return AttributeProto(name=name, type=_GRAPH, graph=[value])
+        case [str(), *_]:
+            return AttributeProto(name=name, type=_STRINGS, texts=value)
+        case [int(), *_]:
+            return AttributeProto(name=name, type=_INTS, integers=value)
+    raise TypeError(f"The attribute {name} is empty, or of a type that is not written yet")

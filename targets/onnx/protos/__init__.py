@@ -1,1 +1,0 @@
-"""The outline of an ONNX file. The `_pb2` files are generated: see docs/architecture.md."""
