@@ -39,9 +39,18 @@ def test_only_programs_are_recognised_whatever_their_name(reference_data, tmp_pa
         with path.open("rb") as file:
             return paddle.recognise(tmp_path / "anything", file.read(256))
 
-    found = [path for path in reference_data.rglob("*") if path.is_file() and is_recognised(path)]
-    assert len(found) == 17
-    assert all(path.is_relative_to(reference_data / "paddle") for path in found)
+    def is_named_as_a_program(path):
+        return (
+            path.suffix in (".nb", ".pdmodel")
+            or path.name == "__model__"
+            or (path.name == "model" and path.with_name("params").exists())
+            or (path.suffix == ".json" and path.with_suffix(".pdiparams").exists())
+        )
+
+    files = [path for path in reference_data.rglob("*") if path.is_file()]
+    programs = set(filter(is_named_as_a_program, files))
+    assert {path.suffix for path in programs} >= {".nb", ".pdmodel", ""}
+    assert set(filter(is_recognised, files)) == programs
 
 
 @pytest.mark.parametrize("name", EACH_META_VERSION)
