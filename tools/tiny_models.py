@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from targets.tflite.edit.builder import GraphBuilder
 from targets.tflite.edit.graph import Graph
-from tools.graph_builder import GraphBuilder
-from tools.model_packing import pack_bert, pack_word_vectors
+from targets.tflite.edit.packing import BERT_INPUTS, pack
+from targets.tflite.format import metadata_writer
+from targets.tflite.format.metadata import TokenizerKind
 
 _WORDS = ["the", "a", "and", "is", "com", "org", "news", "good", "bad", "hello", "world", "text"]
 _CHARACTERS = string.ascii_lowercase + string.digits
@@ -20,6 +22,28 @@ BERT_VOCABULARY = list(
     )
 )
 WORD_VOCABULARY = ["<PAD>", "<START>", "<UNKNOWN>", *_WORDS]
+
+
+class RandomBuilder(GraphBuilder):
+    """Adds layers whose weights are random."""
+
+    def __init__(self, seed: int = 0) -> None:
+        super().__init__()
+        self._random = np.random.default_rng(seed)
+
+    def weights(self, *shape: int, scale: float = 1.0) -> int:
+        return self.floats(self._random.normal(0, scale, shape))
+
+    def dense(self, x: int, units: int) -> int:
+        width = self.shape(x)[-1]
+        matrix = self.weights(units, width, scale=width**-0.5)
+        return self.fully_connected(x, matrix, self.weights(units, scale=0.1))
+
+    def layer_norm(self, x: int) -> int:
+        centred = self.elementwise("SUB", x, self.reduce("MEAN", x, -1))
+        variance = self.reduce("MEAN", self.elementwise("MUL", centred, centred), -1)
+        scale = self.elementwise("RSQRT", self.elementwise("ADD", variance, self.floats(1e-6)))
+        return self.elementwise("MUL", centred, scale)
 
 
 def bert_classifier(
@@ -40,7 +64,7 @@ def keyword_classifier(keywords: Mapping[str, Sequence[str]], length: int = 64) 
     build = GraphBuilder()
     ids, _, mask = bert_inputs(build, length)
     is_token = build.reshape(build.op("CAST", [mask], (1, length)), 1, length, 1)
-    counted = build.elementwise("MUL", build.lookup(build.floats(votes), ids), is_token)
+    counted = build.elementwise("MUL", build.gather(build.floats(votes), ids), is_token)
     totals = build.reshape(build.reduce("SUM", counted, 1), 1, len(keywords))
     return pack_bert(build.finish(build.softmax(totals)), vocabulary, list(keywords))
 
@@ -54,31 +78,31 @@ def word_vector_classifier(
 
 def word_vector_graph(classes: int = 2, seed: int = 0, nan: bool = False) -> Graph:
     length, width = 16, 8
-    build = GraphBuilder(seed)
-    ids = build.input("input_text", (1, length))
-    vectors = build.lookup(build.weights(len(WORD_VOCABULARY), width), ids)
+    build = RandomBuilder(seed)
+    ids = build.input("input_text", (1, length), np.int32)
+    vectors = build.gather(build.weights(len(WORD_VOCABULARY), width), ids)
     average = build.reshape(build.reduce("MEAN", vectors, 1), 1, width)
     scores = build.softmax(build.dense(average, classes))
     if nan:
         # XNNPACK's arithmetic clamps NaN away. A lookup only copies.
         table = build.floats(np.full((len(WORD_VOCABULARY), classes), np.nan))
-        first = build.op("SLICE", [ids, build.ints([0, 0]), build.ints([1, 1])], (1, 1), dtype="i4")
-        scores = build.reshape(build.lookup(table, first), 1, classes)
+        first = build.slice(ids, (0, 0), (1, 1))
+        scores = build.reshape(build.gather(table, first), 1, classes)
     return build.finish(scores)
 
 
 def bert_graph(classes: int = 2, seed: int = 0, length: int = 32, hidden: int = 16) -> Graph:
-    build = GraphBuilder(seed)
+    build = RandomBuilder(seed)
     ids, segments, mask = bert_inputs(build, length)
-    x = build.lookup(build.weights(len(BERT_VOCABULARY), hidden), ids)
-    x = build.elementwise("ADD", x, build.lookup(build.weights(2, hidden), segments))
+    x = build.gather(build.weights(len(BERT_VOCABULARY), hidden), ids)
+    x = build.elementwise("ADD", x, build.gather(build.weights(2, hidden), segments))
     x = build.elementwise("ADD", x, build.weights(1, length, hidden))
     x = encoder_layer(build, build.layer_norm(x), attention_bias(build, mask))
     return build.finish(classification_head(build, x, classes))
 
 
 def bert_inputs(build: GraphBuilder, length: int) -> list[int]:
-    return [build.input(name, (1, length)) for name in ("ids", "segment_ids", "mask")]
+    return [build.input(name, (1, length), np.int32) for name in BERT_INPUTS]
 
 
 def attention_bias(build: GraphBuilder, mask: int) -> int:
@@ -89,7 +113,7 @@ def attention_bias(build: GraphBuilder, mask: int) -> int:
     return build.elementwise("MUL", is_padding, build.floats(-10_000))
 
 
-def encoder_layer(build: GraphBuilder, x: int, bias: int, heads: int = 2) -> int:
+def encoder_layer(build: RandomBuilder, x: int, bias: int, heads: int = 2) -> int:
     _, length, hidden = build.graph.shape(x)
     width = hidden // heads
     query, key, value = (
@@ -105,8 +129,30 @@ def encoder_layer(build: GraphBuilder, x: int, bias: int, heads: int = 2) -> int
     return build.layer_norm(build.elementwise("ADD", x, build.dense(inner, hidden)))
 
 
-def classification_head(build: GraphBuilder, x: int, classes: int = 2) -> int:
+def classification_head(build: RandomBuilder, x: int, classes: int = 2) -> int:
     *_, hidden = build.graph.shape(x)
     first = build.reshape(build.slice(x, (0, 0, 0), (1, 1, hidden)), 1, hidden)
     pooled = build.elementwise("TANH", build.dense(first, hidden))
     return build.softmax(build.dense(pooled, classes))
+
+
+def pack_bert(
+    graph: Graph,
+    vocabulary: Sequence[str],
+    labels: Sequence[str] | None,
+    input_names: Sequence[str] = BERT_INPUTS,
+    tokenizer: TokenizerKind = TokenizerKind.BERT,
+) -> bytes:
+    """Nothing is checked, so tests can make faulty models."""
+    inputs = metadata_writer.bert_inputs(list(input_names), tokenizer)
+    metadata = metadata_writer.classifier_metadata(inputs, has_labels=labels is not None)
+    return pack(graph, metadata, vocabulary, labels)
+
+
+def pack_word_vectors(
+    graph: Graph, words: Sequence[str], labels: Sequence[str] | None, pattern: str = r"[^\w\']+"
+) -> bytes:
+    inputs = metadata_writer.word_vector_input(pattern)
+    metadata = metadata_writer.classifier_metadata(inputs, has_labels=labels is not None)
+    vocabulary = [f"{word} {index}" for index, word in enumerate(words)]
+    return pack(graph, metadata, vocabulary, labels)

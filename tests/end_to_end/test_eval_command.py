@@ -4,8 +4,8 @@ import zipfile
 import numpy as np
 import pytest
 
+from targets.tflite.edit.builder import GraphBuilder
 from tests.support.terminal import shown_on_terminal
-from tools.graph_builder import GraphBuilder
 from tools.tiny_models import keyword_classifier
 
 OLD = keyword_classifier({"pos": ["good"], "neg": ["bad"]})

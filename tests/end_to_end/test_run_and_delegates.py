@@ -9,11 +9,10 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from guide import UnsupportedTask
-from targets.tflite.sample import sample_graph
+from targets.tflite.edit.builder import GraphBuilder, sample_graph
 from tests.support.prerequisites import require
 from tests.test_targets.delegate_library import compile_scaling_delegate
 from tools import tiny_models as tiny
-from tools.graph_builder import GraphBuilder
 
 IMAGE = np.arange(256, dtype=np.float32).reshape(1, 8, 8, 4)
 
@@ -48,8 +47,8 @@ def test_run_reads_and_writes_files(shared_daemon, tmp_path):
 
 def test_json_takes_the_types_of_a_model_with_signatures(shared_daemon, tmp_path):
     build = GraphBuilder()
-    table, rows = build.input("main_table:0", (3,), "f4"), build.input("main_rows:0", (1,))
-    graph = build.finish(build.lookup(table, rows))
+    table, rows = build.input("main_table:0", (3,)), build.input("main_rows:0", (1,), "i4")
+    graph = build.finish(build.gather(table, rows))
     ends = [schema.TensorMapT("table", table), schema.TensorMapT("rows", rows)]
     picked = [schema.TensorMapT("picked", *graph.subgraph.outputs)]
     graph.model.signatureDefs = [schema.SignatureDefT(ends, picked, "pick", 0)]

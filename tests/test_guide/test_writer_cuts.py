@@ -11,15 +11,14 @@ from guide.tflite import ModelWriter
 from targets.tflite.edit.graph import Graph, options
 from targets.tflite.format.metadata import read_metadata
 from tests.test_guide.writer_support import bits, every_tensor, interpreter, parse, run
-from tools.graph_builder import GraphBuilder
-from tools.tiny_models import bert_classifier
+from tools.tiny_models import RandomBuilder, bert_classifier
 
 X = np.float32([[1, -2, 3, 4]])
 
 
 def chain():
     """Tensors 0 x, 1 y, 2 x + y, 3 its square, 4 -x, 5 stray. The outputs are 3 and 4."""
-    build = GraphBuilder()
+    build = RandomBuilder()
     x, y = (build.input(name, (1, 4), np.float32) for name in "xy")
     total = build.elementwise("ADD", x, y)
     graph = build.finish(build.elementwise("MUL", total, total), build.elementwise("NEG", x))
@@ -37,7 +36,7 @@ def add_subgraph(build, inputs):
 
 def two_loops():
     """Each output is x, raised by its loop's step until it is at least 20."""
-    build = GraphBuilder()
+    build = RandomBuilder()
     x = build.input("x", (1,), np.float32)
     loops = [options("While", condSubgraphIndex=i, bodySubgraphIndex=i + 1) for i in (1, 3)]
     build.finish(*(build.op("WHILE", [x], (1,), loop) for loop in loops))
@@ -60,7 +59,7 @@ def custom_graph():
 @st.composite
 def generated_graphs(draw):
     """A graph over [1, 4] floats, and those of its tensors."""
-    build = GraphBuilder(draw(st.integers(0, 9)))
+    build = RandomBuilder(draw(st.integers(0, 9)))
     inputs = [build.input(f"x{i}", (1, 4), np.float32) for i in range(draw(st.integers(1, 3)))]
     values, shared = list(inputs), build.weights(1, 4)
     for _ in range(draw(st.integers(1, 10))):
@@ -137,7 +136,7 @@ def test_a_plan_is_kept_in_its_order():
 
 
 def test_a_constant_can_become_an_input():
-    build = GraphBuilder()
+    build = RandomBuilder()
     x, bias = build.input("x", (1, 4), np.float32), build.weights(1, 4)
     writer = ModelWriter(build.finish(build.elementwise("ADD", x, bias)).serialise())
     writer.cut(inputs=[x, bias])
@@ -200,7 +199,7 @@ def test_subgraphs_go_with_the_loop_that_called_them():
 
 
 def test_the_branches_of_an_if_are_renumbered():
-    build = GraphBuilder()
+    build = RandomBuilder()
     inputs = [build.input("test", (1,), bool), build.input("x", (1,), np.float32)]
     branches = options("If", thenSubgraphIndex=1, elseSubgraphIndex=2)
     build.finish(build.op("IF", inputs, (1,), branches))
@@ -288,7 +287,7 @@ def test_shape_signatures_can_be_switched_off():
 
 
 def test_what_runtimes_refuse_is_put_right():
-    build = GraphBuilder()
+    build = RandomBuilder()
     state = build.floats([[1, 2]])
     graph = build.finish(build.op("BROADCAST_TO", [state, build.ints([3, 2])], (3, 2)))
     graph.model.operatorCodes[0].version = 1

@@ -5,8 +5,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from targets.tflite.edit.graph import options
 from tools import tiny_models as tiny
-from tools.graph_builder import GraphBuilder
-from tools.model_packing import pack_bert
+from tools.tiny_models import RandomBuilder, pack_bert
 
 N = 16
 """Both the length and the hidden size."""
@@ -15,9 +14,9 @@ ROWS = (1, N, N)
 
 def bert_with(step, build=None):
     """A model with `step(build, x, mask)` between its embeddings and its encoder."""
-    build = build or GraphBuilder()
+    build = build or RandomBuilder()
     ids, _, mask = tiny.bert_inputs(build, N)
-    x = step(build, build.lookup(build.weights(len(tiny.BERT_VOCABULARY), N), ids), mask)
+    x = step(build, build.gather(build.weights(len(tiny.BERT_VOCABULARY), N), ids), mask)
     x = tiny.encoder_layer(build, x, tiny.attention_bias(build, mask))
     return pack_bert(build.finish(tiny.classification_head(build, x)), tiny.BERT_VOCABULARY, "ab")
 
@@ -25,7 +24,7 @@ def bert_with(step, build=None):
 def unrolled_bert(by, keys_first):
     """Older converters write a batched product as one FULLY_CONNECTED for each head."""
 
-    class Unrolling(GraphBuilder):
+    class Unrolling(RandomBuilder):
         def matmul(self, x, y, *, transpose_y=False):
             if transpose_y and keys_first:
                 return self.transpose(self.unrolled(y, x), 0, 1, 3, 2)
@@ -71,7 +70,7 @@ def positions_from_shape(build, x, mask):
     shape = build.op("SHAPE", [mask], (2,), options("Shape", outType=2), np.int32)
     length = strided_slice(build, shape, [1], [2], (), np.int32, shrinkAxisMask=1)
     positions = build.op("RANGE", [build.ints(0), length, build.ints(1)], (N,), dtype=np.int32)
-    return build.elementwise("ADD", x, build.lookup(build.weights(40, N), positions))
+    return build.elementwise("ADD", x, build.gather(build.weights(40, N), positions))
 
 
 def int8_positions(build, x, mask):

@@ -14,10 +14,10 @@ from targets.executor import LoadOptions
 from targets.families import load
 from targets.runtimes.litert import compiled, kernels
 from targets.tensors import Tensor
-from targets.tflite.sample import sample_graph
+from targets.tflite.edit.builder import sample_graph
 from tests.test_targets.delegate_library import compile_scaling_delegate
 from tools import tiny_models as tiny
-from tools.graph_builder import GraphBuilder
+from tools.tiny_models import RandomBuilder
 
 IMAGE = np.arange(256, dtype=np.float32).reshape(1, 8, 8, 4)
 ROWS = np.linspace(-1, 1, 5 * 16, dtype=np.float32).reshape(5, 16)
@@ -30,9 +30,8 @@ def library(tmp_path_factory):
 
 
 def dense_model(seed):
-    build = GraphBuilder(seed)
-    rows = build.input("rows", (1, 16), np.float32)
-    build.graph.tensors[rows].shapeSignature = [-1, 16]
+    build = RandomBuilder(seed)
+    rows = build.input("rows", (-1, 16))
     return build.finish(build.dense(build.dense(rows, 32), 4)).serialise()
 
 

@@ -8,11 +8,11 @@ from targets.errors import IncompleteModel, InvalidModel
 from targets.executor import LoadOptions
 from targets.families import load
 from targets.runtimes.litert import select_kernels, session
+from targets.tflite.edit.builder import GraphBuilder
 from targets.tflite.edit.graph import options
 from targets.tflite.format.metadata import TokenizerKind
 from tools import tiny_models as tiny
-from tools.graph_builder import GraphBuilder
-from tools.model_packing import pack_bert, pack_word_vectors
+from tools.tiny_models import pack_bert, pack_word_vectors
 
 BERT = tiny.bert_classifier()
 WORD_VECTORS = tiny.word_vector_classifier()
@@ -120,7 +120,7 @@ def test_dynamic_graph_is_capped_where_its_positions_end(serve):
         build.graph.tensors[tensor].shapeSignature = [1, -1]
     running = options("Cumsum", exclusive=True)
     positions = build.op("CUMSUM", [inputs[2], build.ints(1)], (1, 1), running, np.int32)
-    count = build.reduce("SUM", build.lookup(build.floats(np.ones(20)), positions), 1)
+    count = build.reduce("SUM", build.gather(build.floats(np.ones(20)), positions), 1)
     executor = serve(pack_bert(build.finish(count), VOCABULARY, ["tokens"]))
     answers = executor.classify(["a " * 19, "a", "a " * 18])
     assert [(a.scores[0], a.truncated) for a in answers] == [(20, True), (3, False), (20, False)]

@@ -12,8 +12,7 @@ from targets.runtimes.litert.session import Session
 from targets.tensors import Tensor
 from targets.tflite.edit.graph import Graph, options
 from tools import tiny_models as tiny
-from tools.graph_builder import GraphBuilder
-from tools.model_packing import pack_bert, pack_word_vectors
+from tools.tiny_models import RandomBuilder, pack_bert, pack_word_vectors
 
 UNKNOWN_OPERATORS = {
     "custom_sinh.bin",
@@ -176,7 +175,7 @@ def test_classifier_cut_at_its_logits_classifies_once_given_labels(serve):
 
 
 def test_string_graph_without_a_row_of_scores_is_raw(serve):
-    build = GraphBuilder()
+    build = RandomBuilder()
     text = build.graph.add_tensor((1,), np.float32, "text")
     build.graph.tensors[text].type = schema.TensorType.STRING
     build.graph.subgraph.inputs = [text]
@@ -194,7 +193,7 @@ def test_output_that_litert_loses_is_not_blamed_on_the_inputs_sizes(graph):
 def recurrent_scores(build, ids, words):
     """Ends in an RNN cell, whose state LiteRT keeps from one run to the next."""
     x = build.reshape(
-        build.reduce("MEAN", build.lookup(build.weights(len(words), 4), ids), 1), 1, 4
+        build.reduce("MEAN", build.gather(build.weights(len(words), 4), ids), 1), 1, 4
     )
     state = build.graph.add_tensor((1, 2), np.float32)
     build.graph.tensors[state].isVariable = True
@@ -203,14 +202,14 @@ def recurrent_scores(build, ids, words):
 
 
 def recurrent_word_vectors():
-    build, words = GraphBuilder(), tiny.WORD_VOCABULARY
+    build, words = RandomBuilder(), tiny.WORD_VOCABULARY
     return pack_word_vectors(
-        recurrent_scores(build, build.input("ids", (1, 8)), words), words, "ab"
+        recurrent_scores(build, build.input("ids", (1, 8), np.int32), words), words, "ab"
     )
 
 
 def recurrent_bert():
-    build, words = GraphBuilder(), tiny.BERT_VOCABULARY
+    build, words = RandomBuilder(), tiny.BERT_VOCABULARY
     return pack_bert(recurrent_scores(build, tiny.bert_inputs(build, 16)[0], words), words, "ab")
 
 

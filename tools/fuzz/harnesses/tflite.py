@@ -7,6 +7,7 @@ from pathlib import Path
 
 from targets.errors import InvalidInput, InvalidModel
 from targets.tflite.description import describe_file
+from targets.tflite.edit.builder import GraphBuilder
 from targets.tflite.edit.graph import Graph
 from targets.tflite.edit.packing import BERT_INPUTS, pack, pack_bert_classifier
 from targets.tflite.format import metadata_writer
@@ -40,14 +41,10 @@ def _host() -> bytes:
 
 def _three_sums() -> Graph:
     """The least that passes for a BERT graph."""
-    graph = Graph.empty()
-    ids, segments, mask = (graph.add_tensor((1, 2), "int32", name) for name in BERT_INPUTS)
-    rows, half, whole = (graph.add_tensor((1, 2), "int32") for _ in range(3))
-    graph.add_operator("GATHER", [graph.add_constant([1, 2, 3], "int32"), ids], [rows])
-    graph.add_operator("ADD", [rows, segments], [half])
-    graph.add_operator("ADD", [half, mask], [whole])
-    graph.subgraph.inputs, graph.subgraph.outputs = [ids, segments, mask], [whole]
-    return graph
+    build = GraphBuilder()
+    ids, segments, mask = (build.input(name, (1, 2), "int32") for name in BERT_INPUTS)
+    half = build.op("ADD", [build.gather(build.ints([1, 2, 3]), ids), segments], dtype="int32")
+    return build.finish(build.op("ADD", [half, mask], dtype="int32"))
 
 
 def _check_metadata(data: bytes, folder: Path) -> None:

@@ -8,6 +8,7 @@ since XNNPACK does not take EXPAND_DIMS.
 from math import prod
 
 from targets.tflite.bert.shortening.first_token import ELEMENTWISE, reads_first_token
+from targets.tflite.edit.builder import GraphBuilder
 from targets.tflite.edit.graph import Graph, Operator, UnsupportedGraph, options
 
 _COLUMNS = 3
@@ -96,9 +97,10 @@ class _Batcher:
             (expansion,) = (each for each in graph.operators if each.outputs == [tensor])
             for each in (*expansion.inputs, tensor):
                 graph.set_shape(each, self._matrix(tensor))
-        rows = graph.add_tensor(graph.shape(tensor), graph.dtype_name(tensor))
-        graph.add_operator("GATHER", [tensor, self._positions], [rows], options("Gather"))
-        return rows
+        inputs = [tensor, self._positions]
+        return GraphBuilder(graph).op(
+            "GATHER", inputs, settings=options("Gather"), dtype=graph.dtype_name(tensor)
+        )
 
     def _works_across_columns(self, operator: Operator, slot: int = 0) -> bool:
         return self._matrix(operator.inputs[slot])[0] == self._matrix(operator.outputs[0])[0]

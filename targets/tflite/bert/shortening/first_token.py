@@ -1,5 +1,6 @@
 """Computes the last layer for [CLS] alone, since the pooler reads nothing else."""
 
+from targets.tflite.edit.builder import GraphBuilder
 from targets.tflite.edit.graph import ABSENT, Graph, Operator
 
 ELEMENTWISE = {
@@ -31,7 +32,8 @@ def narrow_to_first_token(graph: Graph) -> bool:
         for slot in slots.get(id(operator), ()):
             whole = operator.inputs[slot]
             if whole not in first_rows:
-                first_rows[whole] = _slice_first_row(graph, whole)
+                size = _one_row(graph, whole)
+                first_rows[whole] = GraphBuilder(graph).slice(whole, [0] * len(size), size)
             operator.inputs[slot] = first_rows[whole]
         graph.subgraph.operators.append(operator)
     for operator in narrowed:
@@ -102,11 +104,3 @@ def _token_slots(graph: Graph, operator: Operator, tokens: int) -> list[int]:
 def _one_row(graph: Graph, tensor: int) -> list[int]:
     *rows, width = graph.shape(tensor)
     return [1] * len(rows) + [width]
-
-
-def _slice_first_row(graph: Graph, tensor: int) -> int:
-    size = _one_row(graph, tensor)
-    row = graph.add_tensor(size, graph.dtype_name(tensor))
-    bounds = [graph.add_constant(values, "int32") for values in ([0] * len(size), size)]
-    graph.add_operator("SLICE", [tensor, *bounds], [row])
-    return row

@@ -3,8 +3,8 @@
 from math import ceil, prod
 
 from targets.tflite.bert.shortening.attention import Attention, find_attention
-from targets.tflite.bert.shortening.operators import append, split, transpose
-from targets.tflite.edit.graph import ABSENT, Graph, Operator, options
+from targets.tflite.edit.builder import GraphBuilder
+from targets.tflite.edit.graph import Graph, Operator
 
 
 def separate_heads(graph: Graph, *, exact_share: float) -> bool:
@@ -28,11 +28,12 @@ def separate_heads(graph: Graph, *, exact_share: float) -> bool:
 class _Writer:
     def __init__(self, graph: Graph, attention: Attention, is_unrolled: bool) -> None:
         self._graph = graph
+        self._build = GraphBuilder(graph)
         self._attention = attention
         self._is_unrolled = is_unrolled
 
     def write(self) -> None:
-        graph, attention = self._graph, self._attention
+        graph, build, attention = self._graph, self._build, self._attention
         queries, keys, values = (
             self._as_matrix(each, attention.tokens)
             for each in (attention.queries, attention.keys, attention.values)
@@ -50,13 +51,11 @@ class _Writer:
             scores = self._multiply(query, key, is_transposed=True)
             for step in weighing:
                 operands = [shared.get(each, scores) for each in step.inputs]
-                scores = append(
-                    graph, graph.kind(step), operands, graph.shape(scores), step.builtinOptions
+                scores = build.op(
+                    graph.kind(step), operands, graph.shape(scores), step.builtinOptions
                 )
             mixed.append(self._multiply(scores, value, is_transposed=self._is_unrolled))
-        side_by_side = options("Concatenation", axis=1)
-        joined = append(graph, "CONCATENATION", mixed, graph.shape(values), side_by_side)
-        sizes = graph.add_constant(graph.shape(attention.context), "int32")
+        joined, sizes = build.concatenate(mixed, axis=1), build.ints(graph.shape(attention.context))
         graph.add_operator("RESHAPE", [joined, sizes], [attention.context])
 
     def _adds_nothing(self, step: Operator) -> bool:
@@ -69,23 +68,16 @@ class _Writer:
     def _values_by_head(self, values: int) -> list[int]:
         if not self._is_unrolled:
             return self._by_head(values)
-        return self._by_head(transpose(self._graph, values, 1, 0), axis=0)
+        return self._by_head(self._build.transpose(values, 1, 0), axis=0)
 
     def _by_head(self, matrix: int, axis: int = 1) -> list[int]:
-        return split(self._graph, matrix, self._attention.heads, axis)
+        return self._build.split(matrix, self._attention.heads, axis)
 
     def _multiply(self, left: int, right: int, *, is_transposed: bool) -> int:
-        shape = self._graph.shape(left)[0], self._graph.shape(right)[0 if is_transposed else 1]
         if self._is_unrolled:
-            inputs = [left, right, ABSENT]
-            return append(self._graph, "FULLY_CONNECTED", inputs, shape, options("FullyConnected"))
-        settings = options("BatchMatMul", adjY=is_transposed)
-        return append(self._graph, "BATCH_MATMUL", [left, right], shape, settings)
+            return self._build.fully_connected(left, right)
+        return self._build.matmul(left, right, transpose_y=is_transposed)
 
     def _as_matrix(self, tensor: int, rows: int) -> int:
         shape = rows, prod(self._graph.shape(tensor)) // rows
-        if self._graph.shape(tensor) == shape:
-            return tensor
-        return append(
-            self._graph, "RESHAPE", [tensor, self._graph.add_constant(shape, "int32")], shape
-        )
+        return tensor if self._graph.shape(tensor) == shape else self._build.reshape(tensor, *shape)

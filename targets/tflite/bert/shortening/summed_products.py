@@ -8,9 +8,7 @@ along any axis but the last.
 
 from functools import cache
 
-import numpy as np
-
-from targets.tflite.bert.shortening.operators import append, split, transpose
+from targets.tflite.edit.builder import GraphBuilder
 from targets.tflite.edit.graph import Graph, options
 
 
@@ -20,7 +18,7 @@ def sum_products(graph: Graph) -> None:
     splits = {
         tensor: each for each in operators if graph.kind(each) == "SPLIT" for tensor in each.outputs
     }
-    first_new = len(graph.tensors)
+    build = GraphBuilder(graph)
     # Heads share this work, since XNNPACK is slow on short rows and on many small operators.
     terms_of_scores, values_by_head = cache(_terms_of_scores), cache(_values_by_head)
 
@@ -33,25 +31,18 @@ def sum_products(graph: Graph) -> None:
         head, heads = parts.index(right), len(parts)
         # Either way, the terms are [texts, terms, rows, columns].
         if operator.builtinOptions.adjY:
-            terms = terms_of_scores(graph, splits[left].inputs[1], whole, heads)[head]
+            terms = terms_of_scores(build, splits[left].inputs[1], whole, heads)[head]
         else:
-            values = values_by_head(graph, whole, heads)[head]
-            terms = _multiply(graph, transpose(graph, left, 0, 3, 2, 1), values)
-        inputs = [terms, graph.add_constant([1], "int32")]
+            values = values_by_head(build, whole, heads)[head]
+            terms = build.elementwise("MUL", build.transpose(left, 0, 3, 2, 1), values)
+        inputs = [terms, build.ints([1])]
         graph.add_operator("SUM", inputs, operator.outputs, options("Reducer", keepDims=True))
-    for tensor in range(first_new, len(graph.tensors)):
-        if not graph.is_constant(tensor):
-            graph.open_shape(tensor, graph.shape(tensor))
 
 
-def _terms_of_scores(graph: Graph, queries: int, keys: int, heads: int) -> list[int]:
-    pairs = _multiply(graph, transpose(graph, queries, 0, 2, 1, 3), keys)
-    return split(graph, transpose(graph, pairs, 0, 3, 1, 2), heads, axis=1)
+def _terms_of_scores(build: GraphBuilder, queries: int, keys: int, heads: int) -> list[int]:
+    pairs = build.elementwise("MUL", build.transpose(queries, 0, 2, 1, 3), keys)
+    return build.split(build.transpose(pairs, 0, 3, 1, 2), heads, axis=1)
 
 
-def _values_by_head(graph: Graph, values: int, heads: int) -> list[int]:
-    return split(graph, transpose(graph, values, 0, 2, 1, 3), heads, axis=3)
-
-
-def _multiply(graph: Graph, *factors: int) -> int:
-    return append(graph, "MUL", factors, np.broadcast_shapes(*map(graph.shape, factors)))
+def _values_by_head(build: GraphBuilder, values: int, heads: int) -> list[int]:
+    return build.split(build.transpose(values, 0, 2, 1, 3), heads, axis=3)
