@@ -10,8 +10,7 @@ from itertools import takewhile
 
 from guide._cli.commands import COMMANDS, command_in
 from guide._cli.output import say
-from guide._cli.parameters import UsageError, call_with, parameters_of
-from guide._cli.plain_line import read_plain
+from guide._cli.parsing import UsageError, call_with, parameters_of, read_plain
 from guide._errors import GuideError
 from guide._tables.errors import WhichColumn
 

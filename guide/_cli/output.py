@@ -6,8 +6,10 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+from guide._cli.parsing import UsageError
 from guide._results import Target
 from guide._wording import printable
 
@@ -104,3 +106,20 @@ def progress_bar(
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
         task = progress.add_task(title, total=total)
         yield lambda done: progress.update(task, completed=done)
+
+
+def check_output(output: Path, *sources: Path) -> None:
+    """Called before the work, so that a slip costs nothing. The command reads `sources`."""
+    if output.exists() and any(_is_within(output, source) for source in sources):
+        raise UsageError(f"{output} is an input, which the output would replace. Name another.")
+    if output.exists() and not output.is_file():
+        raise UsageError(f"{output} is not a regular file. Give the output another name.")
+    if not output.parent.is_dir():
+        raise UsageError(f"there is no folder {output.parent}. Make it first.")
+    if not os.access(output.resolve().parent, os.W_OK):
+        raise UsageError(f"{output.resolve().parent} is not a folder that you can write to.")
+
+
+def _is_within(file: Path, source: Path) -> bool:
+    is_same = source.exists() and file.samefile(source)
+    return is_same or file.resolve().is_relative_to(source.resolve())

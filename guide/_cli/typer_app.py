@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_args
 import typer
 
 from guide._cli.commands import GROUPS, Command, Function
-from guide._cli.parameters import Option, call_with, parameters_of
+from guide._cli.parsing import Option, call_with, parameters_of
 from guide._version import __version__
 
 

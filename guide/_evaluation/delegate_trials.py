@@ -10,11 +10,11 @@ from itertools import product
 from pathlib import Path
 
 from guide import _posix
-from guide._array_files import for_worker
 from guide._errors import ModelFileNotValid, Unknown, error_named
 from guide._evaluation.race import Race
 from guide._lifecycle.versions import ExecutorInfo, RunOptions
 from guide._settings.model import Settings
+from guide._tensor_files import for_worker
 from guide._worker import wire
 from guide._worker.loading import LoadOrder, TryAgain, load_worker
 from guide._worker.process import WorkerDied, WorkerProcess, WorkerTimedOut

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from guide._errors import EmptyOrInvalidInput
 from guide._evaluation.examples import Example
-from guide._evaluation.metrics import Prediction, Scores, score
+from guide._evaluation.metrics import Comparison, Prediction, Scores, compare, score
 from guide._evaluation.model import Model
 from guide._evaluation.predictors import Predictor
 from guide._tables.labelled import Notify
@@ -23,6 +23,9 @@ class Result:
     model: Model
     scores: Scores
     is_right: list[bool]
+
+    def compared_with(self, other: "Result") -> Comparison:
+        return compare(self.is_right, other.is_right)
 
 
 def measure(

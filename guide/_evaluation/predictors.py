@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from guide._array_files import Unreadable, for_worker, read_arrays
 from guide._errors import EmptyOrInvalidInput, UnsupportedTask
 from guide._evaluation.metrics import Prediction
 from guide._evaluation.model import Model
 from guide._tables.errors import UnreadableFile
+from guide._tensor_files import Unreadable, for_worker, read_arrays
 from guide._tensors import decode_array
 from guide._worker import wire
 

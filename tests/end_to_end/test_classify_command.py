@@ -125,8 +125,8 @@ def assert_quick_imports(log):
         "logging",
         "subprocess",
     }
-    commands = {f"guide._cli.{command.place.partition('.')[0]}" for command in COMMANDS}
-    assert modules & commands == {"guide._cli.classify"}
+    commands = {f"guide._cli.commands.{command.place.partition('.')[0]}" for command in COMMANDS}
+    assert modules & commands == {"guide._cli.commands.classify"}
 
 
 def test_a_reader_that_leaves_early_causes_no_complaint(daemon):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from guide import ModelFileNotValid
-from guide._cli.hosts import host_of
+from guide._cli.commands.topics import host_of
 from tools.tiny_models import word_vector_classifier
 
 TARGET = "page_topics_v2"

@@ -8,8 +8,7 @@ from typer.main import get_command
 
 from guide._cli import app
 from guide._cli.commands import COMMANDS, GROUPS, command_in
-from guide._cli.parameters import parameters_of
-from guide._cli.plain_line import read_plain
+from guide._cli.parsing import parameters_of, read_plain
 from guide._cli.typer_app import application_of
 from guide._daemon.launch import Launch
 from guide._settings.flags import Flags

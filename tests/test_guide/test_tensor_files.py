@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from guide import EmptyOrInvalidInput
-from guide._cli.tensor_files import as_json, read_inputs, write_outputs
 from guide._results import RunResult
+from guide._tensor_files import as_json, read_inputs, write_outputs
 from targets.tensors import InputSpec
 
 SPECS = [InputSpec("x", np.dtype("float32"), (-1,)), InputSpec("ids", np.dtype("uint8"), (-1,))]

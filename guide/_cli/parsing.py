@@ -1,23 +1,66 @@
-"""Reads a plain command line without typer, which takes longer to start than a call to answer.
+"""How a command states its parameters, and how a plain command line is read without typer.
 
-It accepts only what typer would read in the same way. Help, mistakes and anything unusual are left
-to typer, so nothing here has a message.
+Each parameter is `Annotated` with an `Argument` or an `Option`. A parameter that is a dataclass
+stands for its fields, so that commands can share a set of options.
+
+Typer takes longer to start than a call to answer. `read_plain` accepts only what typer would read
+in the same way, and leaves it help, mistakes and anything unusual, so nothing here has a message.
 """
 
 import os
-from collections.abc import Iterator, Sequence
-from inspect import Parameter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import is_dataclass
+from inspect import Parameter, signature
 from pathlib import Path
 from types import UnionType
 from typing import Any, get_args, get_origin
-
-from guide._cli.parameters import Argument, Option
 
 # These change only help and completion, or hold for any file that exists.
 _HARMLESS_SETTINGS = {
     *("help", "metavar", "show_default", "autocompletion"),
     *("exists", "dir_okay", "allow_dash"),
 }
+
+
+class UsageError(Exception):
+    """The command line is wrong in a way that only its command can tell. The exit status is 2."""
+
+
+class Argument:
+    """Takes what `typer.Argument` does."""
+
+    def __init__(self, **settings: Any) -> None:
+        self.settings = settings
+
+
+class Option:
+    """Takes what `typer.Option` does."""
+
+    def __init__(self, *names: str, **settings: Any) -> None:
+        self.names = names
+        self.settings = settings
+
+
+def parameters_of(function: Callable[..., Any]) -> Iterator[Parameter]:
+    for parameter in signature(function).parameters.values():
+        if _is_group(parameter):
+            yield from parameters_of(parameter.annotation)
+        else:
+            yield parameter
+
+
+def call_with(function: Callable[..., Any], values: Mapping[str, Any]) -> Any:
+    """`values` has one for each of `parameters_of(function)`."""
+    return function(
+        **{
+            name: call_with(each.annotation, values) if _is_group(each) else values[name]
+            for name, each in signature(function).parameters.items()
+        }
+    )
+
+
+def _is_group(parameter: Parameter) -> bool:
+    return isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation)
 
 
 class _NotPlain(Exception):

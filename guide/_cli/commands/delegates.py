@@ -5,11 +5,9 @@ import re
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
-from guide._cli.home import read_settings
-from guide._cli.options import AsJson, TargetName
+from guide._cli.inputs import AsJson, ServingModel, TargetName, read_settings
 from guide._cli.output import print_json, print_table, say
-from guide._cli.parameters import Option, UsageError
-from guide._cli.serving_model import ServingModel
+from guide._cli.parsing import Option, UsageError
 
 if TYPE_CHECKING:
     from guide._evaluation.delegate_trials import Timing
@@ -73,7 +71,7 @@ def bench(
 
 
 def _tensors(model: ServingModel, files: list[str] | None) -> "list[Tensor]":
-    from guide._cli.tensor_files import read_inputs
+    from guide._tensor_files import read_inputs
     from targets.tensors import made_up
 
     return read_inputs(files, model.inputs) if files else made_up(model.inputs())

@@ -1,19 +1,33 @@
-"""`guide service install` and `uninstall`, `guide doctor`, and `guide ui`."""
+"""Commands that fit the daemon into the desktop: service, browser, doctor and ui."""
 
 import shlex
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from guide._cli import daemon
-from guide._cli.home import ask_daemon
-from guide._cli.options import AsJson
+from guide._cli.commands import daemon
+from guide._cli.inputs import AsJson, ask_daemon
 from guide._cli.output import print_json, print_table, say
-from guide._cli.parameters import Option
+from guide._cli.parsing import Option, UsageError
 from guide._client import calls
 from guide._daemon_lock import is_home_taken
 from guide._paths import Paths
 
+if TYPE_CHECKING:
+    from guide._desktop.browsers import Browser, Extension
 
-def install(
+ExtensionId = Annotated[
+    str, Option("--extension-id", help="As chrome://extensions or about:debugging shows it.")
+]
+BrowserNames = Annotated[
+    list[str] | None,
+    Option("--browser", help="chrome, chromium, edge, brave or firefox. May be repeated."),
+]
+UserDataDir = Annotated[
+    Path | None, Option(help="For a browser that is started with --user-data-dir.")
+]
+
+
+def install_service(
     exit_when_idle: Annotated[
         int | None,
         Option(min=1, metavar="SECONDS", help="Exit after this long without a call."),
@@ -41,7 +55,7 @@ def install(
     return 1 if failure else 0
 
 
-def uninstall() -> None:
+def uninstall_service() -> None:
     """Remove the service. Commands and clients go back to starting the daemon themselves."""
     from guide._desktop.service import run_all, service_for
 
@@ -89,3 +103,48 @@ def ui(
             file.write(f'<meta http-equiv="refresh" content="0;{html.escape(address)}">'.encode())
         if not webbrowser.open(redirect.as_uri()):
             say("No browser could be started. Open that address in one.")
+
+
+def install_host(
+    extension_id: ExtensionId, names: BrowserNames = None, user_data_dir: UserDataDir = None
+) -> None:
+    """Let an extension ask the daemon questions, in the browsers that you have."""
+    from guide._desktop.browsers import allow, write_launcher
+
+    extension, browsers = _choose(extension_id, names, user_data_dir)
+    if not names:
+        browsers = [browser for browser in browsers if browser.profile_folder.is_dir()] or browsers
+    launcher = write_launcher(Paths.find())
+    for browser in browsers:
+        allow(browser, extension, launcher)
+    print_table(["Browser", "Manifest"], [[browser.name, browser.manifest] for browser in browsers])
+
+
+def uninstall_host(
+    extension_id: ExtensionId, names: BrowserNames = None, user_data_dir: UserDataDir = None
+) -> None:
+    """Take that permission from one extension. Others keep theirs."""
+    from guide._desktop.browsers import disallow
+
+    extension, browsers = _choose(extension_id, names, user_data_dir)
+    changed = [browser.name for browser in browsers if disallow(browser, extension)]
+    say(f"Removed it from {', '.join(changed)}." if changed else "No browser had allowed it.")
+
+
+def _choose(
+    identity: str, names: list[str] | None, user_data_dir: Path | None
+) -> "tuple[Extension, list[Browser]]":
+    from guide._desktop.browsers import Extension, chromium_at, known_browsers
+
+    extension = Extension.parse(identity.strip())
+    if extension is None:
+        raise UsageError("an extension's id is 32 letters a to p, or Firefox's name@domain.")
+    if user_data_dir and (extension.is_firefox or names):
+        raise UsageError("--user-data-dir goes with neither Firefox nor --browser.")
+    if user_data_dir:
+        return extension, [chromium_at("chromium", user_data_dir.absolute())]
+    suited = {b.name: b for b in known_browsers() if b.is_firefox == extension.is_firefox}
+    chosen = [name.lower() for name in names or suited]
+    if not set(chosen) <= suited.keys():
+        raise UsageError(f"this id suits only {', '.join(suited)}.")
+    return extension, [suited[name] for name in chosen]

@@ -4,12 +4,9 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from guide._cli.home import ask_daemon
-from guide._cli.options import TargetName
-from guide._cli.output import say
-from guide._cli.output_file import check_output
-from guide._cli.parameters import Argument, Option, UsageError
-from guide._cli.serving_model import ServingModel
+from guide._cli.inputs import ServingModel, TargetName, ask_daemon
+from guide._cli.output import check_output, say
+from guide._cli.parsing import Argument, Option, UsageError
 
 _OUTPUT_SUFFIXES = (".npy", ".npz", ".json")
 
@@ -31,8 +28,8 @@ def run(
     timeout_ms: Annotated[int | None, Option(min=1, help="Give up after this long.")] = None,
 ) -> None:
     """Run a model on tensors, and print its outputs as JSON or save them."""
-    from guide._cli import tensor_files
     from guide._client import tensor_calls
+    from guide._tensor_files import as_json, read_inputs, write_outputs
     from targets.tensors import Tensor
 
     if output and output.suffix.lower() not in _OUTPUT_SUFFIXES:
@@ -42,7 +39,7 @@ def run(
     if not inputs and sys.stdin.isatty():
         raise UsageError("give the inputs' files, or pipe JSON in.")
 
-    tensors = tensor_files.read_inputs(
+    tensors = read_inputs(
         inputs or ["-"], lambda: ServingModel.find(target).inputs(signature, aliases=True)
     )
     keyed: dict[Any, Tensor] = {
@@ -53,11 +50,11 @@ def run(
     result = ask_daemon(tensor_calls.run(target, arrays, signature, lod, timeout_ms))
 
     if output is None:
-        print(tensor_files.as_json(result))
+        print(as_json(result))
         return
     if output.suffix.lower() == ".npy" and len(result.outputs) != 1:
         raise UsageError(
             f"the model has {len(result.outputs)} outputs, and .npy holds one. Save to .npz."
         )
-    tensor_files.write_outputs(result, output)
+    write_outputs(result, output)
     say(f"Wrote {output}.")

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Annotated
 
 from guide import _posix
-from guide._cli.home import ask_daemon
-from guide._cli.options import AsJson
+from guide._cli.inputs import AsJson, ask_daemon
 from guide._cli.output import print_json, print_lines, print_table, say
-from guide._cli.parameters import Argument, Option, UsageError
+from guide._cli.parsing import Argument, Option, UsageError
 from guide._client import calls
 from guide._client.channel import Channel
 from guide._daemon.launch import Launch

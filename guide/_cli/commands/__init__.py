@@ -1,4 +1,8 @@
-"""The list of commands. A command's module is imported only when it is wanted."""
+"""The list of commands. A command's module is imported only when it is wanted.
+
+A command is a function that returns its exit status, or None for 0. Help loads every command's
+module, so these import heavy things only inside the functions that need them.
+"""
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -28,8 +32,8 @@ _PANELS = {
         "delegates": "delegates.delegates",
     },
     "Models": {
-        "add": "delivery.add",
-        "remove": "delivery.remove",
+        "add": "versions.add",
+        "remove": "versions.remove",
         "check": "model_files.check",
         "history": "versions.history",
         "rollback": "versions.rollback",
@@ -38,9 +42,9 @@ _PANELS = {
         "model inspect": "model_graphs.inspect",
         "model extract": "model_graphs.extract",
         "model pack": "model_graphs.pack",
-        "model export": "model_export.export",
+        "model export": "model_files.export",
         "model sign": "model_files.sign",
-        "import chrome": "delivery.chrome",
+        "import chrome": "versions.chrome",
     },
     "Daemon": {
         "status": "status.status",
@@ -54,10 +58,10 @@ _PANELS = {
         "stop": "daemon.stop",
     },
     "Desktop": {
-        "browser install": "browser.install",
-        "browser uninstall": "browser.uninstall",
-        "service install": "desktop.install",
-        "service uninstall": "desktop.uninstall",
+        "browser install": "desktop.install_host",
+        "browser uninstall": "desktop.uninstall_host",
+        "service install": "desktop.install_service",
+        "service uninstall": "desktop.uninstall_service",
     },
 }
 

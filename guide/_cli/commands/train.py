@@ -5,10 +5,9 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from guide._cli.options import Encoding, HasHeader, LabelColumn, TextColumn
-from guide._cli.output import progress_bar, say
-from guide._cli.output_file import check_output
-from guide._cli.parameters import Argument, Option
+from guide._cli.inputs import Encoding, HasHeader, LabelColumn, TextColumn
+from guide._cli.output import check_output, progress_bar, say
+from guide._cli.parsing import Argument, Option
 from guide._tables.labelled import read_labelled
 from guide._wording import printable
 

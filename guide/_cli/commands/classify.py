@@ -1,17 +1,21 @@
 """`guide classify`."""
 
-import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Annotated
 
-from guide._cli.answered_table import AnsweredTable
-from guide._cli.home import daemon_channel
-from guide._cli.options import AsLines, TargetName
-from guide._cli.outcomes import Answers, Outcome, answers_to
+from guide._cli.inputs import AsLines, TargetName, daemon_channel
 from guide._cli.output import plain_row, print_lines, print_table
-from guide._cli.parameters import Option, UsageError
-from guide._cli.text_source import TextSource
+from guide._cli.parsing import Option, UsageError
+from guide._cli.texts import (
+    Answers,
+    Outcome,
+    Show,
+    TextSource,
+    answers_to,
+    print_back,
+    print_outcomes,
+)
 from guide._client import calls
 from guide._tables.table import Table, Value
 from guide._texts import DEFAULT_TOP_K
@@ -30,7 +34,6 @@ def classify(
     as_json: AsLines = False,
 ) -> int:
     """Classify texts. A table comes back with label, score, version and error added."""
-    tally = source.new_tally()
     with source.opened("Classifying") as (table, batches), daemon_channel() as channel:
         table = None if as_json else table
         if table and top_k == 0:
@@ -47,16 +50,12 @@ def classify(
             # The header comes first, and only an answer tells how many labels the model has.
             count = len(channel.call(calls.classify(target, _PROBE, count, None)).categories)
         show = _printer(table, count, as_json=as_json)
-        for batch in batches:
-            answers = answers_to(batch, ask)
-            show(answers)
-            tally.add(answers)
-    return tally.finish()
+        return source.show_all((answers_to(batch, ask) for batch in batches), show)
 
 
-def _printer(table: Table | None, top_k: int, *, as_json: bool) -> Callable[[Answers], None]:
+def _printer(table: Table | None, top_k: int, *, as_json: bool) -> Show:
     if as_json:
-        return lambda answers: print_lines(json.dumps(outcome) for _, outcome in answers)
+        return print_outcomes
     if sys.stdout.isatty():
         return _print_for_reading
     if table is None:
@@ -64,10 +63,7 @@ def _printer(table: Table | None, top_k: int, *, as_json: bool) -> Callable[[Ans
 
     ranks = ["", *(f"_{rank}" for rank in range(2, top_k + 1))]
     pairs = [f"{name}{rank}" for rank in ranks for name in ("label", "score")]
-    answered = AnsweredTable(table, [*pairs, "version", "error"])
-    return lambda answers: answered.print_rows(
-        (entry.row, _added_cells(outcome, top_k)) for entry, outcome in answers
-    )
+    return print_back(table, [*pairs, "version", "error"], lambda each: _added_cells(each, top_k))
 
 
 def _plain_line(outcome: Outcome) -> str:

@@ -4,10 +4,9 @@ import json
 import sys
 from typing import Annotated, Any
 
-from guide._cli.home import ask_daemon, daemon_channel, read_settings
-from guide._cli.options import AsJson
+from guide._cli.inputs import AsJson, ask_daemon, daemon_channel, read_settings
 from guide._cli.output import plain_row, print_json, print_table, say, spell_size
-from guide._cli.parameters import Option, UsageError
+from guide._cli.parsing import Option, UsageError
 from guide._client import calls
 from guide._errors import DaemonUnavailable
 from guide._paths import Paths

@@ -1,15 +1,14 @@
 """Commands that look inside a model, or make a new file from it: inspect, extract and pack."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from guide._cli.model_summary import print_summary, print_tensors
-from guide._cli.options import AsJson, Encoding, ModelPath
-from guide._cli.output import print_json, say, spell_size
-from guide._cli.output_file import check_output
-from guide._cli.parameters import Option
+from guide._cli.inputs import AsJson, Encoding, ModelPath
+from guide._cli.output import check_output, print_json, print_table, say, spell_size
+from guide._cli.parsing import Option
 from guide._errors import EmptyOrInvalidInput, ModelFileNotValid, UnsupportedTask
 
 if TYPE_CHECKING:
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
 _REPORTED = ("kind", "inputs", "outputs", "labels")
 
 Output = Annotated[Path, Option("--output", "-o", dir_okay=False, help="The new file.")]
+_MOST_LISTED = 12
 
 
 def inspect(
@@ -31,11 +31,11 @@ def inspect(
 ) -> None:
     """Describe a model of any format, without running it."""
     if tensors:
-        print_tensors(_writer(path), subgraph, as_json=as_json)
+        _print_tensors(_writer(path), subgraph, as_json=as_json)
     elif as_json:
         print_json(_describe(path))
     else:
-        print_summary(_describe(path))
+        _print_summary(_describe(path))
 
 
 def extract(
@@ -198,4 +198,61 @@ def _report(output: Path) -> None:
     from targets.tflite.description import describe_file
 
     say(f"Wrote {output} ({spell_size(output.stat().st_size)}).")
-    print_summary({key: each for key, each in describe_file(output).items() if key in _REPORTED})
+    _print_summary({key: each for key, each in describe_file(output).items() if key in _REPORTED})
+
+
+def _print_summary(description: Mapping[str, Any]) -> None:
+    """Keys that mean nothing here are shown too, so that a family can add its own."""
+    rows = []
+    for key, value in description.items():
+        if key in ("inputs", "outputs"):
+            rows += [(key.removesuffix("s"), _spell_tensor(tensor)) for tensor in value]
+        elif key == "signatures" and isinstance(value, Mapping):
+            rows += [("signature", _spell_signature(*named)) for named in value.items()]
+        elif text := spell_size(value) if key == "size" else _spell(value):
+            rows.append((key.replace("_", " "), text))
+    print_table(["", ""], rows)
+
+
+def _print_tensors(writer: "ModelWriter", subgraph: int, *, as_json: bool) -> None:
+    tensors, operators = writer.tensors(subgraph), writer.operators(subgraph)
+    if as_json:
+        keys = ("index", "kind", "inputs", "outputs")
+        steps = [{key: getattr(operator, key) for key in keys} for operator in operators]
+        print_json({"tensors": list(map(asdict, tensors)), "operators": steps})
+        return
+    origins = {tensor.index: "constant" for tensor in tensors if tensor.is_constant}
+    for operator in operators:
+        call = f"{operator.kind}({', '.join(map(str, operator.inputs))})"
+        origins |= dict.fromkeys(operator.outputs, call)
+    print_table(
+        ["index", "name", "dtype", "shape", "from"],
+        [(t.index, t.name, t.dtype, list(t.shape), origins.get(t.index)) for t in tensors],
+    )
+
+
+def _spell_tensor(tensor: Mapping[str, Any]) -> str:
+    rest = dict(tensor)
+    name, dtype, shape = (rest.pop(key, None) for key in ("name", "dtype", "shape"))
+    form = f"{name or 'unnamed'}: {dtype} {'of any shape' if shape is None else shape}"
+    return f"{form} ({extra})" if (extra := _spell(rest)) else form
+
+
+def _spell_signature(name: str, signature: Mapping[str, Any]) -> str:
+    inputs, outputs = (
+        ", ".join(tensor["name"] for tensor in signature[key]) for key in ("inputs", "outputs")
+    )
+    return f"{name}({inputs}) -> {outputs}"
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} {text}" for key, each in value.items() if (text := _spell(each)))
+    if isinstance(value, list | tuple):
+        listed = ", ".join(map(_spell_item, value[:_MOST_LISTED]))
+        return f"{listed}, ... ({len(value):,} in all)" if len(value) > _MOST_LISTED else listed
+    return "" if value is None else str(value)
+
+
+def _spell_item(item: object) -> str:
+    return f"[{_spell(item)}]" if isinstance(item, Mapping | list | tuple) else _spell(item)

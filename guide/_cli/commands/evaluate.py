@@ -1,0 +1,222 @@
+"""`guide eval`, and its report for one model or for two side by side."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from guide._cli.inputs import AsJson, Encoding, HasHeader, LabelColumn, TextColumn, read_settings
+from guide._cli.output import plain_row, print_json, print_table, progress_bar, say
+from guide._cli.parsing import Argument, Option, UsageError
+from guide._paths import Paths
+from guide._tables.names import label_key
+from guide._wording import printable
+
+if TYPE_CHECKING:
+    from guide._evaluation.measure import Result
+
+Rows = list[list[object]]
+
+_MOST_LABELS_ON_A_TERMINAL = 40
+
+
+def evaluate(
+    model: Annotated[
+        str,
+        Argument(metavar="TARGET-or-PATH", help="Such as spam, spam@2 or new/model.tflite."),
+    ],
+    data: Annotated[
+        Path,
+        Argument(
+            exists=True,
+            allow_dash=True,
+            help="A labelled CSV, TSV or JSON Lines file, or a folder of inputs.",
+        ),
+    ],
+    against: Annotated[
+        str | None,
+        Option(help="Another model, a version (@1), or a setting (delegate=none)."),
+    ] = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    has_header: HasHeader = None,
+    encoding: Encoding = None,
+    rename: Annotated[
+        list[str] | None,
+        Option(metavar="OLD=NEW", help="Read a label of the data as one of the model's."),
+    ] = None,
+    labels: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="A folder's labels, if not its labels.txt."),
+    ] = None,
+    classes: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="A tensor model's classes, one a line."),
+    ] = None,
+    scores: Annotated[
+        str | None, Option(help="The output that holds a tensor model's scores.")
+    ] = None,
+    top_k: Annotated[int, Option(min=1, help="The most guesses to give credit for.")] = 5,
+    as_json: AsJson = False,
+) -> int:
+    """Measure a model on labelled examples, alone or against another."""
+    from guide._evaluation.examples import Reading, read_folder, read_table, renamed
+    from guide._evaluation.measure import measure
+    from guide._evaluation.model import loaded, settings_for
+    from guide._evaluation.predictors import Predictor, TensorPredictor, TextPredictor
+    from guide._evaluation.subjects import parse_pair, parse_subject
+
+    paths, settings = Paths.find(), read_settings()
+    try:
+        subjects = parse_pair(model, against, data) if against else (parse_subject(model, data),)
+        for subject in subjects:
+            settings_for(subject, settings)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if labels and not data.is_dir():
+        raise UsageError("--labels is for a folder. For a table, use --label-column.")
+
+    reading = Reading(
+        text_column=text_column,
+        label_column=label_column,
+        encoding=encoding,
+        has_header=has_header,
+        notify=say,
+    )
+    if data.is_dir():
+        examples = read_folder(data, labels, reading, ignored=classes)
+    else:
+        examples = read_table(data, reading)
+    examples = renamed(examples, _renamings(rename or ()))
+    class_names = reading.labels(classes) if classes else None
+
+    with ExitStack() as stack:
+        predictors: list[Predictor] = []
+        for subject in subjects:
+            each = stack.enter_context(loaded(subject, paths, settings))
+            if isinstance(examples[0].content, str):
+                predictors.append(TextPredictor(each))
+            else:
+                predictors.append(TensorPredictor(each, class_names, scores))
+            if subject.settings:  # What was asked for may have been passed over.
+                for note in each.profile.notes:
+                    say(f"{each.name}: {note}")
+        with progress_bar("Evaluating", len(examples), prints_meanwhile=False) as show_progress:
+            results = measure(predictors, examples, top_k, notify=say, show_progress=show_progress)
+
+    if as_json:
+        print_json(_as_document(results))
+    else:
+        _print_report(results)
+    return 1 if any(result.scores.failed for result in results) else 0
+
+
+def _renamings(given: Sequence[str]) -> dict[str, str]:
+    renamings = {old: new for old, _, new in (each.partition("=") for each in given)}
+    if not all(old and new for old, new in renamings.items()):
+        raise UsageError("write --rename as OLD=NEW, such as 1=spam.")
+    return renamings
+
+
+def _as_document(results: Sequence["Result"]) -> dict[str, Any]:
+    first, *others = results
+    document = _facts(first)
+    for second in others:
+        document["against"] = _facts(second)
+        document["comparison"] = asdict(first.compared_with(second))
+    return document
+
+
+def _facts(result: "Result") -> dict[str, Any]:
+    model = result.model
+    identity = {"model": model.name, "version": model.version, "digest": model.digest}
+    return identity | asdict(model.profile) | asdict(result.scores)
+
+
+def _print_report(results: Sequence["Result"]) -> None:
+    marks = [" A", " B"] if len(results) > 1 else [""]
+    summaries = [_summary(result) for result in results]
+    names = max(summaries, key=len)
+    _print_section(
+        ["Model", *(_title(result, mark) for result, mark in zip(results, marks, strict=True))],
+        [[name, *(summary.get(name) for summary in summaries)] for name in names],
+    )
+
+    print()
+    rows = _label_rows(results)
+    shown = rows[:_MOST_LABELS_ON_A_TERMINAL] if sys.stdout.isatty() else rows
+    headings = [f"{figure}{mark}" for figure in ("Precision", "Recall") for mark in marks]
+    _print_section(["Label", "Examples", *headings], shown)
+    if len(rows) > len(shown):
+        print(f"{len(rows) - len(shown):,} rarer labels are in --json.")
+
+    for result, mark in zip(results, marks, strict=True):
+        if confusions := result.scores.confusions:
+            print()
+            rows = [[each.label, each.predicted, each.count] for each in confusions]
+            _print_section(["Label", f"Mistaken{mark and f' by{mark}'} for", "Times"], rows)
+    if len(results) > 1:
+        print(f"\n{printable(_verdict(*results))}")
+
+
+def _title(result: "Result", mark: str) -> str:
+    return f"{mark.strip()}: {result.model.name}" if mark else result.model.name
+
+
+def _print_section(headings: list[str], rows: Rows) -> None:
+    if not sys.stdout.isatty():  # A report has several tables, so even a pipe needs headings.
+        print(plain_row(headings))
+    print_table(headings, rows)
+
+
+def _summary(result: "Result") -> dict[str, object]:
+    model, scores = result.model, result.scores
+    return {
+        "Version": model.version,
+        "Delegate": model.profile.delegate,
+        "Threads": model.profile.num_threads,
+        "Examples": scores.examples,
+        "Failed": scores.failed,
+        "Accuracy": _percent(scores.accuracy),
+        **{f"Top-{k}": _percent(share) for k, share in scores.top_k.items() if k > 1},
+        "Macro F1": _percent(scores.macro_f1),
+        **{f"Latency {name}": f"{ms:.3f} ms" for name, ms in scores.latency_ms.items()},
+    }
+
+
+def _label_rows(results: Sequence["Result"]) -> Rows:
+    """Two models may spell one label differently."""
+    by_key = [{label_key(label): label for label in result.scores.labels} for result in results]
+    labels = list(results[0].scores.labels)
+    labels += [label for key, label in by_key[-1].items() if key not in by_key[0]]
+    rows: Rows = []
+    for label in labels:
+        found = [
+            result.scores.labels.get(label)
+            or result.scores.labels.get(keys.get(label_key(label), label))
+            for result, keys in zip(results, by_key, strict=True)
+        ]
+        precisions = [_percent(scores.precision if scores else None) for scores in found]
+        recalls = [_percent(scores.recall if scores else None) for scores in found]
+        examples = max(scores.examples for scores in found if scores)
+        rows.append([label, examples, *precisions, *recalls])
+    return rows
+
+
+def _verdict(first: "Result", second: "Result") -> str:
+    comparison = first.compared_with(second)
+    wins, losses = comparison.only_first_right, comparison.only_second_right
+    if not wins and not losses:
+        return "A and B get the same examples right."
+    counts = f"Only A gets {wins:,} right, and only B {losses:,}"
+    chance = "p < 0.001" if comparison.p_value < 0.001 else f"p = {comparison.p_value:.3f}"
+    if not comparison.is_significant:
+        return f"Neither is clearly better. {counts}, which may be chance ({chance})."
+    better = f"A ({first.model.name})" if wins > losses else f"B ({second.model.name})"
+    return f"{better} is better. {counts} ({chance})."
+
+
+def _percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.2%}"
