@@ -15,7 +15,7 @@ from targets.checkpoint.truncation import Tokens
 from targets.checkpoint.weights import Floats
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Executor, LoadOptions
-from targets.runtimes.onnx.session import Session
+from targets.runtimes.onnx.session import OnnxSession
 
 _INPUTS = {"input_ids", "attention_mask", "token_type_ids"}
 _POOLED = "sentence_embedding"
@@ -26,7 +26,7 @@ _OUTPUTS = ("logits", _POOLED, "last_hidden_state", "token_embeddings")
 class OnnxEncoder:
     """Runs each text alone: a dynamically quantised graph takes its scales from the whole batch."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: OnnxSession) -> None:
         self._session = session
         names = session.output_names
         self.output = next((name for name in _OUTPUTS if name in names), names[0])
@@ -56,7 +56,7 @@ def load_text_model(path: Path, options: LoadOptions) -> Executor | None:
     folder = layout.folder_of(path)
     config = layout.read_optional(folder / layout.CONFIG)
     sentence = SentenceSetup.read(folder)
-    session = Session(layout.require(path), options)
+    session = OnnxSession(layout.require(path), options)
     if not _takes_tokens(session):
         return None
     encoder = OnnxEncoder(session)
@@ -85,7 +85,7 @@ def load_text_model(path: Path, options: LoadOptions) -> Executor | None:
     return executor_for(tokenizer, sentence, running, finish)
 
 
-def _takes_tokens(session: Session) -> bool:
+def _takes_tokens(session: OnnxSession) -> bool:
     names = {spec.name for spec in session.inputs}
     are_rows = all(spec.shape is None or len(spec.shape) == 2 for spec in session.inputs)
     return "input_ids" in names and names <= _INPUTS and are_rows

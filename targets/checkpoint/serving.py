@@ -121,9 +121,9 @@ def _prepare_int8(
 
 
 def _start_int8(checkpoint: Checkpoint, graph: Path, options: LoadOptions) -> Running:
-    from targets.runtimes.onnx.session import Session
+    from targets.runtimes.onnx.session import OnnxSession
 
-    session = Session(graph, options)
+    session = OnnxSession(graph, options)
     names = [spec.name for spec in session.inputs]
 
     def run(inputs: Sequence[Floats]) -> Floats:

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Capabilities, Executor, LoadOptions
-from targets.onnx.probe import probe_for
-from targets.runtimes.onnx.session import Session, is_plain_tensor
+from targets.runtimes.onnx.session import OnnxSession, is_plain_tensor, probe_for
 from targets.tensors import Tensor, match_inputs
 
 # scikit-learn's converter gives a classifier's probabilities as one such map for each row.
@@ -21,7 +20,7 @@ class OnnxModelExecutor(Executor):
     name = "OnnxModelExecutor"
 
     def __init__(self, path: Path, options: LoadOptions) -> None:
-        self._session = Session(path, options)
+        self._session = OnnxSession(path, options)
         self.num_threads = self._session.num_threads
         types = self._session.output_types
         self._outputs = [name for name in types if _can_be_sent(types[name])]
@@ -54,7 +53,7 @@ class OnnxModelExecutor(Executor):
         ]
 
     def probe_inputs(self) -> list[Tensor] | None:
-        return probe_for(self, self._session.inputs)
+        return probe_for(self.run, self._session.inputs)
 
     def _tensors(self, name: str, value: Any) -> Iterator[Tensor]:
         if self._session.output_types[name] in _SCORE_MAPS:

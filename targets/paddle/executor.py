@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from targets.errors import InvalidInput
 from targets.executor import Capabilities, Executor, LoadOptions
-from targets.onnx.probe import probe_for
 from targets.paddle.signature import Feed, Signature, feed_name, lengths_name
 from targets.prepared import prepare_once
-from targets.runtimes.onnx.session import Session
+from targets.runtimes.onnx.session import OnnxSession, probe_for
 from targets.tensors import InputSpec, Tensor, match_inputs
 
 _GRAPH, _SIGNATURE = "graph.onnx", "signature.json"
@@ -25,7 +24,7 @@ class PaddleModelExecutor(Executor):
 
     def __init__(self, path: Path, options: LoadOptions) -> None:
         graph, self.signature = _lowered(path, options.prepared_folder)
-        self._session = Session(graph, options)
+        self._session = OnnxSession(graph, options)
         self._specs = [feed.spec for feed in self.signature.feeds]
         self.num_threads = self._session.num_threads
 
@@ -54,7 +53,7 @@ class PaddleModelExecutor(Executor):
         ]
 
     def probe_inputs(self) -> list[Tensor] | None:
-        return probe_for(self, list(map(_likely_spec, self.signature.feeds)))
+        return probe_for(self.run, list(map(_likely_spec, self.signature.feeds)))
 
     def _declared_shapes(self) -> str:
         return "".join(

@@ -2,16 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from targets.errors import IncompleteModel, InvalidModel
 from targets.runtimes.onnx.protos.onnx_pb2 import (
-    AttributeProto,
-    GraphProto,
     ModelProto,
     NodeProto,
     TensorProto,
@@ -99,34 +97,15 @@ def _byte_count(field: bytes) -> int:
     return int(field) if field.isdigit() else 0
 
 
-def _parts(model: ModelProto) -> Iterator[NodeProto | TensorProto]:
-    """Every node and tensor, however deep in branches, loops and functions."""
-    yield from _in_graph(model.graph)
-    for function in model.functions:
-        yield from _in_nodes(function.nodes)
-        yield from _in_attributes(function.defaults)
-
-
-def _in_graph(graph: GraphProto) -> Iterator[NodeProto | TensorProto]:
-    yield from graph.weights
-    for sparse in graph.sparse_weights:
-        yield from (sparse.values, sparse.indices)
-    yield from _in_nodes(graph.nodes)
-
-
-def _in_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto | TensorProto]:
-    for node in nodes:
-        yield node
-        yield from _in_attributes(node.attributes)
-
-
-def _in_attributes(attributes: Iterable[AttributeProto]) -> Iterator[NodeProto | TensorProto]:
-    for attribute in attributes:
-        yield from (*attribute.tensor, *attribute.tensors)
-        for sparse in (*attribute.sparse_tensor, *attribute.sparse_tensors):
-            yield from (sparse.values, sparse.indices)
-        for graph in (*attribute.graph, *attribute.graphs):
-            yield from _in_graph(graph)
+def _parts(message: Message) -> Iterator[Message]:
+    """The message and all that it holds, however deep in branches, loops and functions."""
+    yield message
+    if isinstance(message, TensorProto):  # Listing its fields would copy its data.
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for part in [value] if isinstance(value, Message) else value:
+                yield from _parts(part)
 
 
 def _describe(value: ValueProto) -> dict[str, object]:

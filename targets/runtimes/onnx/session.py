@@ -1,8 +1,9 @@
 """ONNX Runtime, set up for a desktop: idle between calls, silent, and off the network."""
 
+import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import LoadOptions
 from targets.runtimes.onnx.outline import check_external_data, damaged
-from targets.tensors import InputSpec
+from targets.tensors import InputSpec, Tensor, made_up
 
 # Official builds report to their maker, from the import onwards, unless this is set before it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -24,6 +25,7 @@ onnxruntime.disable_telemetry_events()
 _MOST_THREADS_BY_DEFAULT = 4
 _FATAL_ONLY = 4  # The runtime's log quotes inputs.
 _LONGEST_REASON = 400
+_MOST_PROBE_VALUES = 1 << 22
 _DTYPES: dict[str, np.dtype[Any]] = {
     f"tensor({name})": np.dtype("float32" if name == "float" else name)
     for name in (
@@ -39,7 +41,7 @@ _NOISE = re.compile(
 )
 
 
-class Session:
+class OnnxSession:
     """One loaded graph: a file, or the bytes of a graph that we built.
 
     Raises InvalidModel, IncompleteModel if external data is missing, or MemoryError.
@@ -88,6 +90,35 @@ class Session:
         )
 
 
+def is_plain_tensor(onnx_type: str) -> bool:
+    """Whether a type is a tensor that numpy and the socket can carry."""
+    return onnx_type in _DTYPES
+
+
+def probe_for(
+    run: Callable[[Sequence[Tensor]], object], specs: Sequence[InputSpec]
+) -> list[Tensor] | None:
+    """Inputs on which to try a graph of which nothing is known but its signature.
+
+    None if no safe guess exists, or if the guess does not suit the graph, which is no fault.
+    """
+    if not all(map(_is_safe_to_guess, specs)):
+        return None
+    inputs = made_up(specs)
+    try:
+        run(inputs)
+    except InvalidInput:
+        return None
+    return inputs
+
+
+def _is_safe_to_guess(spec: InputSpec) -> bool:
+    """Only the batch size is guessed. An image that is too small can crash the runtime."""
+    if spec.shape is None or -1 in spec.shape[1:] or spec.dtype.kind != "f":
+        return False
+    return math.prod(max(size, 1) for size in spec.shape) <= _MOST_PROBE_VALUES
+
+
 def _settings(num_threads: int) -> Any:
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = num_threads
@@ -123,8 +154,3 @@ def _input_spec(value: Any) -> InputSpec:
     shape = tuple(size if isinstance(size, int) else -1 for size in value.shape)
     # The runtime reports a scalar and an unknown rank alike.
     return InputSpec(value.name, _DTYPES[value.type], shape or None)
-
-
-def is_plain_tensor(onnx_type: str) -> bool:
-    """Whether a type is a tensor that numpy and the socket can carry."""
-    return onnx_type in _DTYPES

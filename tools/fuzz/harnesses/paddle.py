@@ -16,7 +16,7 @@ from targets.paddle.formats.detection import HEADERLESS_PROGRAM, HEADERLESS_WEIG
 from targets.paddle.formats.reading import files_of, read_program
 from targets.paddle.lowering.lower import lower
 from targets.paddle.program import Operator, Program, Variable
-from targets.runtimes.onnx.session import Session
+from targets.runtimes.onnx.session import OnnxSession
 from tools.fuzz.harness import (
     Harness,
     join_files,
@@ -120,7 +120,7 @@ def _naive_buffers(folder: Path) -> Iterator[bytes]:
 def _check_lowering(data: bytes, folder: Path) -> None:
     graph, signature = lower(_Listing.model_validate_json(data).program())
     signature.to_json()
-    Session(graph, LoadOptions())
+    OnnxSession(graph, LoadOptions())
 
 
 PROTOBUF = Harness(check=_check_protobuf, refusals=(InvalidModel,), seeds=_protobufs)
