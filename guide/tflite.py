@@ -15,7 +15,7 @@ from pathlib import Path
 
 from guide._model_io import as_guide_errors, write_model
 from targets.tflite.writer.draft import Draft, OperatorInfo, TensorInfo
-from targets.tflite.writer.source import Source
+from targets.tflite.writer.source import SourceModel
 
 __all__ = ["ModelWriter", "OperatorInfo", "TensorInfo"]
 
@@ -29,7 +29,7 @@ class ModelWriter:
         else:
             self._name, data = "The model", bytes(model)
         with as_guide_errors(self._name):
-            self._draft = Draft(Source.parse(data))
+            self._draft = Draft(SourceModel.parse(data))
 
     def tensors(self, subgraph: int = 0) -> list[TensorInfo]:
         with as_guide_errors(self._name):

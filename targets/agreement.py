@@ -58,3 +58,8 @@ REDUCED = ReducedPrecision(mean=0.02, clear_lead=0.2)
 FLOAT = Tolerance(median=1e-4, worst=1e-4)
 QUANTISED = Tolerance(median=1e-3, worst=0.05)
 """Int8 layers round their activations, so one ulp of input can move a score by 0.03."""
+
+
+def exact(*, is_quantised: bool) -> Tolerance:
+    """For a variant that should compute just what the plain model does."""
+    return QUANTISED if is_quantised else FLOAT

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from targets.tflite.edit import metadata_writer
 from targets.tflite.edit.builder import GraphBuilder
 from targets.tflite.edit.graph import Graph
-from targets.tflite.edit.packing import BERT_INPUTS, pack
-from targets.tflite.format import metadata_writer
-from targets.tflite.format.metadata import TokenizerKind
+from targets.tflite.edit.packing import pack
+from targets.tflite.format.metadata import BERT_INPUTS, TokenizerKind
 
 _WORDS = ["the", "a", "and", "is", "com", "org", "news", "good", "bad", "hello", "world", "text"]
 _CHARACTERS = string.ascii_lowercase + string.digits

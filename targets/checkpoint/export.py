@@ -12,7 +12,8 @@ from targets.checkpoint.source import Checkpoint
 from targets.checkpoint.tflite_builder import TfliteBuilder
 from targets.errors import InvalidModel
 from targets.tflite.edit.graph import options
-from targets.tflite.edit.packing import BERT_INPUTS, pack_bert_classifier
+from targets.tflite.edit.packing import pack_bert_classifier
+from targets.tflite.format.metadata import BERT_INPUTS
 
 _MOST_WEIGHTS = 500_000_000  # At four bytes each, what a flatbuffer's 2 GiB can hold.
 _MASKED = 1e30

@@ -16,9 +16,9 @@ from targets.checkpoint.source import Checkpoint
 from targets.checkpoint.weights import Floats
 from targets.executor import LoadOptions
 from targets.prepared import prepare_once
-from targets.runtimes.litert.kernels import Kernels
-from targets.runtimes.litert.select_kernels import start
-from targets.runtimes.litert.session import RUNTIME_VERSION, Session, recording
+from targets.runtimes.litert import RUNTIME_VERSION, Kernels
+from targets.runtimes.litert.select_kernels import select_kernels
+from targets.runtimes.litert.session import LiteRtSession, recording
 
 _FLOAT_GRAPH, _INT8_GRAPH, _VERDICT = "encoder.tflite", "encoder.onnx", "verdict.json"
 # Longer runs read the weights less often, but attention costs the square of a run's length.
@@ -75,7 +75,7 @@ def _emit_float(checkpoint: Checkpoint, file: BinaryIO) -> None:
 
 def _start_tflite(checkpoint: Checkpoint, graph: Path | bytes, options: LoadOptions) -> Running:
     def try_out(kernels: Kernels) -> PackedEncoder:
-        session = Session(graph, kernels)
+        session = LiteRtSession(graph, kernels)
 
         def run(inputs: Sequence[Floats]) -> Floats:
             session.run(inputs)
@@ -86,7 +86,7 @@ def _start_tflite(checkpoint: Checkpoint, graph: Path | bytes, options: LoadOpti
         return encoder
 
     size = graph.stat().st_size if isinstance(graph, Path) else len(graph)
-    encoder, kernels, notes = start(
+    encoder, kernels, notes = select_kernels(
         try_out, size, options, lambda encoder: probes.answers(checkpoint, encoder)
     )
     return Running(encoder, kernels.num_threads, kernels.delegate, notes)

@@ -11,9 +11,9 @@ def recognise(path: Path, head: bytes) -> bool:
 
 def load(path: Path, options: LoadOptions) -> Executor:
     from targets.tflite.format.model_file import ModelFile
-    from targets.tflite.select_executor import executor_for
+    from targets.tflite.select_executor import select_executor
 
-    return executor_for(ModelFile.read(path), options)
+    return select_executor(ModelFile.read(path), options)
 
 
 def describe(path: Path) -> dict[str, object]:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from targets.errors import InvalidModel
+from targets.flatbuffer import DamagedFlatbuffer
 from targets.tflite.edit.graph import Graph, as_text
-from targets.tflite.format.flatbuffer import DamagedFlatbuffer
 from targets.tflite.format.metadata import TokenizerKind, read_about
-from targets.tflite.writer.source import Source, operator_kind
+from targets.tflite.writer.source import SourceModel, operator_kind
 
 _TEXT_MODELS = {
     TokenizerKind.BERT: "BERT",
@@ -20,7 +20,7 @@ _TEXT_MODELS = {
 def describe_file(path: Path) -> dict[str, object]:
     """Inputs and outputs are the main subgraph's. Operators are counted over all of them."""
     data = path.read_bytes()
-    source = Source.parse(data)
+    source = SourceModel.parse(data)
     try:
         about = read_about(data)
     except DamagedFlatbuffer:
@@ -43,7 +43,7 @@ def describe_file(path: Path) -> dict[str, object]:
     }
 
 
-def _kind(source: Source) -> str:
+def _kind(source: SourceModel) -> str:
     if (tokenizer := source.metadata.any_tokenizer) is None:
         return "tensor graph"
     role = "classifier" if source.metadata.promises_scores else "model"
@@ -64,7 +64,7 @@ def _tensor(graph: Graph, index: int) -> dict[str, object]:
     return described
 
 
-def _signature(source: Source, signature: Any) -> dict[str, object]:
+def _signature(source: SourceModel, signature: Any) -> dict[str, object]:
     graph = source.graph(signature.subgraphIndex)
 
     def tensors(entries: list[Any] | None) -> list[dict[str, object]]:
@@ -80,7 +80,7 @@ def _signature(source: Source, signature: Any) -> dict[str, object]:
     }
 
 
-def _labels(source: Source) -> list[str]:
+def _labels(source: SourceModel) -> list[str]:
     for output in source.metadata.outputs:
         if content := source.packed_files.get(output.label_file or ""):
             return [line.decode(errors="replace") for line in content.split(b"\n") if line]

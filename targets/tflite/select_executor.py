@@ -5,14 +5,14 @@ import zipfile
 
 from targets.errors import InvalidModel
 from targets.executor import Executor, LoadOptions
-from targets.runtimes.litert.kernels import Kernels
-from targets.runtimes.litert.session import RUNTIME_ERRORS, Session
-from targets.tflite.format.flatbuffer import DamagedFlatbuffer
-from targets.tflite.format.metadata import TokenizerKind
+from targets.runtimes.litert import RUNTIME_ERRORS, Kernels
+from targets.runtimes.litert.session import LiteRtSession
+from targets.tflite.classifier import NotAClassifier
+from targets.tflite.format.metadata import BERT_INPUTS, TokenizerKind
 from targets.tflite.format.model_file import ModelFile
-from targets.tflite.scores import NotAClassifier
+from targets.tflite.nl_classifier import NLClassifierExecutor
+from targets.tflite.raw import RawModelExecutor
 
-_BERT_INPUTS = {"ids", "mask", "segment_ids"}
 _NO_TEXT_METADATA = (
     "It has no text metadata, so it answers only Run. If it is a BERT classifier, "
     "`guide model pack` adds the vocabulary and labels that Classify needs."
@@ -23,7 +23,7 @@ _CUT_BEFORE_ITS_SCORES = (
 )
 
 
-def executor_for(model: ModelFile, options: LoadOptions) -> Executor:
+def select_executor(model: ModelFile, options: LoadOptions) -> Executor:
     """A broken classifier is refused. Served as raw, it would replace a good one for nothing."""
     metadata = model.metadata
     if not (metadata.any_tokenizer or _scores_a_string(model)):
@@ -32,17 +32,17 @@ def executor_for(model: ModelFile, options: LoadOptions) -> Executor:
                 "it is a text classifier that names no tokenizer, so its metadata is lost or "
                 "damaged. Copy it again, or pack it again with `guide model pack`."
             )
-        return _raw(model, options, _NO_TEXT_METADATA)
+        return RawModelExecutor(model, options, _NO_TEXT_METADATA)
 
     if metadata.promises_scores or options.labels is not None:
         return _classifier(model, options)
     # An embedding has the shape of scores, and would be answered with numbered labels.
     if metadata.outputs and all(each.is_made_by_a_cut for each in metadata.outputs):
-        return _raw(model, options, _CUT_BEFORE_ITS_SCORES)
+        return RawModelExecutor(model, options, _CUT_BEFORE_ITS_SCORES)
     try:
         return _classifier(model, options)
     except NotAClassifier as error:
-        return _raw(model, options, f"It answers only Run, since {error}")
+        return RawModelExecutor(model, options, f"It answers only Run, since {error}")
 
 
 def _classifier(model: ModelFile, options: LoadOptions) -> Executor:
@@ -51,24 +51,12 @@ def _classifier(model: ModelFile, options: LoadOptions) -> Executor:
         from targets.tflite.bert.executor import BertModelExecutor
 
         return BertModelExecutor(model, options)
-
-    from targets.tflite.nl_classifier.executor import NLClassifierExecutor
-
     return NLClassifierExecutor(model, options)
-
-
-def _raw(model: ModelFile, options: LoadOptions, why: str) -> Executor:
-    from targets.tflite.raw import RawModelExecutor
-
-    try:
-        return RawModelExecutor(model, options, why)
-    except DamagedFlatbuffer:
-        raise InvalidModel("the file is truncated or damaged. Copy it again.") from None
 
 
 def _scores_a_string(model: ModelFile) -> bool:
     try:
-        session = Session(model.path, Kernels("none"))
+        session = LiteRtSession(model.path, Kernels("none"))
     except RUNTIME_ERRORS:
         return False
     forms = [(each.dtype.kind, math.prod(each.shape)) for each in session.inputs]
@@ -78,7 +66,8 @@ def _scores_a_string(model: ModelFile) -> bool:
 def _has_lost_its_tokenizer(model: ModelFile) -> bool:
     """A piece cut out of a classifier on purpose still has metadata, about other ends."""
     if inputs := {each.name for each in model.metadata.inputs}:
-        return inputs == _BERT_INPUTS and any(each.label_file for each in model.metadata.outputs)
+        has_labels = any(each.label_file for each in model.metadata.outputs)
+        return inputs == set(BERT_INPUTS) and has_labels
     try:
         with zipfile.ZipFile(model.path) as archive:
             return any("vocab" in name.lower() for name in archive.namelist())

@@ -12,7 +12,8 @@ from targets import agreement
 from targets.errors import InvalidModel
 from targets.executor import LoadOptions
 from targets.families import load
-from targets.runtimes.litert import compiled, kernels
+from targets.runtimes.litert import compiled
+from targets.runtimes.litert.select_kernels import candidates
 from targets.tensors import Tensor
 from targets.tflite.edit.builder import sample_graph
 from tests.test_targets.delegate_library import compile_scaling_delegate
@@ -66,7 +67,7 @@ def weights_of(root, name):
     ],
 )
 def test_order_of_candidates(tmp_path, options, size, expected):
-    found = kernels.candidates(size, LoadOptions(prepared_folder=tmp_path, **options), [])
+    found = candidates(size, LoadOptions(prepared_folder=tmp_path, **options), [])
     assert list(map(str, found)) == expected
 
 
@@ -74,7 +75,7 @@ def test_load_with_no_prepared_folder_tries_nothing_risky():
     options = LoadOptions(
         delegate="external,npu,gpu", delegate_library="x.so", precision="fp16", weight_cache=True
     )
-    assert all(each.is_plain for each in kernels.candidates(1 << 30, options, []))
+    assert all(each.is_plain for each in candidates(1 << 30, options, []))
 
 
 @pytest.mark.parametrize(

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from targets.runtimes.litert.kernels import Kernels
-from targets.runtimes.litert.session import Session
+from targets.runtimes.litert import Kernels
+from targets.runtimes.litert.session import LiteRtSession
 from targets.tflite.bert.shortening.first_token import narrow_to_first_token
 from targets.tflite.bert.shortening.heads import separate_heads
 from targets.tflite.edit.graph import Graph
 
 
 def scores(graph):
-    session = Session(graph.serialise(), Kernels())
+    session = LiteRtSession(graph.serialise(), Kernels())
     ids = np.random.default_rng(0).integers(16_000, size=(1, 128), dtype=np.int32)
     session.run([ids, np.zeros_like(ids), np.ones_like(ids)])
     return session.read_all()[0]

@@ -7,7 +7,8 @@ from ai_edge_litert import schema_py_generated as schema
 from targets.errors import IncompleteModel, InvalidModel
 from targets.executor import LoadOptions
 from targets.families import load
-from targets.runtimes.litert import select_kernels, session
+from targets.runtimes.litert import session
+from targets.runtimes.litert.select_kernels import select_kernels
 from targets.tflite.edit.builder import GraphBuilder
 from targets.tflite.edit.graph import options
 from targets.tflite.format.metadata import TokenizerKind
@@ -152,7 +153,7 @@ def test_settings_in_use_are_reported(serve):
 
 @pytest.mark.parametrize(("cpus", "threads"), [(2, 2), (16, 4)])
 def test_large_models_get_a_thread_pool(cpus, threads):
-    _, kernels, _ = select_kernels.start(lambda _: None, 100 << 20, LoadOptions(usable_cpus=cpus))
+    _, kernels, _ = select_kernels(lambda _: None, 100 << 20, LoadOptions(usable_cpus=cpus))
     assert kernels.num_threads == threads
 
 

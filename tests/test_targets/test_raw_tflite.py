@@ -7,8 +7,8 @@ from ai_edge_litert.interpreter import Interpreter
 
 from guide.tflite import ModelWriter
 from targets.errors import InvalidInput, InvalidModel
-from targets.runtimes.litert.kernels import Kernels
-from targets.runtimes.litert.session import Session
+from targets.runtimes.litert import Kernels
+from targets.runtimes.litert.session import LiteRtSession
 from targets.tensors import Tensor
 from targets.tflite.edit.graph import Graph, options
 from tools import tiny_models as tiny
@@ -71,7 +71,7 @@ def test_resource_variable_starts_afresh(serve, reference_data):
         session.run([x])
         return session.read_all()[0]
 
-    kept = Session(model, Kernels())
+    kept = LiteRtSession(model, Kernels())
     assert [answer(kept), answer(kept)] == [14, 98]
     executor = serve(model)
     assert [executor.run([Tensor(x)])[0].array for _ in range(2)] == [14, 14]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from targets.tflite.bert.characters import OTHER_PUNCTUATION
 from targets.tflite.bert.tokenizer import BertTokenizer
-from targets.tflite.nl_classifier.tokenizer import RegexTokenizer
+from targets.tflite.nl_classifier import RegexTokenizer
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "a", "ab", "##a", "##b", "é", "##é", "-", "中"]
 BERT = BertTokenizer([piece.encode() for piece in PIECES])

@@ -92,7 +92,7 @@ def pack(
     """Make a bare BERT graph a text classifier, by adding a vocabulary, labels and metadata."""
     from guide._model_io import write_model
     from targets.tflite.edit.packing import pack_bert_classifier
-    from targets.tflite.writer.source import Source
+    from targets.tflite.writer.source import SourceModel
 
     check_output(output, path, vocabulary, labels)
     pieces = _read_list(vocabulary, encoding)
@@ -103,7 +103,7 @@ def pack(
         )
     with _tflite_file(path) as file:
         graph = file.read_bytes()
-        Source.parse(graph)  # Packing trusts its graph to be whole.
+        SourceModel.parse(graph)  # Packing trusts its graph to be whole.
         packed = pack_bert_classifier(
             graph,
             vocabulary=pieces,

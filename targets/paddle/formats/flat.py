@@ -5,9 +5,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from targets.flatbuffer import FlatbufferTable
 from targets.paddle.formats.cursor import Cursor, damaged, tensor
 from targets.paddle.program import DTYPES, Operator, Variable
-from targets.tflite.format.flatbuffer import Table
 
 # An attribute's slot and `struct` format, by its type.
 _SCALARS = {0: (2, "i"), 1: (3, "f"), 6: (8, "?"), 8: (10, "i"), 9: (11, "q"), 15: (14, "d")}
@@ -40,19 +40,19 @@ def read_weight_stream(cursor: Cursor) -> dict[str, NDArray[Any]]:
     return dict(weights)
 
 
-def _root(data: bytes) -> Table:
+def _root(data: bytes) -> FlatbufferTable:
     if len(data) % 4:  # Otherwise a cut through the final padding would pass.
         raise damaged()
-    return Table.root(data)
+    return FlatbufferTable.root(data)
 
 
-def _operator(table: Table) -> Operator:
+def _operator(table: FlatbufferTable) -> Operator:
     inputs, outputs = ({s.text(0): s.texts(1) for s in table.tables(side)} for side in (1, 2))
     attributes = {attribute.text(0): _value(attribute) for attribute in table.tables(3)}
     return Operator(table.text(0), inputs, outputs, attributes)
 
 
-def _variable(table: Table) -> tuple[str, Variable]:
+def _variable(table: FlatbufferTable) -> tuple[str, Variable]:
     name = table.text(0)
     if (kind := table.table(1)) and (dense := kind.table(2)) and (declared := dense.table(0)):
         shape = tuple(_numbers(declared, 1, "q"))
@@ -60,14 +60,14 @@ def _variable(table: Table) -> tuple[str, Variable]:
     return name, Variable()
 
 
-def _weight(table: Table) -> tuple[str, NDArray[Any]]:
+def _weight(table: FlatbufferTable) -> tuple[str, NDArray[Any]]:
     name = table.text(1)
     if not (stored := table.table(3)):
         raise damaged(f"the weight {name!r}")
     return name, tensor(name, stored.number(3, "i"), _numbers(stored, 2, "q"), stored.blob(4))
 
 
-def _value(attribute: Table) -> Any:
+def _value(attribute: FlatbufferTable) -> Any:
     kind = attribute.number(1, "i")
     if kind in _SCALARS:
         slot, code = _SCALARS[kind]
@@ -80,6 +80,6 @@ def _value(attribute: Table) -> Any:
     return attribute.texts(7) if kind == _TEXTS else None
 
 
-def _numbers(table: Table, slot: int, code: str) -> list[Any]:
+def _numbers(table: FlatbufferTable, slot: int, code: str) -> list[Any]:
     data = table.blob(slot, struct.calcsize(code))
     return [number for (number,) in struct.iter_unpack(f"<{code}", data)]

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from targets.errors import IncompleteModel, InvalidModel
+from targets.flatbuffer import DamagedFlatbuffer
 from targets.paddle.formats import flat, sequential
 from targets.paddle.formats.cursor import Cursor, damaged
 from targets.paddle.formats.detection import HEADERLESS_PROGRAM, HEADERLESS_WEIGHTS
 from targets.paddle.program import Program
-from targets.tflite.format.flatbuffer import DamagedFlatbuffer
 
 _OPTIMISER_VERSION_BYTES = 16
 # By meta version.

@@ -17,8 +17,7 @@ from ai_edge_litert.options import CpuOptions, GpuOptions, HardwareAccelerator, 
 from numpy.typing import NDArray
 
 from targets.prepared import prepare_once
-from targets.runtimes.litert.kernels import Kernels
-from targets.runtimes.litert.session import RUNTIME_VERSION, Arrays, TensorSpec
+from targets.runtimes.litert import RUNTIME_VERSION, Arrays, Kernels, TensorSpec
 
 WEIGHTS_FILE = "weights.xnnpack"
 

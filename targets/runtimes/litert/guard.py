@@ -9,16 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from targets import agreement
+from targets.delegates import ON_THE_CPU
 from targets.prepared import prepare_once
-from targets.runtimes.litert.kernels import Kernels
-from targets.runtimes.litert.session import (
-    RUNTIME_ERRORS,
-    RUNTIME_VERSION,
-    Run,
-    Session,
-    TensorSpec,
-)
-from targets.tflite.format.structure import Structure
+from targets.runtimes.litert import RUNTIME_ERRORS, RUNTIME_VERSION, Kernels, TensorSpec
+from targets.runtimes.litert.session import LiteRtSession, RecordedRun
 
 _ANSWERS_FILE = "answers.npz"
 
@@ -27,10 +21,13 @@ class NothingToCompare(Exception):
     """Plain kernels cannot run the graph, as when it is compiled for one accelerator."""
 
 
-def disagreement(runs: Sequence[Run], kernels: Kernels, root: Path) -> str | None:
+def disagreement(
+    runs: Sequence[RecordedRun], kernels: Kernels, root: Path, *, is_quantised: bool
+) -> str | None:
     """How the runs differ from the plain model's, or None. Raises NothingToCompare."""
     if not runs:
         return "no input is known on which to compare them"
+    tolerance = agreement.REDUCED if kernels.fp16 else agreement.exact(is_quantised=is_quantised)
     expected = iter(_kept(runs, root, lambda: _repeat(runs, kernels.num_threads)))
     # Each output is judged apart, or the median of the rest could hide it.
     pairs: dict[tuple[str | None, TensorSpec], list[tuple[NDArray[Any], NDArray[Any]]]] = {}
@@ -46,17 +43,9 @@ def disagreement(runs: Sequence[Run], kernels: Kernels, root: Path) -> str | Non
         if spec.dtype.kind != "f" and not spec.scale:
             return "outputs that are not scores differ"
         plains, actuals = zip(*(_as_scores(spec, *pair) for pair in answers), strict=True)
-        if violation := _tolerance(runs[0].session.model, kernels).violation(plains, actuals):
+        if violation := tolerance.violation(plains, actuals):
             return violation
     return None
-
-
-def _tolerance(
-    model: Path | bytes, kernels: Kernels
-) -> agreement.Tolerance | agreement.ReducedPrecision:
-    if kernels.fp16:
-        return agreement.REDUCED
-    return agreement.QUANTISED if Structure(model).is_quantised() else agreement.FLOAT
 
 
 def _as_scores(
@@ -72,13 +61,13 @@ def _as_scores(
     return both[0], both[1]
 
 
-def remember(plain_runs: Sequence[Run], root: Path) -> None:
+def remember(plain_runs: Sequence[RecordedRun], root: Path) -> None:
     """Keep these answers, so that no plain model is ever loaded beside a candidate."""
     _kept(plain_runs, root, lambda: [output for run in plain_runs for output in run.outputs])
 
 
 def _kept(
-    runs: Sequence[Run], root: Path, answer: Callable[[], list[NDArray[Any]]]
+    runs: Sequence[RecordedRun], root: Path, answer: Callable[[], list[NDArray[Any]]]
 ) -> list[NDArray[Any]]:
     """Every output of every run. They are kept, so that later loads never hold the plain model."""
 
@@ -90,15 +79,15 @@ def _kept(
         return list(answers.values())
 
 
-def _repeat(runs: Sequence[Run], num_threads: int) -> list[NDArray[Any]]:
-    for delegate in ("xnnpack", "none"):
-        twins: dict[Session, Session] = {}
+def _repeat(runs: Sequence[RecordedRun], num_threads: int) -> list[NDArray[Any]]:
+    for delegate in ON_THE_CPU:
+        twins: dict[LiteRtSession, LiteRtSession] = {}
         answers = []
         try:
             for run in runs:
                 if (session := run.session) not in twins:
                     plain = Kernels(delegate, num_threads, afresh=session.kernels.afresh)
-                    twins[session] = Session(session.model, plain, session.signature)
+                    twins[session] = LiteRtSession(session.model, plain, session.signature)
                 twins[session].run(run.inputs)
                 answers += twins[session].read_all()
         except RUNTIME_ERRORS:
@@ -107,7 +96,7 @@ def _repeat(runs: Sequence[Run], num_threads: int) -> list[NDArray[Any]]:
     raise NothingToCompare
 
 
-def _fingerprint(runs: Sequence[Run]) -> str:
+def _fingerprint(runs: Sequence[RecordedRun]) -> str:
     digest = hashlib.sha256()
     for run in runs:
         model = run.session.model

@@ -1,59 +1,34 @@
 """Runs one TFLite graph, on whichever of LiteRT's two APIs its kernels need."""
 
 import ctypes
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-import ai_edge_litert
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
 from numpy.typing import NDArray
 
-from targets.runtimes.litert.kernels import Kernels
-
-RUNTIME_VERSION: str = ai_edge_litert.__version__
-RUNTIME_ERRORS = (RuntimeError, ValueError)
-"""What LiteRT raises for a graph that it cannot load or run."""
-
-Arrays = Sequence[NDArray[Any]]
+from targets.runtimes.litert import Arrays, Kernels, TensorSpec
 
 
 @dataclass(frozen=True)
-class TensorSpec:
-    """An input or output."""
-
-    index: int
-    name: str
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
-    signature: tuple[int, ...]
-    """The shape, with -1 where it can be resized."""
-    scale: float
-    """Zero unless the tensor is quantised."""
-    zero_point: int
-
-    def describe(self) -> str:
-        return f"{self.dtype.name} {list(self.signature)}"
-
-
-@dataclass(frozen=True)
-class Run:
-    session: "Session"
+class RecordedRun:
+    session: "LiteRtSession"
     inputs: Arrays
     outputs: Arrays
 
 
-_recorded: ContextVar[list[Run] | None] = ContextVar("recorded", default=None)
+_recorded: ContextVar[list[RecordedRun] | None] = ContextVar("recorded", default=None)
 
 
 @contextmanager
-def recording() -> Iterator[list[Run]]:
+def recording() -> Iterator[list[RecordedRun]]:
     """Collects the runs of every session, for the guard to repeat on plain kernels."""
-    runs: list[Run] = []
+    runs: list[RecordedRun] = []
     token = _recorded.set(runs)
     try:
         yield runs
@@ -61,7 +36,7 @@ def recording() -> Iterator[list[Run]]:
         _recorded.reset(token)
 
 
-class Session:
+class LiteRtSession:
     """A graph, ready to run. Every method may raise one of RUNTIME_ERRORS.
 
     With a `signature`, it is that entry point, and its tensors go by the signature's names.
@@ -100,7 +75,7 @@ class Session:
         self._has_run = True
         self._engine.run(arrays)
         if (runs := _recorded.get()) is not None:
-            runs.append(Run(self, [array.copy() for array in arrays], self.read_all()))
+            runs.append(RecordedRun(self, [array.copy() for array in arrays], self.read_all()))
 
     def read(self, output: TensorSpec) -> NDArray[Any]:
         """A copy of an output of the last run."""
@@ -113,11 +88,6 @@ class Session:
         """Every tensor's shape in the last run. Only built-in kernels keep them all up to date."""
         specs = map(_spec, self._interpreter.get_tensor_details())
         return {spec.index: spec.shape for spec in specs}
-
-
-def reason(error: Exception) -> str:
-    """LiteRT's message, on one line."""
-    return " ".join(str(error).split())[:300].rstrip(".")
 
 
 class _Engine(Protocol):
@@ -177,7 +147,7 @@ def _interpreter(model: Path | bytes, kernels: Kernels) -> Any:
         model_path=str(model) if isinstance(model, Path) else None,
         model_content=model if isinstance(model, bytes) else None,
         num_threads=kernels.num_threads,
-        experimental_delegates=[load_library(kernels)] if is_external else None,
+        experimental_delegates=[_load_library(kernels)] if is_external else None,
         experimental_op_resolver_type=(
             OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
             if kernels.delegate == "none"
@@ -190,7 +160,7 @@ def _interpreter(model: Path | bytes, kernels: Kernels) -> Any:
     return interpreter
 
 
-def load_library(kernels: Kernels) -> Any:
+def _load_library(kernels: Kernels) -> Any:
     """The external delegate that the kernels name. Raises one of RUNTIME_ERRORS."""
     try:
         # LiteRT's own loader fails again, noisily, while it clears up after either of these.

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.runtimes.litert.kernels import Kernels
-from targets.runtimes.litert.session import Session
+from targets.runtimes.litert import Kernels
+from targets.runtimes.litert.session import LiteRtSession
 
 # Resizing the graph takes as long as scoring a host name, so it is not worth it for fewer texts.
 _FEWEST_TOGETHER = 3
@@ -22,7 +22,7 @@ class CompactScorer:
         self._graph = graph
         self._kernels = kernels
         self._most_sessions = most_sessions
-        self._sessions: dict[int, Session] = {}
+        self._sessions: dict[int, LiteRtSession] = {}
         """The least recently used comes first."""
 
     def score(self, ids: Sequence[int]) -> NDArray[np.float32]:
@@ -42,7 +42,7 @@ class CompactScorer:
         scores = session.read(session.outputs[0])
         return [scores[row, 0, 0] for row in range(len(texts))]
 
-    def _spare_session(self) -> Session:
+    def _spare_session(self) -> LiteRtSession:
         if len(self._sessions) < self._most_sessions:
-            return Session(self._graph, self._kernels)
+            return LiteRtSession(self._graph, self._kernels)
         return self._sessions.pop(next(iter(self._sessions)))

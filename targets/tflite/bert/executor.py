@@ -8,43 +8,41 @@ from functools import partial
 from pathlib import Path
 
 from targets.errors import InvalidModel
-from targets.executor import Capabilities, Classification, LoadOptions
+from targets.executor import Capabilities, Classification, Executor, LoadOptions
 from targets.labels import numbered_labels
-from targets.runtimes.litert.kernels import Kernels, side_by_side
-from targets.runtimes.litert.select_kernels import start
-from targets.runtimes.litert.session import RUNTIME_ERRORS, reason
+from targets.runtimes.litert import RUNTIME_ERRORS, Kernels, reason
+from targets.runtimes.litert.select_kernels import replica_count
 from targets.tflite.bert.replicas import Lanes
 from targets.tflite.bert.scorer import Scorer
 from targets.tflite.bert.tokenizer import BertTokenizer
 from targets.tflite.bert.tuned_graphs import Graphs, Plan, affordable_graphs
+from targets.tflite.classifier import NotAClassifier, choose_labels, plain_entry_points
 from targets.tflite.format.metadata import TokenizerKind
 from targets.tflite.format.model_file import ModelFile
-from targets.tflite.raw import AlsoRunsTensors
-from targets.tflite.scores import NotAClassifier, choose_labels
+from targets.tflite.raw import start
 
 MOST_DYNAMIC_TOKENS = 512
 """The original never truncates for a dynamic graph, but attention's cost is quadratic."""
 _PROBE_PIECES = (1, 2, 2, 3, 3, 4, 5, 6, 8, 10, 12, 14)
 
 
-class BertModelExecutor(AlsoRunsTensors):
+class BertModelExecutor(Executor):
     name = "BertModelExecutor"
 
     def __init__(self, model: ModelFile, options: LoadOptions) -> None:
-        self._graph_path, self._is_stateful = model.path, model.is_stateful
         self._tokenizer = _tokenizer(model)
         self._start(model, options)
+        self.run = plain_entry_points(model, self.delegate, self.num_threads).answer
         self._lanes.warm_up()  # Only now, in the memory of a delivered graph that is not needed.
 
     def _start(self, model: ModelFile, options: LoadOptions) -> None:
         tokenizer = self._tokenizer
-        lanes = min(side_by_side(model.size, options), affordable_graphs(2 * model.size))
+        lanes = min(replica_count(model.size, options), affordable_graphs(2 * model.size))
         (delivered, classes), kernels, notes = start(
-            lambda kernels: _try_out(model, tokenizer, kernels),
-            model.size,
+            model,
             replace(options, num_threads=1) if lanes > 1 else options,
+            partial(_try_out, model, tokenizer),
             probe=lambda tried: _probe(tried[0], tokenizer),
-            is_stateful=model.is_stateful,
         )
         _check_vocabulary_fits(delivered, tokenizer)
         self._labels = choose_labels(model, delivered.output_position, classes, options)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from targets.agreement import Scores
 from targets.cores import share_out
-from targets.runtimes.litert.kernels import Kernels
+from targets.runtimes.litert import Kernels
 from targets.tflite.bert.compact_scorer import CompactScorer
 from targets.tflite.bert.scorer import Scorer
 from targets.tflite.bert.tuned_graphs import Graphs, affordable_graphs

@@ -8,26 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from targets.errors import InvalidModel
-from targets.runtimes.litert.kernels import Kernels
-from targets.runtimes.litert.session import Session, TensorSpec
-from targets.tflite.format.metadata import Metadata
-from targets.tflite.scores import NotAClassifier, check_scores, find_tensor, read_scores
-
-_ROLES = ("ids", "segment_ids", "mask")
-"""The inputs' names in the metadata, in the order assumed when any is missing."""
+from targets.runtimes.litert import Kernels, TensorSpec
+from targets.runtimes.litert.session import LiteRtSession
+from targets.tflite.classifier import NotAClassifier, check_scores, find_tensor, read_scores
+from targets.tflite.format.metadata import BERT_INPUTS, Metadata
 
 
 class Scorer:
     """One graph: the delivered one, or a shorter one made from it."""
 
     def __init__(self, model: Path | bytes, metadata: Metadata, kernels: Kernels) -> None:
-        self._session = session = Session(model, kernels)
+        self._session = session = LiteRtSession(model, kernels)
         self.length = _fixed_length(session.inputs)
         """None if the graph takes any length."""
 
         names = [each.name for each in metadata.inputs[:3]]
-        self.has_named_inputs = sorted(names) == sorted(_ROLES)
-        roles = names if self.has_named_inputs else list(_ROLES)
+        self.has_named_inputs = sorted(names) == sorted(BERT_INPUTS)
+        roles = names if self.has_named_inputs else list(BERT_INPUTS)
         self.ids_position, self._mask = roles.index("ids"), roles.index("mask")
         self._dtypes = [each.dtype for each in session.inputs]
 

@@ -8,8 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from targets.prepared import prepare_once
-from targets.runtimes.litert.kernels import Kernels
-from targets.runtimes.litert.session import RUNTIME_VERSION
+from targets.runtimes.litert import RUNTIME_VERSION, Kernels
 
 COMPACT_FILE = "compact.tflite"
 _PLAN_FILE = "plan.json"

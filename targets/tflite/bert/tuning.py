@@ -7,8 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from targets import agreement
-from targets.runtimes.litert.kernels import Kernels
-from targets.runtimes.litert.session import RUNTIME_ERRORS, reason
+from targets.runtimes.litert import RUNTIME_ERRORS, Kernels, reason
 from targets.tflite.bert.compact_scorer import CompactScorer
 from targets.tflite.bert.scorer import Scorer
 from targets.tflite.bert.shortening.compact import compact
@@ -149,5 +148,5 @@ class Tuner:
     def _violation(
         self, probes: Sequence[Sequence[int]], scores: Sequence[agreement.Scores]
     ) -> str | None:
-        tolerance = agreement.QUANTISED if self._graph.has_quantised_layers() else agreement.FLOAT
+        tolerance = agreement.exact(is_quantised=self._graph.has_quantised_layers())
         return tolerance.violation(list(map(self._delivered.score, probes)), scores)

@@ -5,8 +5,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from targets.runtimes.litert.kernels import Kernels
-from targets.runtimes.litert.session import Session
+from targets.runtimes.litert import Kernels
+from targets.runtimes.litert.session import LiteRtSession
 from targets.tflite.edit.graph import ABSENT, Graph
 
 _READS_ONLY_SHAPES = {"RANK", "SHAPE", "ZEROS_LIKE"}
@@ -20,7 +20,7 @@ def fold_constants(graph: Graph, example: Sequence[NDArray[Any]]) -> Graph:
     foldable = _foldable_tensors(graph)
     observed = graph.copy()
     observed.subgraph.outputs += foldable
-    session = Session(observed.serialise(), Kernels(delegate="none"))
+    session = LiteRtSession(observed.serialise(), Kernels(delegate="none"))
     session.run(example)
 
     folded = graph.copy()

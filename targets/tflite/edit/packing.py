@@ -6,12 +6,10 @@ import zipfile
 from collections.abc import Mapping, Sequence
 
 from targets.errors import InvalidModel
+from targets.tflite.edit import metadata_writer
 from targets.tflite.edit.graph import Graph
-from targets.tflite.format import metadata_writer
-from targets.tflite.format.metadata import METADATA_NAME
-from targets.tflite.format.metadata_writer import LABEL_FILE, VOCABULARY_FILE
-
-BERT_INPUTS = ("ids", "segment_ids", "mask")
+from targets.tflite.edit.metadata_writer import LABEL_FILE, VOCABULARY_FILE
+from targets.tflite.format.metadata import BERT_INPUTS, METADATA_NAME
 
 _NEEDED_PIECES = ("[CLS]", "[SEP]", "[UNK]")
 # In this order, since `token_type_ids` ends like `input_ids`.
@@ -32,7 +30,7 @@ def pack_bert_classifier(
 ) -> bytes:
     """A file for BertNLClassifier and MediaPipe's TextClassifier. Raises InvalidModel.
 
-    `graph` must be whole, which `Source.parse` checks.
+    `graph` must be whole, which `SourceModel.parse` checks.
     `input_names` is BERT_INPUTS in the graph's order. By default the tensors' names tell it.
     Earlier classifier metadata and packed files are replaced.
     """

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from targets.tflite.format.flatbuffer import DamagedFlatbuffer, Table
+from targets.flatbuffer import DamagedFlatbuffer, FlatbufferTable
 
 METADATA_NAME = "TFLITE_METADATA"
+BERT_INPUTS = ("ids", "segment_ids", "mask")
+"""A BERT's inputs, in the order assumed when any is not named."""
 ABOUT_SLOTS = {"name": 0, "description": 1, "version": 2, "author": 4, "license": 5}
 MADE_BY_A_CUT = "An inner tensor of the model that this one was cut from."
 """The description that the model writer gives to a new input or output."""
@@ -56,7 +58,7 @@ class Metadata:
 def read_metadata(model: bytes) -> Metadata:
     """A model's metadata, empty if it has none. Raises DamagedFlatbuffer."""
     data = _metadata_buffer(model)
-    subgraphs = Table.root(data).tables(3) if data else []
+    subgraphs = FlatbufferTable.root(data).tables(3) if data else []
     if not subgraphs:
         return Metadata()
     return Metadata(
@@ -71,11 +73,15 @@ def read_about(model: bytes) -> dict[str, str]:
     data = _metadata_buffer(model)
     if not data:
         return {}
-    return {key: text for key, slot in ABOUT_SLOTS.items() if (text := Table.root(data).text(slot))}
+    return {
+        key: text
+        for key, slot in ABOUT_SLOTS.items()
+        if (text := FlatbufferTable.root(data).text(slot))
+    }
 
 
 def _metadata_buffer(model: bytes) -> bytes | None:
-    root = Table.root(model)
+    root = FlatbufferTable.root(model)
     entry = next((entry for entry in root.tables(6) if entry.text(0) == METADATA_NAME), None)
     if entry is None:
         return None
@@ -89,7 +95,7 @@ def _metadata_buffer(model: bytes) -> bytes | None:
     return data
 
 
-def _tensor(table: Table) -> TensorMetadata:
+def _tensor(table: FlatbufferTable) -> TensorMetadata:
     files = table.tables(6)
     has_labels = files and files[0].number(2, "b") == _TENSOR_AXIS_LABELS
     return TensorMetadata(
@@ -100,7 +106,7 @@ def _tensor(table: Table) -> TensorMetadata:
     )
 
 
-def _tokenizer(process_units: list[Table]) -> TokenizerMetadata | None:
+def _tokenizer(process_units: list[FlatbufferTable]) -> TokenizerMetadata | None:
     for unit in process_units:
         kind, options = unit.number(0, "B"), unit.table(1)
         if options is None or kind not in list(TokenizerKind):

@@ -1,4 +1,7 @@
-"""A .tflite file: a flatbuffer, then perhaps a zip of the files that its metadata names."""
+"""A .tflite file: a flatbuffer, then perhaps a zip of the files that its metadata names.
+
+This reads what the runtime does not tell. Numbers are slots and values in TFLite's schema.
+"""
 
 import io
 import struct
@@ -9,9 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from targets.errors import InvalidModel
-from targets.tflite.format.flatbuffer import DamagedFlatbuffer
+from targets.flatbuffer import DamagedFlatbuffer, FlatbufferTable
 from targets.tflite.format.metadata import Metadata, TokenizerMetadata, read_metadata
-from targets.tflite.format.structure import Structure
+
+_QUANTISED_TYPES = {3, 7, 9, 17}  # UINT8, INT16, INT8, INT4.
+_CALL_ONCE = 129
+_STATE_WRITERS = {138, 144}  # HASHTABLE_IMPORT, ASSIGN_VARIABLE.
+_RANDOM_OPERATORS = {146, 148, 149}  # RANDOM_STANDARD_NORMAL, RANDOM_UNIFORM, MULTINOMIAL.
+_WEIGHTED_OPERATORS = {3, 4, 9, 126}  # CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED, BATCH_MATMUL.
 
 _MOST_PACKED_BYTES = 256 << 20
 
@@ -28,25 +36,38 @@ _ZIP_ERRORS = (
 
 
 @dataclass(frozen=True)
+class SignatureDef:
+    key: str
+    subgraph: int
+    inputs: dict[str, int]
+    """Tensors' indices, by the signature's names for them."""
+
+
+@dataclass(frozen=True)
 class ModelFile:
     path: Path
     size: int
     metadata: Metadata
     packed_files: Mapping[str, bytes]
+    signatures: list[SignatureDef]
     is_stateful: bool
+    """Whether one run can leave something behind for the next."""
+    is_quantised: bool
+    """Whether it has layers that may run on integers, and so round their activations."""
 
     @classmethod
     def read(cls, path: Path) -> "ModelFile":
         data = path.read_bytes()
         try:
-            metadata, is_stateful = read_metadata(data), Structure(data).is_stateful()
+            metadata, signatures = read_metadata(data), _signatures(data)
+            is_stateful, is_quantised = _traits(data)
         except DamagedFlatbuffer:
             raise InvalidModel(
                 f"the file is truncated or damaged: its graph or metadata does not fit in its "
                 f"{len(data):,} bytes. Copy it again."
             ) from None
         packed_files = _unpack(data) if _names_files(metadata) else {}
-        return cls(path, len(data), metadata, packed_files, is_stateful)
+        return cls(path, len(data), metadata, packed_files, signatures, is_stateful, is_quantised)
 
     def lines(self, name: str) -> list[bytes]:
         """A packed text file as the original library reads it: split on LF, without empty lines."""
@@ -60,6 +81,57 @@ class ModelFile:
                 "Pack the model again with its vocabulary."
             )
         return lines
+
+
+def check_size(data: bytes) -> None:
+    """For readers with no limit of their own: raises DamagedFlatbuffer if the graph is vast."""
+    _signatures(data)
+    for subgraph in FlatbufferTable.root(data).tables(2):
+        for tensor in subgraph.tables(0):
+            tensor.blob(3)  # Its name.
+        for node in (subgraph, *subgraph.tables(3)):
+            node.blob(1, item_size=4)  # Its inputs, and then its outputs.
+            node.blob(2, item_size=4)
+
+
+def _signatures(data: bytes) -> list[SignatureDef]:
+    return [
+        SignatureDef(
+            key=entry.text(2),
+            subgraph=entry.number(4, "I"),
+            inputs={each.text(0): each.number(1, "I") for each in entry.tables(0)},
+        )
+        for entry in FlatbufferTable.root(data).tables(7)
+    ]
+
+
+def _traits(data: bytes) -> tuple[bool, bool]:
+    """Whether the graph is stateful, and whether it is quantised."""
+    root = FlatbufferTable.root(data)
+    codes = [max(code.number(0, "b"), code.number(3, "i")) for code in root.tables(1)]
+    tensors = [tensor for subgraph in root.tables(2) for tensor in subgraph.tables(0)]
+    is_stateful = (
+        not _RANDOM_OPERATORS.isdisjoint(codes)
+        or any(tensor.number(5, "B") for tensor in tensors)
+        or (not _STATE_WRITERS.isdisjoint(codes) and _writes_after_start(root, codes))
+    )
+    is_quantised = not _WEIGHTED_OPERATORS.isdisjoint(codes) and any(
+        tensor.number(1, "b") in _QUANTISED_TYPES for tensor in tensors
+    )
+    return is_stateful, is_quantised
+
+
+def _writes_after_start(root: FlatbufferTable, codes: list[int]) -> bool:
+    """A vocabulary table that CALL_ONCE fills holds nothing of any caller's."""
+    writers, initialisers, by_index = set(), set(), dict(enumerate(codes))
+    for index, subgraph in enumerate(root.tables(2)):
+        for operator in subgraph.tables(3):
+            code = by_index.get(operator.number(0, "I"))
+            if code in _STATE_WRITERS:
+                writers.add(index)
+            elif code == _CALL_ONCE and (options := operator.table(4)):
+                initialisers.add(options.number(0, "i"))
+    return not writers <= initialisers
 
 
 def all_packed_files(data: bytes, metadata: Metadata) -> dict[str, bytes]:

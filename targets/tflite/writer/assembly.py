@@ -9,6 +9,7 @@ from ai_edge_litert import schema_py_generated as schema
 from flatbuffers.builder import BuilderSizeError
 
 from targets.errors import InvalidInput, InvalidModel
+from targets.flatbuffer import DamagedFlatbuffer
 from targets.tflite.edit.graph import (
     ABSENT,
     Graph,
@@ -18,10 +19,9 @@ from targets.tflite.edit.graph import (
     builtin_of,
     least_version,
 )
+from targets.tflite.edit.metadata_writer import Ends, rearranged
 from targets.tflite.edit.packing import append_files
-from targets.tflite.format.flatbuffer import DamagedFlatbuffer
 from targets.tflite.format.metadata import METADATA_NAME
-from targets.tflite.format.metadata_writer import Ends, rearranged
 from targets.tflite.writer.cut import Cut, whole
 from targets.tflite.writer.references import (
     called_subgraphs,
@@ -29,7 +29,7 @@ from targets.tflite.writer.references import (
     renumber_calls,
     renumbered_quantisation,
 )
-from targets.tflite.writer.source import Source, operator_label
+from targets.tflite.writer.source import SourceModel, operator_label
 
 CustomOptions: TypeAlias = Callable[[int, int], bytes | None]
 """From a subgraph and one of its operators to new options, or None to keep the old."""
@@ -39,7 +39,7 @@ _LISTS_OF_INDICES = ("model_control_dependencies", "OfflineMemoryAllocation")
 
 
 def assemble(
-    source: Source,
+    source: SourceModel,
     cuts: Mapping[int, Cut],
     custom_options: CustomOptions,
     *,
@@ -58,7 +58,7 @@ def assemble(
     return append_files(flatbuffer, source.packed_files)
 
 
-def _check_operators(source: Source, cuts: Mapping[int, Cut], subgraph: int) -> None:
+def _check_operators(source: SourceModel, cuts: Mapping[int, Cut], subgraph: int) -> None:
     graph = source.graph(subgraph)
     for step in cuts[subgraph].plan:
         operator = graph.operators[step]
@@ -95,7 +95,7 @@ class _Assembly:
 
     def __init__(
         self,
-        source: Source,
+        source: SourceModel,
         cuts: Mapping[int, Cut],
         custom_options: CustomOptions,
         shape_signatures: bool,

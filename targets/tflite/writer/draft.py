@@ -7,7 +7,7 @@ from targets.errors import InvalidInput
 from targets.tflite.writer.assembly import assemble
 from targets.tflite.writer.cut import Cut, make_cut, whole, without
 from targets.tflite.writer.references import called_subgraphs
-from targets.tflite.writer.source import Source, check_range, operator_kind
+from targets.tflite.writer.source import SourceModel, check_range, operator_kind
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +40,7 @@ class OperatorInfo:
 class Draft:
     """A method that raises InvalidInput has changed nothing."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceModel) -> None:
         self._source = source
         self._cuts = [whole(graph) for graph in source.graphs]
         self._unused: list[set[int]] = [set() for _ in self._cuts]

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from targets.errors import InvalidInput, InvalidModel
+from targets.flatbuffer import DamagedFlatbuffer
 from targets.tflite.edit.graph import ABSENT, Graph, Operator, as_text
-from targets.tflite.format.flatbuffer import DamagedFlatbuffer
 from targets.tflite.format.metadata import Metadata, read_metadata
-from targets.tflite.format.model_file import all_packed_files
-from targets.tflite.format.structure import Structure
+from targets.tflite.format.model_file import all_packed_files, check_size
 from targets.tflite.writer.references import intermediates, quantisation_tensors
 
 # The schema's reader checks nothing, so damage shows as whatever the next step raises.
@@ -22,7 +21,7 @@ _MOST_SUGGESTIONS = 4
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceModel:
     """Nothing changes it once it is read."""
 
     model: Any
@@ -30,12 +29,12 @@ class Source:
     packed_files: Mapping[str, bytes]
 
     @classmethod
-    def parse(cls, data: bytes) -> "Source":
+    def parse(cls, data: bytes) -> "SourceModel":
         """Raises InvalidModel."""
         if data[4:8] != b"TFL3":
             raise InvalidModel("it is not a TFLite file. Check that the right file was given.")
         try:
-            Structure(data).check_size()
+            check_size(data)
             model = Graph.parse(data).model
             _check_indices(model)
             _inline_custom_options(model, data)

@@ -6,17 +6,16 @@ from functools import cache
 from pathlib import Path
 
 from targets.errors import InvalidInput, InvalidModel
+from targets.flatbuffer import DamagedFlatbuffer
 from targets.tflite.description import describe_file
+from targets.tflite.edit import metadata_writer
 from targets.tflite.edit.builder import GraphBuilder
 from targets.tflite.edit.graph import Graph
-from targets.tflite.edit.packing import BERT_INPUTS, pack, pack_bert_classifier
-from targets.tflite.format import metadata_writer
-from targets.tflite.format.flatbuffer import DamagedFlatbuffer
-from targets.tflite.format.metadata import TokenizerKind, read_about
+from targets.tflite.edit.packing import pack, pack_bert_classifier
+from targets.tflite.format.metadata import BERT_INPUTS, TokenizerKind, read_about
 from targets.tflite.format.model_file import ModelFile
-from targets.tflite.format.structure import Structure
 from targets.tflite.writer.draft import Draft
-from targets.tflite.writer.source import Source
+from targets.tflite.writer.source import SourceModel
 from tools.fuzz.harness import Harness, reference_files, require_plain
 from tools.tiny_models import word_vector_graph
 
@@ -69,14 +68,11 @@ def _metadata(folder: Path) -> Iterator[bytes]:
 def _check_file(data: bytes, folder: Path) -> None:
     with suppress(InvalidModel):
         _read(data, folder)
-    with suppress(DamagedFlatbuffer):
-        Structure(data).signatures()
-        Structure(data).is_quantised()
     require_plain(describe_file(folder / "model.tflite"))
     with suppress(InvalidModel):
         pack_bert_classifier(data, vocabulary=_PIECES, labels=["a", "b"])
 
-    draft = Draft(Source.parse(data))
+    draft = Draft(SourceModel.parse(data))
     draft.tensors(0)
     draft.to_bytes(None, shape_signatures=True)
     if operators := draft.operators(0):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.runtimes.litert.kernels import Kernels
-from targets.runtimes.litert.session import Session
+from targets.runtimes.litert import Kernels
+from targets.runtimes.litert.session import LiteRtSession
 from targets.tflite.bert.shortening.attention import find_attention
 from targets.tflite.bert.shortening.batching import add_batch_axis
 from targets.tflite.bert.shortening.first_token import narrow_to_first_token
@@ -46,7 +46,7 @@ def compact(delivered: Graph, full: Sequence[NDArray[Any]], ids_slot: int, outpu
 
 def _declare_small_shapes(graph: Graph, example: NDArray[Any]) -> None:
     """XNNPACK takes memory for the shapes in the file before it hears of any others."""
-    session = Session(graph.serialise(), Kernels("none"))
+    session = LiteRtSession(graph.serialise(), Kernels("none"))
     session.run([example, example])
     for tensor, shape in session.tensor_shapes().items():
         if tensor < len(graph.tensors) and -1 in graph.signature(tensor):

@@ -1,6 +1,7 @@
 """Reads single fields of a flatbuffer by slot, checking bounds.
 
-LiteRT ships no schema for metadata, and its model schema is too slow to import for a few fields.
+The `flatbuffers` package checks nothing, and needs a generated module for each schema. LiteRT ships
+none for metadata, and the one for models is too slow to import for a few fields.
 """
 
 import struct
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 
 # Tables may share what they point to, so a small file could describe a vast model.
 _MOST_EXPANSION = 8
+_NUMBERS = {code: struct.Struct(f"<{code}") for code in "bBhHiIqQ"}
 
 
 class DamagedFlatbuffer(Exception):
@@ -27,7 +29,7 @@ class _Allowance:
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class FlatbufferTable:
     """Absent fields read as zero, empty or None."""
 
     data: bytes
@@ -35,7 +37,7 @@ class Table:
     _allowance: _Allowance
 
     @classmethod
-    def root(cls, data: bytes) -> "Table":
+    def root(cls, data: bytes) -> "FlatbufferTable":
         return cls(data, _follow(data, 0), _Allowance(_MOST_EXPANSION * len(data)))
 
     def number(self, slot: int, code: str) -> int:
@@ -43,11 +45,11 @@ class Table:
         field = self._field(slot)
         return _read(self.data, field, code) if field else 0
 
-    def table(self, slot: int) -> "Table | None":
+    def table(self, slot: int) -> "FlatbufferTable | None":
         field = self._field(slot)
         return self._table_at(field) if field else None
 
-    def tables(self, slot: int) -> list["Table"]:
+    def tables(self, slot: int) -> list["FlatbufferTable"]:
         return [self._table_at(item) for item in self._items(self._field(slot), 4)]
 
     def blob(self, slot: int, item_size: int = 1) -> bytes:
@@ -78,8 +80,8 @@ class Table:
         offset = _read(self.data, vtable + entry, "H")
         return self.position + offset if offset else None
 
-    def _table_at(self, pointer: int) -> "Table":
-        return Table(self.data, _follow(self.data, pointer), self._allowance)
+    def _table_at(self, pointer: int) -> "FlatbufferTable":
+        return FlatbufferTable(self.data, _follow(self.data, pointer), self._allowance)
 
     def _bytes_at(self, pointer: int | None, item_size: int) -> bytes:
         items = self._items(pointer, item_size)
@@ -101,6 +103,6 @@ def _follow(data: bytes, position: int) -> int:
 
 
 def _read(data: bytes, position: int, code: str) -> int:
-    if not 0 <= position <= len(data) - struct.calcsize(f"<{code}"):
+    if not 0 <= position <= len(data) - (number := _NUMBERS[code]).size:
         raise DamagedFlatbuffer
-    return int(struct.unpack_from(f"<{code}", data, position)[0])
+    return int(number.unpack_from(data, position)[0])

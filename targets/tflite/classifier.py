@@ -1,4 +1,4 @@
-"""What the TFLite text classifiers share: finding the scores, and naming them."""
+"""What the TFLite text classifiers share: finding the scores, naming them, and answering Run."""
 
 from collections.abc import Sequence
 
@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from targets.errors import InvalidModel
 from targets.executor import LoadOptions
 from targets.labels import counted
-from targets.runtimes.litert.session import Session, TensorSpec
+from targets.runtimes.litert import Kernels, TensorSpec
+from targets.runtimes.litert.session import LiteRtSession
 from targets.tflite.format.metadata import TensorMetadata
 from targets.tflite.format.model_file import ModelFile
+from targets.tflite.raw import EntryPoints
 
 
 class NotAClassifier(InvalidModel):
@@ -35,7 +37,7 @@ def check_scores(output: TensorSpec) -> None:
         )
 
 
-def read_scores(session: Session, output: TensorSpec) -> NDArray[np.float32]:
+def read_scores(session: LiteRtSession, output: TensorSpec) -> NDArray[np.float32]:
     scores = session.read(output).ravel().astype(np.float32, copy=False)
     if output.scale and output.dtype.kind in "iu":
         scores -= output.zero_point
@@ -55,3 +57,9 @@ def choose_labels(
         labels = [line.decode(errors="replace") for line in model.lines(label_file)]
         return counted(labels, classes, label_file)
     return None
+
+
+def plain_entry_points(model: ModelFile, delegate: str, num_threads: int) -> EntryPoints:
+    """For Run, on the delivered graph. Faster kernels have been checked on texts alone."""
+    plain = "none" if delegate == "none" else "xnnpack"
+    return EntryPoints(model, Kernels(plain, num_threads, afresh=model.is_stateful))

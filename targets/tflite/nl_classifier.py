@@ -1,37 +1,43 @@
-"""Classifies text with a TFLite graph that takes one row of word ids, or the text itself."""
+"""Classifies text as NLClassifier does, with a graph that takes word ids or the text itself."""
 
-from collections.abc import Sequence
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
 from targets.errors import InvalidModel
-from targets.executor import Capabilities, Classification, LoadOptions
+from targets.executor import Capabilities, Classification, Executor, LoadOptions
 from targets.labels import counted, numbered_labels
-from targets.runtimes.litert.kernels import Kernels
-from targets.runtimes.litert.select_kernels import start
-from targets.runtimes.litert.session import Session, TensorSpec
+from targets.runtimes.litert import Kernels, TensorSpec
+from targets.runtimes.litert.session import LiteRtSession
+from targets.tflite.classifier import (
+    check_scores,
+    choose_labels,
+    find_tensor,
+    plain_entry_points,
+    read_scores,
+)
 from targets.tflite.format.metadata import TokenizerKind
 from targets.tflite.format.model_file import ModelFile
-from targets.tflite.nl_classifier.tokenizer import RegexTokenizer
-from targets.tflite.raw import AlsoRunsTensors
-from targets.tflite.scores import check_scores, choose_labels, find_tensor, read_scores
+from targets.tflite.raw import start
 
 _PROBE_WORDS = (1, 2, 4, 8, 16, 32, 64, 128)
 
 
-class NLClassifierExecutor(AlsoRunsTensors):
+class NLClassifierExecutor(Executor):
     name = "NLClassifierExecutor"
 
     def __init__(self, model: ModelFile, options: LoadOptions) -> None:
-        self._graph_path, self._is_stateful = model.path, model.is_stateful
         self._labels, kernels, self.notes = start(
-            lambda kernels: self._try_out(model, kernels, options),
-            model.size,
+            model,
             options,
-            probe=lambda _: self._probe(),
-            is_stateful=model.is_stateful,
+            lambda each: self._try_out(model, each, options),
+            lambda _: self._probe(),
         )
         self.delegate, self.num_threads = kernels.delegate, kernels.num_threads
+        self.run = plain_entry_points(model, self.delegate, self.num_threads).answer
 
     @property
     def capabilities(self) -> Capabilities:
@@ -70,7 +76,7 @@ class NLClassifierExecutor(AlsoRunsTensors):
 
     def _try_out(self, model: ModelFile, kernels: Kernels, options: LoadOptions) -> Sequence[str]:
         """Load the graph and run it. Returns the labels."""
-        self._session = session = Session(model.path, kernels)
+        self._session = session = LiteRtSession(model.path, kernels)
         self._tokenizer = tokenizer = _tokenizer(model, session.inputs)
         self._input = session.inputs[0]
         if not session.outputs:
@@ -90,6 +96,56 @@ class NLClassifierExecutor(AlsoRunsTensors):
             or _labels_from_graph(model, session, classes)
             or numbered_labels(classes)
         )
+
+
+class RegexTokenizer:
+    """Splits on the model's own pattern, and looks whole words up."""
+
+    def __init__(self, delimiter_pattern: str, vocabulary: Sequence[bytes]) -> None:
+        self._delimiter = _compile(delimiter_pattern)
+        self._ids = _parse(vocabulary)
+        self.highest_id = max(self._ids.values())
+        self.padding = self._ids[b"<PAD>"]
+        self._unknown = self._ids[b"<UNKNOWN>"]
+        self._start = [self._ids[b"<START>"]] if b"<START>" in self._ids else []
+
+    def encode(self, text: str, length: int) -> tuple[list[int], bool]:
+        """At most `length` ids, unpadded, and whether any of the text was left out."""
+        words = islice(filter(None, self._split(text)), length + 1)
+        ids = self._start + [self._ids.get(word.encode(), self._unknown) for word in words]
+        return ids[:length], len(ids) > length
+
+    def _split(self, text: str) -> Iterator[str]:
+        start = 0
+        for delimiter in self._delimiter.finditer(text):
+            yield text[start : delimiter.start()]
+            start = delimiter.end()
+        yield text[start:]
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    try:
+        # Python only warns of RE2's [[:alpha:]], and then reads it as something else.
+        with warnings.catch_warnings(action="error"):
+            return re.compile(pattern, re.ASCII)
+    except (re.error, Warning) as error:
+        raise InvalidModel(
+            f"its tokenizer's pattern is not supported ({error}). "
+            "Pack it with a pattern that both RE2 and Python understand."
+        ) from None
+
+
+def _parse(vocabulary: Sequence[bytes]) -> dict[bytes, int]:
+    try:
+        ids = {word: int(number) for word, number, *_ in (line.split(b" ") for line in vocabulary)}
+    except ValueError:
+        ids = {}
+    if not {b"<PAD>", b"<UNKNOWN>"} <= ids.keys() or not all(0 <= n < 2**31 for n in ids.values()):
+        raise InvalidModel(
+            "its vocabulary must be lines of `word id` that include <PAD> and <UNKNOWN>. "
+            "Pack the model again with such a file."
+        )
+    return ids
 
 
 def _tokenizer(model: ModelFile, inputs: Sequence[TensorSpec]) -> RegexTokenizer | None:
@@ -114,7 +170,9 @@ def _is_row_of_ids(tensor: TensorSpec) -> bool:
     return is_row and tensor.shape[-1] > 1 and tensor.dtype in (np.int32, np.int64)
 
 
-def _labels_from_graph(model: ModelFile, session: Session, classes: int) -> Sequence[str] | None:
+def _labels_from_graph(
+    model: ModelFile, session: LiteRtSession, classes: int
+) -> Sequence[str] | None:
     position = find_tensor("OUTPUT_LABEL", model.metadata.outputs, session.outputs)
     if position is None:
         return None

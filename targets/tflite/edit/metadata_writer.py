@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import flatbuffers
 
-from targets.tflite.format.flatbuffer import Table
+from targets.flatbuffer import FlatbufferTable
 from targets.tflite.format.metadata import ABOUT_SLOTS, MADE_BY_A_CUT, TokenizerKind
 
 Fields: TypeAlias = dict[int, Any]
@@ -59,10 +59,10 @@ def rearranged(metadata: bytes, subgraphs: Mapping[int, tuple[Ends, Ends]]) -> b
     builder.Prep(16, len(metadata))
     start = builder.CreateByteVector(metadata) - 4  # Offsets count back from the end.
 
-    def fields(table: Table) -> Fields:
+    def fields(table: FlatbufferTable) -> Fields:
         return {slot: _Written(start - position) for slot, position in table.children().items()}
 
-    def subgraph(old: Table | None, both_ends: tuple[Ends, Ends]) -> Fields:
+    def subgraph(old: FlatbufferTable | None, both_ends: tuple[Ends, Ends]) -> Fields:
         new = fields(old) if old else {}
         for ends, (slot, joint_slots) in zip(both_ends, _TENSOR_SLOTS, strict=True):
             tensors = old.tables(slot) if old else []
@@ -75,7 +75,7 @@ def rearranged(metadata: bytes, subgraphs: Mapping[int, tuple[Ends, Ends]]) -> b
                 new = {key: value for key, value in new.items() if key not in joint_slots}
         return new
 
-    root = Table.root(metadata)
+    root = FlatbufferTable.root(metadata)
     old = dict(enumerate(root.tables(3)))
     new = [subgraph(old.get(index), ends) for index, ends in subgraphs.items()]
     # MediaPipe refuses metadata for more than one subgraph, so describe no more than before.

@@ -1,1 +1,0 @@
-"""Word-vector text classifiers, as the NLClassifier library runs them."""
