@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 from guide._cli.output import say
 from guide._cli.parsing import Argument, Option, UsageError
@@ -15,7 +15,6 @@ from guide._paths import Paths
 
 if TYPE_CHECKING:
     from guide._settings.model import Settings
-    from targets.tensors import InputSpec
 
 ModelSource = Annotated[
     str,
@@ -110,55 +109,20 @@ def local_copy(source: str) -> Iterator[Path]:
         yield folder
 
 
-class ServingModel(NamedTuple):
-    """For commands that read its files directly."""
+def serving_folder(target: str) -> Path:
+    """The daemon's snapshot of the target's model, which is only to be read."""
+    from guide._evaluation.sources import serving_snapshot
 
-    target: str
-    folder: Path
-    """The daemon's snapshot, which is only to be read."""
-
-    @classmethod
-    def find(cls, spelling: str) -> "ServingModel":
-        from guide._evaluation.sources import serving_snapshot
-        from targets.names import canonical_name
-
-        folder, _ = serving_snapshot(spelling, Paths.find())
-        return cls(canonical_name(spelling), folder)
-
-    def inputs(self, signature: str | None = None, *, aliases: bool = False) -> "list[InputSpec]":
-        """As the file states them, in Run's order. Empty if it does not, or not in numpy's types.
-
-        With `aliases`, the main graph's follow once more, under their names in its signature.
-        """
-        from targets import families
-
-        path, family = families.identify(self.folder)
-        described: Any = family.describe(path)
-        signatures = described.get("signatures", {})
-        if signature in signatures:
-            entry = signatures[signature]
-            is_alphabetical = "subgraph" in entry  # As LiteRT has a TFLite signature's.
-            stated = entry.get("inputs", [])
-            return _specs(sorted(stated, key=lambda t: t["name"]) if is_alphabetical else stated)
-        mains = [each for each in signatures.values() if aliases and each.get("subgraph") == 0]
-        return _specs([each for entry in (described, *mains) for each in entry.get("inputs", ())])
+    return serving_snapshot(target, Paths.find())[0]
 
 
-def _specs(stated: list[dict[str, Any]]) -> "list[InputSpec]":
-    import numpy as np
-
-    from targets.tensors import InputSpec
+def card_labels(folder: Path) -> list[str] | None:
+    """Those of its guide.toml. Raises InvalidModel."""
+    from guide._settings.card import read_card
+    from guide._settings.toml_file import TomlError
+    from targets.errors import InvalidModel
 
     try:
-        dtypes = [np.dtype("S" if each["dtype"] == "string" else each["dtype"]) for each in stated]
-    except TypeError:
-        return []
-    return [
-        InputSpec(each["name"], dtype, _shape(each["shape"]))
-        for each, dtype in zip(stated, dtypes, strict=True)
-    ]
-
-
-def _shape(stated: list[object] | None) -> tuple[int, ...] | None:
-    """Some formats give a free axis a name."""
-    return None if stated is None else tuple(n if isinstance(n, int) else -1 for n in stated)
+        return read_card(folder).labels
+    except TomlError as error:
+        raise InvalidModel(str(error)) from None

@@ -63,7 +63,7 @@ class Workload:
 
 async def survey(settings: Settings) -> list[Availability]:
     """Try every delegate, and each library that the settings name, on a sample graph."""
-    from targets.tflite.edit.builder import sample_graph
+    from targets.authoring import sample_graph
 
     configured = map(RunOptions.from_settings, [settings.defaults, *settings.targets.values()])
     libraries = dict.fromkeys((each.delegate_library, each.delegate_options) for each in configured)

@@ -9,7 +9,7 @@ from pathlib import Path
 from guide._tables.errors import UnreadableFile
 from guide._tables.labelled import Notify, read_pairs
 from guide._tables.names import FILE_NAMES, TEXT_NAMES, label_key, name_key
-from guide._tables.opening import has_table_suffix, open_lines
+from guide._tables.opening import has_table_suffix, read_lines
 
 _TEXT_SUFFIXES = (".txt", ".text", ".md", ".eml")
 _TENSOR_SUFFIXES = (".npy", ".npz")
@@ -38,11 +38,7 @@ class Reading:
 
     def text(self, path: Path) -> str:
         """A whole file, with plain line endings and none at its end."""
-        with open_lines(path, self.encoding) as reader:
-            text = "\n".join(line.rstrip("\r\n") for line in reader).rstrip()
-        if problem := reader.encoding_problem(text):
-            raise UnreadableFile(f"{path}: {problem}")
-        return text
+        return "\n".join(read_lines(path, self.encoding)).rstrip()
 
     def labels(self, path: Path) -> list[str]:
         """One a line. Their order is all that ties them to anything, so none may be blank."""

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
 
+from guide._tables.errors import UnreadableFile
 from guide._tables.lines import LineReader
 from guide._tables.names import name_key
 from guide._tables.table import SAMPLE_LINES, Table, is_number
@@ -32,6 +33,18 @@ def open_lines(path: Path | None, encoding: str | None) -> Iterator[LineReader]:
     else:
         with path.open("rb") as stream:
             yield LineReader(stream, str(path), encoding)
+
+
+def read_lines(path: Path, encoding: str | None) -> list[str]:
+    """A whole file, without line endings or the blank lines at its end. Raises UnreadableFile."""
+    with open_lines(path, encoding) as reader:
+        lines = [line.rstrip("\r\n") for line in reader]
+    for number, line in enumerate(lines, 1):
+        if problem := reader.encoding_problem(line):
+            raise UnreadableFile(f"{path}, line {number}: {problem}")
+    while lines and not lines[-1].strip(" \t"):
+        lines.pop()
+    return lines
 
 
 def read_table(

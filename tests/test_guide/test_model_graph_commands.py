@@ -1,6 +1,8 @@
 import io
 import json
 import shutil
+import subprocess
+import sys
 from contextlib import redirect_stdout
 
 import numpy as np
@@ -13,6 +15,7 @@ from targets.executor import LoadOptions
 from targets.families import load
 from targets.tflite.format.metadata import read_metadata
 from tests.test_guide.writer_support import bits, run
+from tools.tiny_checkpoints import VARIANTS, write_checkpoint
 from tools.tiny_models import BERT_VOCABULARY, bert_classifier, bert_graph, word_vector_graph
 
 VOCABULARY = "".join(f"{piece}\n" for piece in BERT_VOCABULARY)
@@ -185,3 +188,19 @@ def test_parts_that_do_not_suit_each_other_are_refused(pack, tmp_path, fault, me
     with pytest.raises((EmptyOrInvalidInput, ModelFileNotValid), match=message):
         pack(**fault)
     assert not list((tmp_path / "packed").iterdir())
+
+
+def test_export_blames_a_git_lfs_pointer_only_when_it_fails(tmp_path):
+    pointer = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 267832558\n"
+    folder = write_checkpoint(tmp_path / "clone", VARIANTS["bert"])
+    (folder / "training_args.bin").write_bytes(pointer)
+    model("export", folder, "-o", tmp_path / "whole.tflite")
+
+    (folder / "model.safetensors").write_bytes(pointer)
+    with pytest.raises(ModelFileNotValid, match=r"model\.safetensors is a Git LFS pointer"):
+        model("export", folder, "-o", tmp_path / "none.tflite")
+
+
+def test_inspection_can_be_imported_without_numpy():
+    code = "import sys, targets.inspection; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

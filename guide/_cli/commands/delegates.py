@@ -3,11 +3,14 @@
 import json
 import re
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from guide._cli.inputs import AsJson, ServingModel, TargetName, read_settings
+from guide._cli.inputs import AsJson, TargetName, read_settings, serving_folder
 from guide._cli.output import print_json, print_table, say
 from guide._cli.parsing import Option, UsageError
+from targets.inspection import inputs_of
+from targets.names import canonical_name
 
 if TYPE_CHECKING:
     from guide._evaluation.delegate_trials import Timing
@@ -49,14 +52,12 @@ def bench(
 
     if texts and not all(texts):
         raise UsageError("a text is empty. Give a typical one.")
-    model = ServingModel.find(target)
-    workload = Workload(texts or _USUAL_TEXTS, lambda: _tensors(model, inputs))
-    say(f"Timing {model.target}. Other work on this machine makes the figures less sure.")
-    timings = asyncio.run(
-        time_choices(model.folder, read_settings(), model.target, workload, seconds)
-    )
+    folder, target = serving_folder(target), canonical_name(target)
+    workload = Workload(texts or _USUAL_TEXTS, lambda: _tensors(folder, inputs))
+    say(f"Timing {target}. Other work on this machine makes the figures less sure.")
+    timings = asyncio.run(time_choices(folder, read_settings(), target, workload, seconds))
     best = best_of(timings)
-    config = _config_lines(model.target, best)
+    config = _config_lines(target, best)
     if as_json:
         print_json({"timings": list(map(asdict, timings)), "best": asdict(best), "config": config})
         return
@@ -70,11 +71,11 @@ def bench(
     print(config)
 
 
-def _tensors(model: ServingModel, files: list[str] | None) -> "list[Tensor]":
+def _tensors(folder: Path, files: list[str] | None) -> "list[Tensor]":
     from guide._tensor_files import read_inputs
     from targets.tensors import made_up
 
-    return read_inputs(files, model.inputs) if files else made_up(model.inputs())
+    return read_inputs(files, lambda: inputs_of(folder)) if files else made_up(inputs_of(folder))
 
 
 def _config_lines(target: str, best: "Timing") -> str:

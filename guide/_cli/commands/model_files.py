@@ -3,10 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
-from guide._cli.inputs import ModelPath, ModelSource, local_copy, read_settings
+from guide._cli.inputs import ModelPath, ModelSource, card_labels, local_copy, read_settings
 from guide._cli.output import check_output, print_table, say, spell_size
 from guide._cli.parsing import Argument, Option, UsageError
 from guide._errors import ModelFileNotValid
+from guide._model_io import as_guide_errors, write_model
+from targets import authoring
+from targets.errors import InvalidModel
 
 
 def check(
@@ -76,27 +79,29 @@ def export(
     ] = None,
 ) -> None:
     """Write a BERT checkpoint as one TFLite classifier, which MediaPipe also loads."""
-    from guide._model_io import as_guide_errors, write_model
-    from guide._settings.card import read_card
-    from guide._settings.toml_file import TomlError
-    from targets import families
-    from targets.checkpoint import layout
-    from targets.checkpoint.export import export_classifier
-    from targets.errors import InvalidModel
-
     if output.exists() and output.suffix != ".tflite":
         raise UsageError(f"{output} would be replaced. Give a name ending in .tflite.")
     check_output(output)
     with local_copy(checkpoint) as path, as_guide_errors(checkpoint):
         if not path.exists():
             raise UsageError(f"{path} does not exist.")
-        main_file = families.identify(path)[0] if path.is_dir() else path
-        if not layout.first_match([main_file.name], layout.SAFETENSORS + layout.UNREAD):
-            raise InvalidModel("only a checkpoint in safetensors can be exported. Give its folder.")
         try:
-            labels = read_card(main_file.parent).labels
-        except TomlError as error:
-            raise InvalidModel(str(error)) from None
-        model = export_classifier(main_file, labels, max_tokens)
+            weights = authoring.checkpoint_weights(path)
+            model = authoring.export_checkpoint(weights, card_labels(weights.parent), max_tokens)
+        except InvalidModel:
+            _blame_lfs_pointers(path if path.is_dir() else path.parent)
+            raise
     write_model(output, model)
     say(f"Wrote {output} ({spell_size(len(model))}).")
+
+
+def _blame_lfs_pointers(folder: Path) -> None:
+    """Only after a failure, since a clone may well hold pointers that the export never reads."""
+    from model_cache.errors import Refused
+    from model_cache.intake import refuse_lfs_pointer
+
+    try:
+        for file in sorted(filter(Path.is_file, folder.iterdir())):
+            refuse_lfs_pointer(file, file.name)
+    except Refused as error:
+        raise InvalidModel(str(error)) from None

@@ -6,19 +6,22 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from guide._cli.inputs import AsJson, Encoding, ModelPath
+from guide._cli.inputs import AsJson, Encoding, ModelPath, card_labels
 from guide._cli.output import check_output, print_json, print_table, say, spell_size
 from guide._cli.parsing import Option
 from guide._errors import EmptyOrInvalidInput, ModelFileNotValid, UnsupportedTask
+from guide._model_io import as_guide_errors, write_model
+from guide._tables.opening import read_lines
+from targets import authoring, inspection
+from targets.errors import IncompleteModel
 
 if TYPE_CHECKING:
     from guide.tflite import ModelWriter
-    from targets.families import Family
 
 _REPORTED = ("kind", "inputs", "outputs", "labels")
+_MOST_LISTED = 12
 
 Output = Annotated[Path, Option("--output", "-o", dir_okay=False, help="The new file.")]
-_MOST_LISTED = 12
 
 
 def inspect(
@@ -32,10 +35,13 @@ def inspect(
     """Describe a model of any format, without running it."""
     if tensors:
         _print_tensors(_writer(path), subgraph, as_json=as_json)
-    elif as_json:
-        print_json(_describe(path))
+        return
+    with _private_copy(path) as folder:
+        description = inspection.describe(folder, card_labels(folder))
+    if as_json:
+        print_json(description)
     else:
-        _print_summary(_describe(path))
+        _print_summary(description)
 
 
 def extract(
@@ -90,24 +96,19 @@ def pack(
     encoding: Encoding = None,
 ) -> None:
     """Make a bare BERT graph a text classifier, by adding a vocabulary, labels and metadata."""
-    from guide._model_io import write_model
-    from targets.tflite.edit.packing import pack_bert_classifier
-    from targets.tflite.writer.source import SourceModel
-
     check_output(output, path, vocabulary, labels)
-    pieces = _read_list(vocabulary, encoding)
+    # Other white space is a word piece in some vocabularies.
+    pieces = [line.strip(" \t") for line in read_lines(vocabulary, encoding)]
     if "" in pieces:
         raise EmptyOrInvalidInput(
             f"{vocabulary}, line {pieces.index('') + 1} is empty, so the ids after it are in "
             "doubt. Delete the line, or if it stands for an id, write [unused] on it."
         )
     with _tflite_file(path) as file:
-        graph = file.read_bytes()
-        SourceModel.parse(graph)  # Packing trusts its graph to be whole.
-        packed = pack_bert_classifier(
-            graph,
+        packed = authoring.pack_graph(
+            file.read_bytes(),
             vocabulary=pieces,
-            labels=list(filter(None, map(str.strip, _read_list(labels, encoding)))),
+            labels=list(filter(None, map(str.strip, read_lines(labels, encoding)))),
             input_names=_split([input_order], set()) if input_order else None,
             name=name,
             description=description,
@@ -120,21 +121,18 @@ def pack(
 
 
 @contextmanager
-def _identified(path: Path) -> Iterator[tuple[Path, Path, "Family"]]:
-    """A private copy of a model: its folder, its main file and its family."""
-    from guide._model_io import as_guide_errors
+def _private_copy(path: Path) -> Iterator[Path]:
+    """A folder with the model's files. What the block finds wrong with them is told of `path`."""
     from model_cache.deliver import unpacked
     from model_cache.delivery import look_at
     from model_cache.errors import Refused
     from model_cache.limits import DeliveryLimits
-    from targets.errors import IncompleteModel
-    from targets.families import identify
 
     limits = DeliveryLimits()
     with as_guide_errors(path):
         try:
             with unpacked(look_at(path, max_files=limits.max_files), limits) as (folder, _):
-                yield folder, *identify(folder)
+                yield folder
         except Refused as error:
             raise ModelFileNotValid(f"{path}: {error}") from None
         except IncompleteModel as error:
@@ -144,7 +142,10 @@ def _identified(path: Path) -> Iterator[tuple[Path, Path, "Family"]]:
 
 @contextmanager
 def _tflite_file(path: Path) -> Iterator[Path]:
-    with _identified(path) as (_, file, family):
+    from targets.families import identify
+
+    with _private_copy(path) as folder:
+        file, family = identify(folder)
         if family.name != "TFLite":
             raise UnsupportedTask(f"This works on TFLite graphs, but {path} is {family.name}.")
         yield file
@@ -157,48 +158,17 @@ def _writer(path: Path) -> "ModelWriter":
         return ModelWriter(file.read_bytes())
 
 
-def _describe(path: Path) -> dict[str, object]:
-    from guide._settings.card import read_card
-    from guide._settings.toml_file import TomlError
-
-    with _identified(path) as (folder, file, family):
-        described = {"format": family.name, "file": str(file.relative_to(folder))}
-        size = sum(each.stat().st_size for each in folder.rglob("*") if each.is_file())
-        try:
-            labels = read_card(folder).labels
-        except TomlError as error:
-            raise ModelFileNotValid(f"{path}: {error}") from None
-        overrides = {} if labels is None else {"labels": labels}
-        return {**described, "size": size, **family.describe(file), **overrides}
-
-
 def _split(arguments: list[str], names: set[str]) -> list[str]:
     """Split on commas, except in an argument that is a whole name."""
     lists = [[each] if each in names else map(str.strip, each.split(",")) for each in arguments]
     return [item for items in lists for item in items if item]
 
 
-def _read_list(path: Path, encoding: str | None) -> list[str]:
-    """A file's lines, without the empty ones at its end."""
-    from guide._tables.opening import open_lines
-
-    with open_lines(path, encoding) as reader:
-        # Other white space is a word piece in some vocabularies.
-        lines = [line.strip(" \t\r\n") for line in reader]
-    for number, line in enumerate(lines, 1):
-        if problem := reader.encoding_problem(line):
-            raise EmptyOrInvalidInput(f"{path}, line {number}: {problem}")
-    while lines and not lines[-1]:
-        lines.pop()
-    return lines
-
-
 def _report(output: Path) -> None:
     """Describe what was really written, since a tensor's name can look like another's index."""
-    from targets.tflite.description import describe_file
-
     say(f"Wrote {output} ({spell_size(output.stat().st_size)}).")
-    _print_summary({key: each for key, each in describe_file(output).items() if key in _REPORTED})
+    described = inspection.describe_graph(output)
+    _print_summary({key: each for key, each in described.items() if key in _REPORTED})
 
 
 def _print_summary(description: Mapping[str, Any]) -> None:

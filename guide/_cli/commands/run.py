@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from guide._cli.inputs import ServingModel, TargetName, ask_daemon
+from guide._cli.inputs import TargetName, ask_daemon, serving_folder
 from guide._cli.output import check_output, say
 from guide._cli.parsing import Argument, Option, UsageError
 
@@ -30,6 +30,7 @@ def run(
     """Run a model on tensors, and print its outputs as JSON or save them."""
     from guide._client import tensor_calls
     from guide._tensor_files import as_json, read_inputs, write_outputs
+    from targets.inspection import inputs_of
     from targets.tensors import Tensor
 
     if output and output.suffix.lower() not in _OUTPUT_SUFFIXES:
@@ -40,7 +41,7 @@ def run(
         raise UsageError("give the inputs' files, or pipe JSON in.")
 
     tensors = read_inputs(
-        inputs or ["-"], lambda: ServingModel.find(target).inputs(signature, aliases=True)
+        inputs or ["-"], lambda: inputs_of(serving_folder(target), signature, aliases=True)
     )
     keyed: dict[Any, Tensor] = {
         tensor.name or position: tensor for position, tensor in enumerate(tensors)

@@ -1,0 +1,61 @@
+"""Makes model files. Each function imports its own format, so that a command loads only that."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from targets.errors import InvalidModel
+
+if TYPE_CHECKING:
+    from targets.memory_image.learning import Learned
+
+
+def train(
+    examples: Sequence[tuple[str, str]], seed: int, show_progress: Callable[[float], None]
+) -> "Learned":
+    """A memory image, from texts and their labels. Raises InvalidInput."""
+    from targets.memory_image.learning import learn
+
+    return learn(examples, seed, show_progress)
+
+
+def checkpoint_weights(path: Path) -> Path:
+    """The main file of the checkpoint that a folder or a file is. Raises InvalidModel."""
+    from targets.checkpoint import layout
+    from targets.families import identify
+
+    weights = identify(path)[0] if path.is_dir() else path
+    if not layout.first_match([weights.name], layout.SAFETENSORS + layout.UNREAD):
+        raise InvalidModel("only a checkpoint in safetensors can be exported. Give its folder.")
+    return weights
+
+
+def export_checkpoint(weights: Path, labels: Sequence[str] | None, max_tokens: int | None) -> bytes:
+    """As one TFLite text classifier. Raises InvalidModel."""
+    from targets.checkpoint.export import export_classifier
+
+    return export_classifier(weights, labels, max_tokens)
+
+
+def pack_graph(
+    graph: bytes,
+    vocabulary: Sequence[str],
+    labels: Sequence[str],
+    input_names: Sequence[str] | None,
+    **metadata: str,
+) -> bytes:
+    """A bare BERT graph as a TFLite text classifier. Raises InvalidModel and InvalidInput."""
+    from targets.tflite.edit.packing import pack_bert_classifier
+    from targets.tflite.writer.source import SourceModel
+
+    SourceModel.parse(graph)  # Packing trusts its graph to be whole.
+    return pack_bert_classifier(
+        graph, vocabulary=vocabulary, labels=labels, input_names=input_names, **metadata
+    )
+
+
+def sample_graph() -> bytes:
+    """A tiny TFLite graph that any delegate can run."""
+    from targets.tflite.edit import builder
+
+    return builder.sample_graph()
