@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from targets.executor import Executor, LoadOptions
-from targets.paddle.formats.detection import detect
+from targets.paddle.formats.reading import detect
 
 
 def recognise(path: Path, head: bytes) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from targets.paddle.formats.reading import read_program
-from targets.paddle.lowering.feeds import infer_feeds
+from targets.paddle.lowering.inputs import infer_feeds
 from targets.paddle.lowering.lower import find_problems
 from targets.paddle.program import KERNEL_ATTRIBUTE, Operator, Program, Unsupported, Variable
 

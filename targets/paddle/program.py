@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from targets.errors import InvalidModel
 
 KERNEL_ATTRIBUTE = "__@kernel_type_attr@__"
+CONVOLUTIONS = ("conv2d", "depthwise_conv2d")
 
 DTYPES: Mapping[int, np.dtype[Any]] = {
     number: np.dtype(code)

@@ -4,11 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from targets.errors import InvalidModel
-from targets.paddle.lowering.feeds import infer_feeds
-from targets.paddle.lowering.node import Node
+from targets.paddle.lowering.inputs import infer_feeds, restore_weights
 from targets.paddle.lowering.operators import activations  # The package registers every rule.
-from targets.paddle.lowering.registry import rule_for
-from targets.paddle.lowering.weights import restore_weights
+from targets.paddle.lowering.rules import Node, rule_for
 from targets.paddle.program import Operator, Program, Unsupported, Variable
 from targets.paddle.signature import Fetch, Signature, feed_name, lengths_name
 from targets.runtimes.onnx.builder import FLOAT, INT64, OnnxBuilder, Value

@@ -12,8 +12,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from targets.errors import InvalidModel
 from targets.executor import LoadOptions
 from targets.paddle.description import describe_file
-from targets.paddle.formats.detection import HEADERLESS_PROGRAM, HEADERLESS_WEIGHTS
-from targets.paddle.formats.reading import files_of, read_program
+from targets.paddle.formats.reading import (
+    HEADERLESS_PROGRAM,
+    HEADERLESS_WEIGHTS,
+    files_of,
+    read_program,
+)
 from targets.paddle.lowering.lower import lower
 from targets.paddle.program import Operator, Program, Variable
 from targets.runtimes.onnx.session import OnnxSession

@@ -1,29 +1,12 @@
 """The rules. To add an operator, write a function under `@lowers` in the module where it fits."""
 
-from targets.paddle.lowering.operators import (
+from targets.paddle.lowering.operators import (  # noqa: F401 (Importing a rule registers it.)
     activations,
     arithmetic,
     convolution,
-    creation,
     int8,
     layers,
-    pooling,
-    recurrent,
     resizing,
     sequences,
     shapes,
 )
-
-__all__ = [
-    "activations",
-    "arithmetic",
-    "convolution",
-    "creation",
-    "int8",
-    "layers",
-    "pooling",
-    "recurrent",
-    "resizing",
-    "sequences",
-    "shapes",
-]

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable
 
-from targets.paddle.lowering.node import Node
-from targets.paddle.lowering.registry import lowers
+from targets.paddle.lowering.rules import Node, lowers
 from targets.runtimes.onnx.builder import Value
 
 _PLAIN = {

@@ -1,9 +1,8 @@
 """Element-wise arithmetic and reductions."""
 
-from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.operators.activations import fused_activation
 from targets.paddle.lowering.operators.shapes import scalar_as_declared
-from targets.paddle.lowering.registry import lowers
+from targets.paddle.lowering.rules import Node, lowers
 from targets.runtimes.onnx.builder import INT64, Value
 
 _BINARY = ("add", "sub", "mul", "div", "max", "min", "pow")

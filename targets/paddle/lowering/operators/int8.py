@@ -6,15 +6,13 @@ Products are summed in float32, which holds them exactly up to 2**24, on every C
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.operators import convolution, layers
-from targets.paddle.lowering.registry import lowers
-from targets.paddle.program import Unsupported
+from targets.paddle.lowering.rules import Node, lowers
+from targets.paddle.program import CONVOLUTIONS, Unsupported
 from targets.runtimes.onnx.builder import FLOAT, Value
 
 _INT8 = np.dtype(np.int8)
 _CALIBS = ("calib", "calib_once")
-_CONVOLUTIONS = ("conv2d", "depthwise_conv2d")
 
 
 @lowers(*_CALIBS, alias="fp32_to_int8")
@@ -44,13 +42,13 @@ def narrow(node: Node) -> Value:
     return node.graph.cast(node.input("Input"), np.int32)
 
 
-@lowers(*_CONVOLUTIONS, alias="fp32_out", precision="int8")
+@lowers(*CONVOLUTIONS, alias="fp32_out", precision="int8")
 def conv2d_to_float(node: Node) -> Value:
     sums = convolution.convolve(node, _integers(node), node.weight("Filter", _INT8).astype(FLOAT))
     return convolution.finish(node, _rescale(node, sums, "Filter0_scale", (-1, 1, 1)))
 
 
-@lowers(*_CONVOLUTIONS, alias="int8_out", precision="int8")
+@lowers(*CONVOLUTIONS, alias="int8_out", precision="int8")
 def conv2d_to_int8(node: Node) -> Value:
     scale = _scales(node, "Output0_scale", "output_scale").item()
     return _quantise(node, conv2d_to_float(node), scale)
@@ -79,10 +77,7 @@ def _rescale(node: Node, sums: Value, weight_scales: str, shape: tuple[int, ...]
     scales = _scales(node, weight_scales, "weight_scale")
     scales *= _scales(node, "Input0_scale", "input_scale").item()
     # With the constant first, the runtime does not fold it into the weights and blur the sums.
-    result = node.emit("Mul", scales.reshape(shape), sums)
-    if node.optional("Bias"):
-        return node.emit("Add", result, node.weight("Bias").reshape(shape))
-    return result
+    return layers.add_bias(node, node.emit("Mul", scales.reshape(shape), sums), shape)
 
 
 def _scales(node: Node, attribute: str, older_name: str) -> NDArray[np.float32]:

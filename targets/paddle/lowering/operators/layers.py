@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.paddle.lowering.node import Node
 from targets.paddle.lowering.operators.activations import fused_activation
 from targets.paddle.lowering.operators.shapes import merge_axes
-from targets.paddle.lowering.registry import lowers
+from targets.paddle.lowering.rules import Node, lowers
 from targets.runtimes.onnx.builder import Value
 
 _WEIGHT_PADDING = 4
@@ -16,10 +15,8 @@ _WEIGHT_PADDING = 4
 
 @lowers("fc")
 def fc(node: Node) -> Value:
-    result = fc_product(node, node.input("Input"), node.weight("W"))
-    if node.optional("Bias"):
-        result = node.emit("Add", result, node.weight("Bias").reshape(-1))
-    return fc_activation(node, result)
+    product = fc_product(node, node.input("Input"), node.weight("W"))
+    return fc_activation(node, add_bias(node, product))
 
 
 def fc_product(node: Node, x: Value, weight: NDArray[Any]) -> Value:
@@ -30,6 +27,11 @@ def fc_product(node: Node, x: Value, weight: NDArray[Any]) -> Value:
         first = x.rank - 1
     node.ignore("x_num_col_dims", "y_num_col_dims")  # Left over from the mul that was fused.
     return node.emit("MatMul", merge_axes(node, x, first, x.rank - 1), weight)
+
+
+def add_bias(node: Node, x: Value, shape: tuple[int, ...] = (-1,)) -> Value:
+    bias = node.bias()
+    return x if bias is None else node.emit("Add", x, bias.reshape(shape))
 
 
 def fc_activation(node: Node, x: Value) -> Value:

@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from targets.paddle.lowering.limits import LARGEST_ENLARGEMENT, MOST_VALUES, WIDEST_PADDING
-from targets.paddle.lowering.node import Node
-from targets.paddle.lowering.registry import lowers
+from targets.paddle.lowering.rules import (
+    LARGEST_ENLARGEMENT,
+    MOST_VALUES,
+    WIDEST_PADDING,
+    Node,
+    lowers,
+)
 from targets.paddle.program import Unsupported
 from targets.runtimes.onnx.builder import FLOAT, INT64, Value
 
