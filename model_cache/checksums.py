@@ -1,6 +1,7 @@
 """`SHA256SUMS`, with which a folder says when it is whole."""
 
 import hashlib
+import json
 import posixpath
 import re
 from collections.abc import Mapping
@@ -32,12 +33,9 @@ def format_sums(sums: Mapping[str, str]) -> bytes:
 
 
 def parse_sums(content: bytes) -> dict[str, str]:
-    is_utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))  # PowerShell's redirection
-    text = (
-        content.decode("utf-16", "replace")
-        if is_utf16
-        else content.decode("utf-8-sig", "surrogateescape")
-    )
+    encoding = json.detect_encoding(content)  # PowerShell's redirection writes UTF-16.
+    # A name may be any bytes. Only UTF-8 can carry those, and the others may be cut mid-character.
+    text = content.decode(encoding, "surrogateescape" if "utf-8" in encoding else "replace")
     sums = {}
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if not line or line.startswith("#"):

@@ -12,7 +12,7 @@ from guide._cli.commands import COMMANDS, command_in
 from guide._cli.output import say
 from guide._cli.parsing import UsageError, call_with, parameters_of, read_plain
 from guide._errors import GuideError
-from guide._tables.errors import WhichColumn
+from guide._tables import WhichColumn
 
 _FAILED, _WRONG_USAGE, _INTERRUPTED = 1, 2, 130
 _OPTION_OR_NUMBER = r"-\w?|-[\d.]+|--[\w-]+(=.*)?"

@@ -84,7 +84,7 @@ def ask_daemon(call: calls.Call[calls.Result], *, start: bool = True) -> calls.R
 
 def read_settings() -> "Settings":
     """From the config files, so without the switches that a running daemon was given."""
-    from guide._settings.flags import Flags
+    from guide._settings import Flags
     from guide._settings.loader import SettingsLoader
 
     return SettingsLoader(Paths.find(), Flags(), remember=False).load()
@@ -118,8 +118,7 @@ def serving_folder(target: str) -> Path:
 
 def card_labels(folder: Path) -> list[str] | None:
     """Those of its guide.toml. Raises InvalidModel."""
-    from guide._settings.card import read_card
-    from guide._settings.toml_file import TomlError
+    from guide._settings.toml_file import TomlError, read_card
     from targets.errors import InvalidModel
 
     try:

@@ -16,8 +16,8 @@ from guide._cli.output import print_lines, progress_bar, say
 from guide._cli.parsing import Argument, Option, UsageError
 from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded
 from guide._tables.lines import as_utf8, lookalike_note
-from guide._tables.table import Row, Table, Value
-from guide._tables.texts import Entry, Texts, open_texts
+from guide._tables.opening import Entry, TextReader, open_texts
+from guide._tables.table import Row, TextTable, Value
 
 Batches = Iterable[list[Entry]]
 Outcome = dict[str, Any]
@@ -63,7 +63,7 @@ class TextSource:
             raise UsageError(f"give {self.noun}s or {option}, not both.")
 
     @contextmanager
-    def opened(self, activity: str) -> Iterator[tuple[Table | None, Batches]]:
+    def opened(self, activity: str) -> Iterator[tuple[TextTable | None, Batches]]:
         """The table, if it is one, and the texts. `activity` is the progress bar's title."""
         if self.texts:
             numbered = enumerate(self.texts, 1)
@@ -76,7 +76,9 @@ class TextSource:
             with closing(self._with_progress(texts, activity)) as batches:
                 yield texts.table, batches
 
-    def _with_progress(self, texts: Texts, activity: str) -> Generator[list[Entry], None, None]:
+    def _with_progress(
+        self, texts: TextReader, activity: str
+    ) -> Generator[list[Entry], None, None]:
         if texts.reader.is_typed:
             say(f"Type one {self.noun} per line. Ctrl-D ends.")
         with progress_bar(activity, texts.reader.size) as show_progress:
@@ -141,7 +143,7 @@ def print_outcomes(answers: Answers) -> None:
 
 
 def print_back(
-    table: Table, columns: Sequence[str], cells_of: Callable[[Outcome], Sequence[Value]]
+    table: TextTable, columns: Sequence[str], cells_of: Callable[[Outcome], Sequence[Value]]
 ) -> Show:
     """Prints the user's own table with the answers as more columns, starting with its header."""
     names = table.unused_names(columns)
@@ -162,7 +164,7 @@ def _write(data: bytes) -> None:
     sys.stdout.buffer.flush()
 
 
-def _encoding_mark(table: Table) -> bytes:
+def _encoding_mark(table: TextTable) -> bytes:
     """Excel needs one to read UTF-8. Programs at the end of a pipe are better off without."""
     output = os.fstat(sys.stdout.fileno())
     is_new_file = stat.S_ISREG(output.st_mode) and not output.st_size

@@ -23,7 +23,7 @@ from guide._lifecycle.manager import Manager
 from guide._lifecycle.records import Records
 from guide._lifecycle.snapshots import Snapshots
 from guide._paths import Paths
-from guide._settings.flags import Flags
+from guide._settings import Flags
 from guide._settings.loader import SettingsLoader
 from guide._trace import Trace
 from guide._varlink.dispatch import Dispatcher

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from guide import _posix
-from guide._settings.flags import Flags
+from guide._settings import Flags
 
 _TOGGLES = ("detach", "quiet", "activated")
 

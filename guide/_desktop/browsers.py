@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from guide import _posix
-from guide._desktop.environment import environment_for
+from guide._desktop import environment_for
 from guide._errors import Unknown
 from guide._paths import Paths
 from model_cache.durable import replacing

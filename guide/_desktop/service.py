@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from guide import _posix
-from guide._desktop.environment import environment_for
+from guide._desktop import environment_for
 from guide._paths import APP, Paths
 
 _LAUNCHD_LABEL = "org.optimizationguide"
 
 
 @dataclass(frozen=True)
-class Service:
+class ServiceFiles:
     files: dict[Path, bytes]
     enable: list[list[str]]
     """The commands to run once the files are written."""
@@ -23,7 +23,9 @@ class Service:
     """The commands to run before they are deleted."""
 
 
-def service_for(paths: Paths, idle_seconds: int | None, platform: str = sys.platform) -> Service:
+def service_for(
+    paths: Paths, idle_seconds: int | None, platform: str = sys.platform
+) -> ServiceFiles:
     command = _posix.python_command("guide", "serve")
     command += [f"--exit-when-idle={idle_seconds}"] if idle_seconds else []
     return _launchd(paths, command) if platform == "darwin" else _systemd(paths, command)
@@ -41,7 +43,7 @@ def run_all(commands: list[list[str]]) -> str | None:
     return None
 
 
-def _systemd(paths: Paths, command: list[str]) -> Service:
+def _systemd(paths: Paths, command: list[str]) -> ServiceFiles:
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd/user")
     settings = (f"{name}={value}" for name, value in environment_for(paths).items())
     environment = "".join(f"Environment={_quoted(setting)}\n" for setting in settings)
@@ -74,7 +76,7 @@ OOMPolicy=continue
 """
     units = {f"{APP}.socket": socket_unit, f"{APP}.service": service_unit}
     systemctl = ["systemctl", "--user"]
-    return Service(
+    return ServiceFiles(
         files={folder / name: os.fsencode(text) for name, text in units.items()},
         enable=[
             [*systemctl, "daemon-reload"],
@@ -90,7 +92,7 @@ def _quoted(word: str) -> str:
     return f'"{escaped}"'
 
 
-def _launchd(paths: Paths, command: list[str]) -> Service:
+def _launchd(paths: Paths, command: list[str]) -> ServiceFiles:
     path = Path.home() / "Library/LaunchAgents" / f"{_LAUNCHD_LABEL}.plist"
     agent = {
         "Label": _LAUNCHD_LABEL,
@@ -100,7 +102,7 @@ def _launchd(paths: Paths, command: list[str]) -> Service:
         "KeepAlive": {"Crashed": True},
     }
     domain = f"gui/{_posix.user_id()}"
-    return Service(
+    return ServiceFiles(
         files={path: plistlib.dumps(agent)},
         enable=[["launchctl", "bootstrap", domain, str(path)]],
         disable=[["launchctl", "bootout", domain, str(path)]],

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from guide._tables.errors import UnreadableFile
+from guide._tables import UnreadableFile
 from guide._tables.labelled import Notify, read_pairs
-from guide._tables.names import FILE_NAMES, TEXT_NAMES, label_key, name_key
-from guide._tables.opening import has_table_suffix, read_lines
+from guide._tables.lines import read_lines
+from guide._tables.opening import has_table_suffix
+from guide._tables.table import FILE_NAMES, TEXT_NAMES, label_key, name_key
 
 _TEXT_SUFFIXES = (".txt", ".text", ".md", ".eml")
 _TENSOR_SUFFIXES = (".npy", ".npz")

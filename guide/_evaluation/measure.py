@@ -10,7 +10,7 @@ from guide._evaluation.metrics import Comparison, Prediction, Scores, compare, s
 from guide._evaluation.model import Model
 from guide._evaluation.predictors import Predictor
 from guide._tables.labelled import Notify
-from guide._tables.names import label_key
+from guide._tables.table import label_key
 
 # Models take turns, so that a busy moment slows both, but not so often that caches stay cold.
 _TURN_EXAMPLES = 32
@@ -19,12 +19,12 @@ _MOST_LABELS_LISTED = 8
 
 
 @dataclass(frozen=True)
-class Result:
+class Measurement:
     model: Model
     scores: Scores
     is_right: list[bool]
 
-    def compared_with(self, other: "Result") -> Comparison:
+    def compared_with(self, other: "Measurement") -> Comparison:
         return compare(self.is_right, other.is_right)
 
 
@@ -35,7 +35,7 @@ def measure(
     *,
     notify: Notify,
     show_progress: Callable[[int], None],
-) -> list[Result]:
+) -> list[Measurement]:
     truths = [_truths_for(predictor, examples, notify) for predictor in predictors]
     for predictor in predictors:
         for example in examples[:_WARM_UP_EXAMPLES]:
@@ -87,7 +87,7 @@ def _labels_of(predictor: Predictor, examples: Sequence[Example]) -> set[str]:
 
 def _result(
     model: Model, truths: list[str], predictions: list[Prediction], top_k: int, notify: Notify
-) -> Result:
+) -> Measurement:
     failures = [(n, made.failure) for n, made in enumerate(predictions, 1) if made.failure]
     if failures:
         number, reason = failures[0]
@@ -95,4 +95,4 @@ def _result(
             f"{model.name} failed on {len(failures):,} examples, first on number {number}. {reason}"
         )
     is_right = [truth == made.best for truth, made in zip(truths, predictions, strict=True)]
-    return Result(model, score(truths, predictions, top_k), is_right)
+    return Measurement(model, score(truths, predictions, top_k), is_right)

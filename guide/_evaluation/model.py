@@ -22,8 +22,8 @@ from guide._local import shared_store
 from guide._local.engine import as_load_errors
 from guide._local.opening import settings_from
 from guide._paths import Paths
-from guide._settings.card import read_card
 from guide._settings.model import Settings, TargetSettings
+from guide._settings.toml_file import read_card
 from guide._worker import wire
 from guide._worker.loading import LoadOrder, load_worker
 from guide._worker.process import WorkerDied, WorkerProcess, WorkerTimedOut

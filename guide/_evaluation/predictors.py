@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from guide._errors import EmptyOrInvalidInput, UnsupportedTask
 from guide._evaluation.metrics import Prediction
 from guide._evaluation.model import Model
-from guide._tables.errors import UnreadableFile
+from guide._tables import UnreadableFile
 from guide._tensor_files import Unreadable, for_worker, read_arrays
 from guide._tensors import decode_array
 from guide._worker import wire

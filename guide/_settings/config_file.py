@@ -46,10 +46,10 @@ class Config:
 
 def parse_config(path: Path, content: bytes) -> Config:
     """Raises TomlError for bad syntax or a bad value. An unknown key is only a warning."""
-    return _Reader(path, content).read()
+    return _ConfigReader(path, content).read()
 
 
-class _Reader:
+class _ConfigReader:
     def __init__(self, path: Path, content: bytes) -> None:
         self._folder = path.parent
         self._file = TomlFile(str(path), content)

@@ -1,11 +1,16 @@
-"""TOML as editors save it, with errors that name the line."""
+"""TOML as editors save it, with errors that name the line, and a model's card in it."""
 
-import codecs
+import json
 import re
 import tomllib
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from guide._wording import did_you_mean
+from model_cache.intake import CARD
 
 _HEADER = re.compile(r"\s*\[\[?([^\[\]=]+)\]\]?\s*(?:#.*)?")
 _KEY = re.compile(r"\s*([^=#\[\]]+)=.*")
@@ -17,6 +22,7 @@ _ADVICE = {
     r"\\": "Put text that has backslashes in single quotes.",
     "": 'Write each setting once, as key = value, with text in "quotes".',
 }
+_MAX_CARD_BYTES = 16 << 20
 
 
 class TomlError(Exception):
@@ -81,12 +87,47 @@ def _split_key(dotted: str) -> tuple[str, ...]:
 
 
 def _decode(name: str, content: bytes) -> str:
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
+        return re.sub(r"\r+\n?", "\n", content.decode(json.detect_encoding(content)))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise TomlError(f"{name}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
-    if "\0" in text:
-        raise TomlError(f"{name}, line 1: this is not UTF-8. Save it as UTF-8.")
-    return re.sub(r"\r+\n?", "\n", text)
+
+
+class _CardSection(BaseModel):
+    # Labels are often numbers, and people leave the quotes off. A misspelt key is an error here,
+    # since it would silently switch off a check.
+    model_config = ConfigDict(coerce_numbers_to_str=True, extra="forbid", defer_build=True)
+
+
+class Check(_CardSection):
+    text: Annotated[str, Field(min_length=1)]
+    label: str
+
+
+class Card(_CardSection):
+    """`guide.toml`: what a model's files don't say, and examples that it must get right."""
+
+    labels: list[str] | None = None
+    check: list[Check] = []
+
+
+def read_card(folder: Path) -> Card:
+    """Raises TomlError. A model without a card has an empty one."""
+    path = folder / CARD
+    if not path.is_file():
+        return Card()
+    if path.stat().st_size > _MAX_CARD_BYTES:
+        raise TomlError(f"{CARD} is over {_MAX_CARD_BYTES >> 20} MiB. Keep a few checks only.")
+    file = TomlFile(CARD, path.read_bytes())
+    try:
+        return Card.model_validate(file.values)
+    except ValidationError as error:
+        for detail in error.errors():
+            if detail["type"] == "extra_forbidden":
+                key = str(detail["loc"][-1])
+                known = Check.model_fields if len(detail["loc"]) > 1 else Card.model_fields
+                advice = did_you_mean(key, known) or f" The keys are {' and '.join(known)}."
+                place = file.place_of(detail["loc"])
+                raise TomlError(f"{place}: {key} is not a known key here.{advice}") from None
+        raise file.invalid((), error) from None

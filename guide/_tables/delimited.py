@@ -5,18 +5,18 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import chain
 
-from guide._tables.errors import UnreadableFile
+from guide._tables import UnreadableFile
 from guide._tables.layout import commonest, filled, find_dialect, find_header
 from guide._tables.lines import LineReader
 from guide._tables.records import Dialect, split_records
-from guide._tables.table import CODE_FENCE, Row, Table, Value
+from guide._tables.table import CODE_FENCE, Row, TextTable, Value
 from guide._wording import printable
 
 _SEPARATOR_HINT = re.compile(r'"?sep=([^"\r\n])"?\s*')  # Excel's own
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
 
-class DelimitedTable(Table):
+class DelimitedTable(TextTable):
     is_for_spreadsheets = True
 
     def __init__(

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from guide._tables.errors import UnreadableFile
+from guide._tables import UnreadableFile
 from guide._tables.lines import LineReader
-from guide._tables.names import name_key
-from guide._tables.table import CODE_FENCE, Row, Table, Value
+from guide._tables.table import CODE_FENCE, Row, TextTable, Value, name_key
 
 # Numbers stay as they were written, since every cell is used as text.
 _decode = json.JSONDecoder(parse_int=str, parse_float=str, strict=False).decode
@@ -20,7 +19,7 @@ class _Nested(str):
     """Stands for a list or an object."""
 
 
-class JsonLinesTable(Table):
+class JsonLinesTable(TextTable):
     def __init__(self, reader: LineReader, start: list[str], rest: Iterator[str]) -> None:
         """`start` and `rest` are the reader's lines."""
         super().__init__(reader)

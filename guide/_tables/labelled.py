@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from guide._tables.errors import UnreadableFile
-from guide._tables.lines import lookalike_note
-from guide._tables.names import LABEL_NAMES, TEXT_NAMES, label_key
-from guide._tables.opening import open_lines, read_table
-from guide._tables.table import Row, Table
+from guide._tables import UnreadableFile
+from guide._tables.lines import lookalike_note, open_lines
+from guide._tables.opening import read_table
+from guide._tables.table import LABEL_NAMES, TEXT_NAMES, Row, TextTable, label_key
 
 Notify = Callable[[str], None]
 
@@ -80,7 +79,7 @@ def read_pairs(
 
 
 def _choose_columns(
-    table: Table,
+    table: TextTable,
     rows: Sequence[Row],
     text_column: str | None,
     label_column: str | None,
@@ -114,7 +113,7 @@ def _choose_columns(
     return texts, labels
 
 
-def _usual_column(table: Table, names: Sequence[str], other_than: int | None) -> int | None:
+def _usual_column(table: TextTable, names: Sequence[str], other_than: int | None) -> int | None:
     for candidates in (names[:1], names):
         found = {column for name in candidates for column in table.named(name)} - {other_than}
         if len(found) == 1:

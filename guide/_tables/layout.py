@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 
-from guide._tables.names import TEXT_NAMES, USUAL_NAMES, name_key
 from guide._tables.records import Dialect, split_records
-from guide._tables.table import Row
+from guide._tables.table import TEXT_NAMES, USUAL_NAMES, Row, name_key
 
 _SEPARATORS = "\t;,|"  # Among equals, the one that is rarer in prose and numbers comes first.
 _NUMBER_OR_DATE = re.compile(r"[-+(]?[$€£]?\d[-+\d.,:/%TZeE) ]*")
@@ -17,7 +16,7 @@ _MAX_NAME_LENGTH = 30
 
 
 @dataclass(frozen=True)
-class Header:
+class HeaderPlace:
     index: int | None
     """Among the rows of the sample. None if the table has no header."""
     is_guess: bool = False
@@ -50,33 +49,33 @@ def _dialect_for(lines: Sequence[str], separator: str) -> Dialect:
     return Dialect(separator, is_padded and separator != "\t")
 
 
-def find_header(rows: Sequence[Row], names: Set[str], has_header: bool | None) -> Header:
+def find_header(rows: Sequence[Row], names: Set[str], has_header: bool | None) -> HeaderPlace:
     """`rows` are not blank. Whatever stands above a header is a title."""
     if has_header is False or not rows:
-        return Header(None)
+        return HeaderPlace(None)
     keys = [set(map(name_key, row.cells)) for row in rows]
     if _is_list(rows, names):
-        return Header(0)
+        return HeaderPlace(0)
 
     usual = commonest(filled(row) for row in rows if not is_comment(row))
     full = (i for i, row in enumerate(rows) if filled(row) >= usual and not is_comment(row))
     first_full = next(full, 0)
     wide = [index for index, row in enumerate(rows) if filled(row) >= min(usual, 2)]
     if asked := [index for index in wide if names and names <= keys[index]]:
-        return Header(asked[0])
+        return HeaderPlace(asked[0])
     # A header may have empty cells, and a row of group names or export details may be full.
     near = [index for index in wide if index <= first_full + 2 and _may_be_names(rows, index)]
     familiar = {index: len(keys[index] & USUAL_NAMES) for index in near}
     # Below a full row, one familiar word is more likely somebody's text.
     if named := [index for index in near if familiar[index] > (index > first_full)]:
-        return Header(max(named, key=familiar.__getitem__))
+        return HeaderPlace(max(named, key=familiar.__getitem__))
 
     # A header has a name for every column that is in use, bar perhaps a column of row numbers.
     top = next((i for i in wide if i < first_full and _span(rows[i]) >= usual), first_full)
     if has_header:
-        return Header(top)
+        return HeaderPlace(top)
     if not _may_be_names(rows, top):
-        return Header(None)
+        return HeaderPlace(None)
     return _judge(rows, top)
 
 
@@ -96,19 +95,19 @@ def _may_be_names(rows: Sequence[Row], index: int) -> bool:
     )
 
 
-def _judge(rows: Sequence[Row], top: int) -> Header:
+def _judge(rows: Sequence[Row], top: int) -> HeaderPlace:
     """For a first row of unfamiliar words: is it unlike the rows below?"""
     columns = [(cell, below) for cell, below in _columns(rows, top) if below]
     if any(all(map(_NUMBER_OR_DATE.fullmatch, below)) for _, below in columns):
-        return Header(top)
+        return HeaderPlace(top)
     if not columns or not all(_is_short(cell) for cell, _ in columns):
-        return Header(None, is_guess=len(columns) > 1)
+        return HeaderPlace(None, is_guess=len(columns) > 1)
     is_unlike = any(
         len(set(below)) <= len(below) / 2
         or (len(columns) > 1 and sum(map(len, below)) / len(below) > 2 * len(cell))
         for cell, below in columns
     )
-    return Header(top if is_unlike else None, is_guess=True)
+    return HeaderPlace(top if is_unlike else None, is_guess=True)
 
 
 def _columns(rows: Sequence[Row], top: int) -> list[tuple[str, list[str]]]:

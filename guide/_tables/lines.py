@@ -4,10 +4,14 @@ import codecs
 import io
 import os
 import re
+import sys
 import unicodedata
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import cast
 
-from guide._tables.errors import UnreadableFile
+from guide._tables import UnreadableFile
 
 # Far past any text limit that fits a message, so that cutting a line never hides a refusal.
 MAX_LINE_LENGTH = 64 << 20
@@ -131,6 +135,28 @@ class LineReader:
         chunk = self._stream.read1(_CHUNK_BYTES)
         self.bytes_read += len(chunk)
         return chunk
+
+
+@contextmanager
+def open_lines(path: Path | None, encoding: str | None) -> Iterator[LineReader]:
+    """With no path, or `-`, it reads standard input."""
+    if path is None or str(path) == "-":
+        yield LineReader(cast(io.BufferedIOBase, sys.stdin.buffer), "The input", encoding)
+    else:
+        with path.open("rb") as stream:
+            yield LineReader(stream, str(path), encoding)
+
+
+def read_lines(path: Path, encoding: str | None) -> list[str]:
+    """A whole file, without line endings or the blank lines at its end. Raises UnreadableFile."""
+    with open_lines(path, encoding) as reader:
+        lines = [line.rstrip("\r\n") for line in reader]
+    for number, line in enumerate(lines, 1):
+        if problem := reader.encoding_problem(line):
+            raise UnreadableFile(f"{path}, line {number}: {problem}")
+    while lines and not lines[-1].strip(" \t"):
+        lines.pop()
+    return lines
 
 
 def _marked_encoding(start: bytes) -> str | None:

@@ -1,55 +1,102 @@
-"""Opens a file, or standard input, and tells which kind of table it holds."""
+"""Tells which kind of table a file holds, and reads its texts: one a line, or one column."""
 
-import io
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple
 
-from guide._tables.errors import UnreadableFile
-from guide._tables.lines import LineReader
-from guide._tables.names import name_key
-from guide._tables.table import SAMPLE_LINES, Table, is_number
+from guide._tables import UnreadableFile
+from guide._tables.lines import LineReader, open_lines
+from guide._tables.table import SAMPLE_LINES, Row, TextTable, is_number, name_key
 
+_BATCH_TEXTS = 500
+_BATCH_BYTES = 1 << 20
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _TAB_SUFFIXES = (".tsv", ".tab")
 _SAMPLE_CHARACTERS = 1 << 20
 _LEAST_SAMPLE_LINES = 10
 
 
+class Entry(NamedTuple):
+    text: str
+    """Empty for a blank line or cell, and when there is a problem."""
+    row: Row
+    problem: str | None = None
+    """Why the text could not be read."""
+
+
+class TextReader(NamedTuple):
+    """Can be read once, in constant memory."""
+
+    reader: LineReader
+    table: TextTable | None = None
+    column: int = 0
+
+    def batches(self) -> Iterator[list[Entry]]:
+        """One entry for each line or row, in order. Lines come as soon as they arrive."""
+        return self._lines() if self.table is None else self._rows(self.table)
+
+    def _lines(self) -> Iterator[list[Entry]]:
+        count = 0
+        for lines in self.reader.as_they_arrive():
+            for start in range(0, len(lines), _BATCH_TEXTS):
+                numbered = enumerate(lines[start : start + _BATCH_TEXTS], count + start + 1)
+                yield [self._line(number, line.rstrip("\r\n")) for number, line in numbered]
+            count += len(lines)
+
+    def _line(self, number: int, text: str) -> Entry:
+        problem = self.reader.encoding_problem(text)
+        return Entry("" if problem else text, Row(number, [text]), problem)
+
+    def _rows(self, table: TextTable) -> Iterator[list[Entry]]:
+        batch: list[Entry] = []
+        batch_start = 0
+        for row in table.rows():
+            problem = table.problem_in(row, self.column)
+            batch.append(Entry("" if problem else row.cells[self.column], row, problem))
+            if len(batch) == _BATCH_TEXTS or self.reader.bytes_read - batch_start > _BATCH_BYTES:
+                yield batch
+                batch, batch_start = [], self.reader.bytes_read
+        if batch:
+            yield batch
+
+
+@contextmanager
+def open_texts(
+    path: Path | None,
+    column: str | None = None,
+    encoding: str | None = None,
+    has_header: bool | None = None,
+) -> Iterator[TextReader]:
+    """Raises UnreadableFile or WhichColumn.
+
+    Only a file's suffix or an option makes it a table, since prose has commas too.
+    """
+    with open_lines(path, encoding) as reader:
+        if column is None and not has_header and not has_table_suffix(path):
+            yield TextReader(reader)
+        else:
+            table = read_table(reader, [column], has_header)
+            yield TextReader(reader, table, _text_column(table, column))
+
+
+def _text_column(table: TextTable, column: str | None) -> int:
+    if not table.in_use:
+        raise UnreadableFile(f"{table.reader.name} is empty. Export it again.")
+    if column is not None:
+        return table.find(column, "--column")
+    if len(table.in_use) > 1:
+        raise table.which_column(f"has {len(table.in_use)} columns", "--column")
+    return table.in_use[0]
+
+
 def has_table_suffix(path: Path | None) -> bool:
     return path is not None and path.suffix.lower() in (".csv", *_TAB_SUFFIXES, *_JSON_SUFFIXES)
 
 
-def is_standard_input(path: Path | None) -> bool:
-    return path is None or str(path) == "-"
-
-
-@contextmanager
-def open_lines(path: Path | None, encoding: str | None) -> Iterator[LineReader]:
-    if path is None or is_standard_input(path):
-        yield LineReader(cast(io.BufferedIOBase, sys.stdin.buffer), "The input", encoding)
-    else:
-        with path.open("rb") as stream:
-            yield LineReader(stream, str(path), encoding)
-
-
-def read_lines(path: Path, encoding: str | None) -> list[str]:
-    """A whole file, without line endings or the blank lines at its end. Raises UnreadableFile."""
-    with open_lines(path, encoding) as reader:
-        lines = [line.rstrip("\r\n") for line in reader]
-    for number, line in enumerate(lines, 1):
-        if problem := reader.encoding_problem(line):
-            raise UnreadableFile(f"{path}, line {number}: {problem}")
-    while lines and not lines[-1].strip(" \t"):
-        lines.pop()
-    return lines
-
-
 def read_table(
     reader: LineReader, columns: Sequence[str | None] = (), has_header: bool | None = None
-) -> Table:
+) -> TextTable:
     """`columns` are those that will be asked for. Their names show where the header is."""
     # Here, so that a command that is given plain texts starts sooner.
     from guide._tables.delimited import DelimitedTable

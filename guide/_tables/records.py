@@ -21,7 +21,7 @@ class Dialect:
 
 
 def split_records(lines: Iterable[str], dialect: Dialect, first_line: int = 1) -> Iterator[Row]:
-    feed = _Feed(lines)
+    feed = _RereadableLines(lines)
     separator, number = dialect.separator, first_line
     reader = csv.reader(feed, delimiter=separator, skipinitialspace=dialect.is_padded, strict=True)
     width = 0  # Of the row before.
@@ -50,15 +50,13 @@ def _are_whole_rows(lines: list[str], width: int) -> bool:
     return len(lines) > 1 and width > 1 and all(line.count("\t") == width - 1 for line in lines)
 
 
-class _Feed:
-    """Lines that can be read again."""
-
+class _RereadableLines:
     def __init__(self, lines: Iterable[str]) -> None:
         self.taken: list[str] = []
         self.again: deque[str] = deque()
         self._lines = iter(lines)
 
-    def __iter__(self) -> "_Feed":
+    def __iter__(self) -> "_RereadableLines":
         return self
 
     def __next__(self) -> str:

@@ -1,12 +1,13 @@
-"""What every kind of table provides."""
+"""What every kind of table provides, and how people name columns and spell labels."""
 
+import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from guide._tables.errors import WhichColumn
+from guide._tables import WhichColumn
 from guide._tables.lines import LineReader
-from guide._tables.names import name_key
 
 SAMPLE_LINES = 200
 """A table's layout is worked out from its start, so that the rest can stream."""
@@ -16,6 +17,17 @@ _MAX_NAME_SHOWN = 40
 _MAX_COLUMNS_LISTED = 50
 
 Value = str | float | None
+
+# In each, the first is the usual name, and wins over the others.
+TEXT_NAMES = (
+    *("text", "texts", "sentence", "message", "review", "comment", "content", "body", "tweet"),
+    *("input", "query", "utterance", "description", "title", "subject", "feedback", "host", "url"),
+)
+LABEL_NAMES = ("label", "labels", "class", "category", "target", "sentiment", "intent", "tag")
+FILE_NAMES = ("file", "filename", "file name", "path", "name", "input")
+USUAL_NAMES = frozenset({*TEXT_NAMES, *LABEL_NAMES, *FILE_NAMES, "id", "date", "language"})
+
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +42,7 @@ class Row:
     """As it was written, where the cells alone do not say."""
 
 
-class Table(ABC):
+class TextTable(ABC):
     """Its rows can be read once."""
 
     is_for_spreadsheets = False
@@ -99,3 +111,15 @@ class Table(ABC):
 
 def is_number(column: str) -> bool:
     return column.isdecimal() and len(column) < 10
+
+
+def name_key(name: str) -> str:
+    """Equal for two spellings of one name."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def label_key(label: str) -> str:
+    """Equal for two spellings of one label, such as `Spam.` and `spam`, or `1.0` and `1`."""
+    key = name_key(label)
+    whole = _WHOLE_NUMBER.fullmatch(key)
+    return whole[1] if whole else key.rstrip(".") or key

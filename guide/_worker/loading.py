@@ -7,8 +7,7 @@ from typing import Any
 
 from guide import _posix
 from guide._lifecycle.versions import ExecutorInfo, RunOptions
-from guide._settings.card import read_card
-from guide._settings.toml_file import TomlError
+from guide._settings.toml_file import TomlError, read_card
 from guide._worker import wire
 from guide._worker.process import WorkerDied, WorkerProcess, WorkerTimedOut
 from model_cache.delivery import stamp_at

@@ -11,7 +11,7 @@ from guide._cli.commands import COMMANDS, GROUPS, command_in
 from guide._cli.parsing import parameters_of, read_plain
 from guide._cli.typer_app import application_of
 from guide._daemon.launch import Launch
-from guide._settings.flags import Flags
+from guide._settings import Flags
 
 VALUES = ["spam", "a b", "", "0", "3", "007", "-1", "1.5", "٣", "-", "--", "x=y", __file__, "/"]
 

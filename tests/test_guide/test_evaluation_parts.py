@@ -8,7 +8,7 @@ from guide._evaluation.examples import Example, Reading, read_folder
 from guide._evaluation.metrics import Confusion, LabelScores, Prediction, compare, score
 from guide._evaluation.race import Race
 from guide._evaluation.subjects import parse_pair, parse_subject
-from guide._tables.errors import UnreadableFile
+from guide._tables import UnreadableFile
 
 DATA = Path("data.csv")
 

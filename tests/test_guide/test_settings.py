@@ -6,13 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guide._paths import Paths
-from guide._settings.card import read_card
+from guide._settings import Flags
 from guide._settings.chrome_flags import KILL_SWITCH, THREADS, TIMEOUT, Feature, parse_feature
 from guide._settings.config_file import parse_config
-from guide._settings.flags import Flags
-from guide._settings.layers import stack
-from guide._settings.loader import SettingsLoader
-from guide._settings.toml_file import TomlError
+from guide._settings.loader import SettingsLoader, stack
+from guide._settings.toml_file import TomlError, read_card
 
 
 def settings(*texts, **flags):

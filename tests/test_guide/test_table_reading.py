@@ -5,11 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from guide._tables.errors import UnreadableFile, WhichColumn
+from guide._tables import UnreadableFile, WhichColumn
 from guide._tables.labelled import read_labelled
-from guide._tables.lines import LineReader
-from guide._tables.opening import read_table
-from guide._tables.texts import open_texts
+from guide._tables.lines import LineReader, read_lines
+from guide._tables.opening import open_texts, read_table
 
 PAIRS = [
     ("good news, café day", "pos"),
@@ -197,6 +196,21 @@ class Trickle(io.BytesIO):
 def test_lines_do_not_depend_on_where_reads_stop(encoding):
     lines = ["日本語\r\n", "\r\n", "a\u2028b\x0cc\n", "old\r", "🙂🙂🙂\r\n", "end"]
     assert list(LineReader(Trickle("".join(lines).encode(encoding)), "")) == lines
+
+
+@pytest.mark.parametrize(
+    ("text", "saved_as", "named"),
+    [
+        ("café", "utf-8-sig", "cp1252"),
+        ("café", "utf-16", "cp1252"),
+        ("é", "utf-8", None),
+        ("a", "utf-16-le", None),
+        ("“good” words", "utf-16-le", None),
+        ("Ελλάδα is Greece", "utf-16-be", None),
+    ],
+)
+def test_a_mark_wins_and_utf16_needs_none(saved, text, saved_as, named):
+    assert read_lines(saved(text.encode(saved_as)), named) == [text]
 
 
 cells = st.text('ab ,;"\r\né', max_size=6)

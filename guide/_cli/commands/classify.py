@@ -17,7 +17,7 @@ from guide._cli.texts import (
     print_outcomes,
 )
 from guide._client import calls
-from guide._tables.table import Table, Value
+from guide._tables.table import TextTable, Value
 from guide._texts import DEFAULT_TOP_K
 
 _MAX_TEXT_SHOWN = 50
@@ -53,7 +53,7 @@ def classify(
         return source.show_all((answers_to(batch, ask) for batch in batches), show)
 
 
-def _printer(table: Table | None, top_k: int, *, as_json: bool) -> Show:
+def _printer(table: TextTable | None, top_k: int, *, as_json: bool) -> Show:
     if as_json:
         return print_outcomes
     if sys.stdout.isatty():

@@ -17,7 +17,7 @@ from guide._daemon.launch import Launch
 from guide._daemon_lock import is_home_taken, read_claim
 from guide._errors import DaemonUnavailable, GuideError
 from guide._paths import Paths
-from guide._settings.flags import Flags
+from guide._settings import Flags
 from guide._wording import printable
 
 _STOP_SECONDS = 40

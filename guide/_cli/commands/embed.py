@@ -9,7 +9,7 @@ from guide._cli.parsing import Argument
 from guide._cli.texts import Answers, Outcome, Show, TextSource, answers_to, print_outcomes
 from guide._client import calls
 from guide._tables.delimited import inert
-from guide._tables.texts import Entry
+from guide._tables.opening import Entry
 
 
 def embed(target: TargetName, source: TextSource, as_json: AsLines = False) -> int:

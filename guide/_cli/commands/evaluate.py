@@ -11,11 +11,11 @@ from guide._cli.inputs import AsJson, Encoding, HasHeader, LabelColumn, TextColu
 from guide._cli.output import plain_row, print_json, print_table, progress_bar, say
 from guide._cli.parsing import Argument, Option, UsageError
 from guide._paths import Paths
-from guide._tables.names import label_key
+from guide._tables.table import label_key
 from guide._wording import printable
 
 if TYPE_CHECKING:
-    from guide._evaluation.measure import Result
+    from guide._evaluation.measure import Measurement
 
 Rows = list[list[object]]
 
@@ -120,7 +120,7 @@ def _renamings(given: Sequence[str]) -> dict[str, str]:
     return renamings
 
 
-def _as_document(results: Sequence["Result"]) -> dict[str, Any]:
+def _as_document(results: Sequence["Measurement"]) -> dict[str, Any]:
     first, *others = results
     document = _facts(first)
     for second in others:
@@ -129,13 +129,13 @@ def _as_document(results: Sequence["Result"]) -> dict[str, Any]:
     return document
 
 
-def _facts(result: "Result") -> dict[str, Any]:
+def _facts(result: "Measurement") -> dict[str, Any]:
     model = result.model
     identity = {"model": model.name, "version": model.version, "digest": model.digest}
     return identity | asdict(model.profile) | asdict(result.scores)
 
 
-def _print_report(results: Sequence["Result"]) -> None:
+def _print_report(results: Sequence["Measurement"]) -> None:
     marks = [" A", " B"] if len(results) > 1 else [""]
     summaries = [_summary(result) for result in results]
     names = max(summaries, key=len)
@@ -161,7 +161,7 @@ def _print_report(results: Sequence["Result"]) -> None:
         print(f"\n{printable(_verdict(*results))}")
 
 
-def _title(result: "Result", mark: str) -> str:
+def _title(result: "Measurement", mark: str) -> str:
     return f"{mark.strip()}: {result.model.name}" if mark else result.model.name
 
 
@@ -171,7 +171,7 @@ def _print_section(headings: list[str], rows: Rows) -> None:
     print_table(headings, rows)
 
 
-def _summary(result: "Result") -> dict[str, object]:
+def _summary(result: "Measurement") -> dict[str, object]:
     model, scores = result.model, result.scores
     return {
         "Version": model.version,
@@ -186,7 +186,7 @@ def _summary(result: "Result") -> dict[str, object]:
     }
 
 
-def _label_rows(results: Sequence["Result"]) -> Rows:
+def _label_rows(results: Sequence["Measurement"]) -> Rows:
     """Two models may spell one label differently."""
     by_key = [{label_key(label): label for label in result.scores.labels} for result in results]
     labels = list(results[0].scores.labels)
@@ -205,7 +205,7 @@ def _label_rows(results: Sequence["Result"]) -> Rows:
     return rows
 
 
-def _verdict(first: "Result", second: "Result") -> str:
+def _verdict(first: "Measurement", second: "Measurement") -> str:
     comparison = first.compared_with(second)
     wins, losses = comparison.only_first_right, comparison.only_second_right
     if not wins and not losses:

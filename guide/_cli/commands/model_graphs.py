@@ -11,7 +11,7 @@ from guide._cli.output import check_output, print_json, print_table, say, spell_
 from guide._cli.parsing import Option
 from guide._errors import EmptyOrInvalidInput, ModelFileNotValid, UnsupportedTask
 from guide._model_io import as_guide_errors, write_model
-from guide._tables.opening import read_lines
+from guide._tables.lines import read_lines
 from targets import authoring, inspection
 from targets.errors import IncompleteModel
 

@@ -2,7 +2,6 @@
 
 import re
 import sys
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -16,10 +15,10 @@ from guide._cli.parsing import Argument
 from guide._cli.texts import Answers, Outcome, Show, TextSource, invalid, print_back, print_outcomes
 from guide._client import calls
 from guide._client.channel import Channel
-from guide._tables.errors import UnreadableFile
-from guide._tables.opening import open_lines, read_table
-from guide._tables.table import SAMPLE_LINES, Row, Table
-from guide._tables.texts import Entry
+from guide._tables import UnreadableFile
+from guide._tables.lines import open_lines
+from guide._tables.opening import Entry, read_table
+from guide._tables.table import SAMPLE_LINES, Row, TextTable
 
 _SHOWN_COLUMNS = ("host", "topics", "source", "names", "error")
 _ADDED_COLUMNS = ("topics", "names", "source", "version", "error")
@@ -29,6 +28,7 @@ _AUTHORITY = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*:)?//")
 _PLAIN_HOST = re.compile(rf"[a-z0-9._-]{{1,{_MAX_HOST_LENGTH}}}")
 _HOSTLESS = re.compile(r"(about|blob|data|javascript|mailto|tel|view-source):", re.IGNORECASE)
 _HEADINGS = {"domain", "domains", "host", "hosts", "hostname", "origin", "site", "url", "urls"}
+_JOINERS = "\u200c\u200d"
 _TOP_LEVEL = re.compile(r"\.[a-z][a-z0-9-]+\.?$")  # Tells a host from a rank, a price or a word.
 
 
@@ -79,7 +79,7 @@ def _ask(channel: Channel, batch: Sequence[Entry]) -> Answers:
     return answers
 
 
-def _printer(table: Table | None, *, as_json: bool) -> Show:
+def _printer(table: TextTable | None, *, as_json: bool) -> Show:
     if as_json:
         return print_outcomes
     if table is None or sys.stdout.isatty():
@@ -109,18 +109,27 @@ def host_of(text: str) -> str | None:
     text = text.replace("\\", "/")
     try:
         host = urlsplit(text if _AUTHORITY.match(text) else f"//{text}").hostname or ""
-        host = host if host.isascii() else ".".join(map(_in_ascii, host.split(".")))
+        host = host if host.isascii() else _in_ascii(host)
     except ValueError:
         return None
     is_host = len(host) <= _MAX_HOST_LENGTH and host.isprintable() and not set(host) & set(' ,;"')
     return host if host and is_host else None
 
 
-def _in_ascii(label: str) -> str:
-    # Python's IDNA is that of 2003, which respells two letters that browsers now keep.
-    if set(label) & set("ßς"):
-        return "xn--" + unicodedata.normalize("NFKC", label).encode("punycode").decode()
-    return label.encode("idna").decode()
+def _in_ascii(host: str) -> str:
+    import idna
+
+    # As browsers do. `idna.encode` has the registries' rules, which forbid emoji and underscores.
+    mapped = idna.uts46_remap(host, std3_rules=False)
+    kept = "".join(
+        char
+        for at, char in enumerate(mapped)
+        if char not in _JOINERS or idna.valid_contextj(mapped, at)  # Otherwise, a paste's stray.
+    )
+    return ".".join(
+        label if label.isascii() else f"xn--{label.encode('punycode').decode()}"
+        for label in kept.split(".")
+    )
 
 
 def _starts_with_heading(file: Path, encoding: str | None) -> bool:
