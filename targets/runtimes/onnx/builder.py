@@ -14,13 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from targets.runtimes.onnx.outline import ELEMENT_TYPES
-from targets.runtimes.onnx.protos.onnx_pb2 import (
-    AttributeProto,
-    GraphProto,
-    ModelProto,
-    NodeProto,
-    ValueProto,
-)
+from targets.runtimes.onnx.protos import onnx_pb2 as messages
 
 FLOAT, INT64 = np.dtype(np.float32), np.dtype(np.int64)
 CONTRIB = "com.microsoft"
@@ -50,8 +44,8 @@ class OnnxBuilder:
         """Begins the names of new nodes, so that a failure at run time can be traced back."""
         self._operator_sets = {"": operator_set, CONTRIB: _CONTRIB_VERSION}
         self._numbers = itertools.count()
-        self._nodes: list[NodeProto] = []
-        self._inputs: list[ValueProto] = []
+        self._nodes: list[messages.NodeProto] = []
+        self._inputs: list[messages.ValueProto] = []
         self._constants: dict[str, NDArray[Any]] = {}
 
     def input(self, name: str, dtype: DTypeLike, shape: Sequence[int]) -> Value:
@@ -98,7 +92,7 @@ class OnnxBuilder:
         inputs = [self._name_of(operand, first.dtype) for operand in operands]
         while not inputs[-1]:  # The runtime would not fuse a convolution whose bias is "".
             inputs.pop()
-        node = NodeProto(
+        node = messages.NodeProto(
             operator=operator.encode(),
             domain=domain,
             name=results[0].name,
@@ -111,7 +105,9 @@ class OnnxBuilder:
     def new_value(self, dtype: DTypeLike, rank: int) -> Value:
         return Value(self._new_name(), np.dtype(dtype), rank)
 
-    def body(self, like: Sequence[Value], build: Callable[..., Sequence[Value]]) -> GraphProto:
+    def body(
+        self, like: Sequence[Value], build: Callable[..., Sequence[Value]]
+    ) -> messages.GraphProto:
         """The inside of a loop. `build` gets a parameter like each value, and returns results.
 
         Besides its parameters, it may use only constants.
@@ -120,7 +116,7 @@ class OnnxBuilder:
         outer, self._nodes = self._nodes, []
         try:
             results = [self.emit("Identity", result) for result in build(*parameters)]
-            return GraphProto(
+            return messages.GraphProto(
                 name=self._new_name(),
                 nodes=self._nodes,
                 inputs=[_declaration(value, [None] * value.rank) for value in parameters],
@@ -132,13 +128,13 @@ class OnnxBuilder:
     def serialise(self, outputs: Sequence[Value]) -> bytes:
         """The ONNX file. This uses the builder up."""
         results = [self.emit("Identity", output) for output in outputs]
-        graph = GraphProto(
+        graph = messages.GraphProto(
             name="main",
             nodes=_needed(self._nodes, {result.name for result in results}),
             inputs=self._inputs,
             outputs=[_declaration(result, None) for result in results],
         )
-        model = ModelProto(ir_version=_IR_VERSION, graph=graph)
+        model = messages.ModelProto(ir_version=_IR_VERSION, graph=graph)
         for domain, version in self._operator_sets.items():
             model.operator_sets.add(domain=domain.encode(), version=version)
         # Weights can be hundreds of megabytes, so each is let go as soon as the message has it.
@@ -146,7 +142,7 @@ class OnnxBuilder:
             array = self._constants.pop(name)
             model.graph.weights.add(
                 name=name.encode(),
-                element=element_type(array.dtype),
+                element=_element_type(array.dtype),
                 shape=array.shape,
                 data=array.tobytes(),
             )
@@ -155,7 +151,7 @@ class OnnxBuilder:
     def cast(self, value: Value, dtype: DTypeLike) -> Value:
         if value.dtype == dtype:
             return value
-        return self.emit("Cast", value, to=element_type(dtype), dtype=dtype)
+        return self.emit("Cast", value, to=_element_type(dtype), dtype=dtype)
 
     def reshape(self, value: Value, shape: Sequence[int]) -> Value:
         """0 keeps a size and -1 takes what is left."""
@@ -206,12 +202,12 @@ class OnnxBuilder:
         return f"{self.label}:{next(self._numbers)}"
 
 
-def element_type(dtype: DTypeLike) -> int:
+def _element_type(dtype: DTypeLike) -> int:
     """ONNX's number for a type."""
     return ELEMENT_TYPES.index(np.dtype(dtype).name)
 
 
-def _needed(nodes: Sequence[NodeProto], wanted: set[str]) -> list[NodeProto]:
+def _needed(nodes: Sequence[messages.NodeProto], wanted: set[str]) -> list[messages.NodeProto]:
     """The runtime would compute even what nothing reads."""
     needed = []
     for node in reversed(nodes):
@@ -221,32 +217,27 @@ def _needed(nodes: Sequence[NodeProto], wanted: set[str]) -> list[NodeProto]:
     return needed[::-1]
 
 
-def _declaration(value: Value, sizes: Sequence[int | str | None] | None) -> ValueProto:
+def _declaration(value: Value, sizes: Sequence[int | str | None] | None) -> messages.ValueProto:
     """Each size is fixed, named or unknown. Without sizes, even the rank is left to the runtime."""
-    tensor = ValueProto.TensorType(element=element_type(value.dtype))
+    tensor: dict[str, Any] = {"element": _element_type(value.dtype)}
     if sizes is not None:
-        tensor.shape.dimensions.extend(
-            ValueProto.Dimension(symbol=size)
-            if isinstance(size, str)
-            else ValueProto.Dimension(size=size)
-            for size in sizes
-        )
-        tensor.shape.SetInParent()  # A scalar has a shape too.
-    return ValueProto(name=value.name.encode(), type=ValueProto.Type(tensor=tensor))
+        dimensions = [{"symbol" if isinstance(size, str) else "size": size} for size in sizes]
+        tensor["shape"] = {"dimensions": dimensions}
+    return messages.ValueProto(name=value.name.encode(), type={"tensor": tensor})
 
 
-def _attribute(name: str, value: Any) -> AttributeProto:
+def _attribute(name: str, value: Any) -> messages.AttributeProto:
     match value:
         case int() | np.integer():
-            return AttributeProto(name=name, type=_INT, integer=int(value))
+            return messages.AttributeProto(name=name, type=_INT, integer=int(value))
         case float() | np.floating():
-            return AttributeProto(name=name, type=_FLOAT, real=float(value))
+            return messages.AttributeProto(name=name, type=_FLOAT, real=float(value))
         case str():
-            return AttributeProto(name=name, type=_STRING, text=value)
-        case GraphProto():
-            return AttributeProto(name=name, type=_GRAPH, graph=[value])
+            return messages.AttributeProto(name=name, type=_STRING, text=value)
+        case messages.GraphProto():
+            return messages.AttributeProto(name=name, type=_GRAPH, graph=[value])
         case [str(), *_]:
-            return AttributeProto(name=name, type=_STRINGS, texts=value)
+            return messages.AttributeProto(name=name, type=_STRINGS, texts=value)
         case [int(), *_]:
-            return AttributeProto(name=name, type=_INTS, integers=value)
+            return messages.AttributeProto(name=name, type=_INTS, integers=value)
     raise TypeError(f"The attribute {name} is empty, or of a type that is not written yet")

@@ -1,7 +1,6 @@
 """Activations, on their own and fused into another operator."""
 
 import math
-from collections.abc import Callable
 
 from targets.paddle.lowering.rules import Node, lowers
 from targets.runtimes.onnx.builder import Value
@@ -10,45 +9,13 @@ _PLAIN = {
     "relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "exp": "Exp", "log": "Log",
     "sqrt": "Sqrt", "abs": "Abs", "floor": "Floor", "erf": "Erf",
 }  # fmt: skip
-FUSED_ACTIVATIONS = (
-    *("relu", "sigmoid", "tanh", "abs"),
-    *("relu6", "leaky_relu", "hard_sigmoid", "hard_swish", "swish", "prelu"),
-)
+_WITH_CONSTANTS = ("relu6", "leaky_relu", "hard_sigmoid", "hard_swish", "swish", "prelu")
+FUSED_ACTIVATIONS = ("relu", "sigmoid", "tanh", "abs", *_WITH_CONSTANTS)
 
 
-@lowers(*_PLAIN)
-def plain(node: Node) -> Value:
-    return node.emit(_PLAIN[node.type], node.input())
-
-
-@lowers("relu6")
-def relu6(node: Node) -> Value:
-    return node.emit("Clip", node.input(), 0, node.get("threshold", 6.0))
-
-
-@lowers("leaky_relu")
-def leaky_relu(node: Node) -> Value:
-    return node.emit("LeakyRelu", node.input(), alpha=node.get("alpha", 0.02))
-
-
-@lowers("hard_sigmoid")
-def hard_sigmoid(node: Node) -> Value:
-    return _hard_sigmoid(node, node.input())
-
-
-@lowers("hard_swish")
-def hard_swish(node: Node) -> Value:
-    return _hard_swish(node, node.input(), prefix="")
-
-
-@lowers("swish", "silu")
-def swish(node: Node) -> Value:
-    return _swish(node, node.input(), node.get("beta", 1.0))
-
-
-@lowers("prelu")
-def prelu(node: Node) -> Value:
-    return _prelu(node, node.input(), "Alpha", "mode")
+@lowers(*_PLAIN, *_WITH_CONSTANTS, "silu")
+def activation(node: Node) -> Value:
+    return _activate(node, node.input(), node.type, ceiling="threshold", leak="alpha")
 
 
 @lowers("gelu")
@@ -71,23 +38,31 @@ def fused_activation(
     node: Node, x: Value, attribute: str, *, ceiling: str = "alpha", leak: str = "alpha"
 ) -> Value:
     """Apply the activation that `attribute` names. Operators differ in naming its constants."""
-    activations: dict[str, Callable[[], Value]] = {
-        "relu6": lambda: node.emit("Clip", x, 0, node.get(ceiling, 6.0)),
-        "leaky_relu": lambda: node.emit("LeakyRelu", x, alpha=node.get(leak, 0.02)),
-        "hard_sigmoid": lambda: _hard_sigmoid(node, x),
-        "hard_swish": lambda: _hard_swish(node, x, prefix="hard_swish_"),
-        "swish": lambda: _swish(node, x, node.get("swish_scale", 1.0)),
-        "prelu": lambda: _prelu(node, x, "Prelu_alpha", "prelu_mode"),
-    }
     name = node.choice(attribute, "", *FUSED_ACTIVATIONS)
     node.ignore(f"fuse_{name}")  # The optimiser says some of them twice.
-    if name in _PLAIN:
-        return node.emit(_PLAIN[name], x)
-    return activations[name]() if name else x
+    return _activate(node, x, name, ceiling, leak) if name else x
 
 
-def _hard_sigmoid(node: Node, x: Value) -> Value:
-    return node.emit("HardSigmoid", x, alpha=node.get("slope", 0.2), beta=node.get("offset", 0.5))
+def _activate(node: Node, x: Value, name: str, ceiling: str, leak: str) -> Value:
+    emit, is_fused = node.emit, name != node.type
+    match name:
+        case "relu6":
+            return emit("Clip", x, 0, node.get(ceiling, 6.0))
+        case "leaky_relu":
+            return emit("LeakyRelu", x, alpha=node.get(leak, 0.02))
+        case "hard_sigmoid":
+            slope, offset = node.get("slope", 0.2), node.get("offset", 0.5)
+            return emit("HardSigmoid", x, alpha=slope, beta=offset)
+        case "hard_swish":
+            return _hard_swish(node, x, prefix="hard_swish_" if is_fused else "")
+        case "swish" | "silu":
+            beta = node.get("swish_scale" if is_fused else "beta", 1.0)
+            return emit("Mul", x, emit("Sigmoid", x if beta == 1 else emit("Mul", x, beta)))
+        case "prelu" if is_fused:
+            return _prelu(node, x, "Prelu_alpha", "prelu_mode")
+        case "prelu":
+            return _prelu(node, x, "Alpha", "mode")
+    return emit(_PLAIN[name], x)
 
 
 def _hard_swish(node: Node, x: Value, prefix: str) -> Value:
@@ -97,10 +72,6 @@ def _hard_swish(node: Node, x: Value, prefix: str) -> Value:
     gate = node.emit("HardSigmoid", x, alpha=1 / threshold, beta=offset / threshold)
     gated = node.emit("Mul", x, gate)
     return gated if threshold == scale else node.emit("Mul", gated, threshold / scale)
-
-
-def _swish(node: Node, x: Value, beta: float) -> Value:
-    return node.emit("Mul", x, node.emit("Sigmoid", x if beta == 1 else node.emit("Mul", x, beta)))
 
 
 def _prelu(node: Node, x: Value, slot: str, mode_attribute: str) -> Value:

@@ -66,7 +66,8 @@ def gru(node: Node) -> Value:
     # Two matrices lie one after the other: [size, 2 * size] for the gates, then [size, size].
     gates, candidate = np.split(weight.reshape(-1), [2 * size * size])
     recurrent = np.hstack([gates.reshape(size, 2 * size), candidate.reshape(size, size)])
-    bias = node.weight("Bias").reshape(-1) if node.optional("Bias") else np.zeros(3 * size, FLOAT)
+    if (bias := node.bias()) is None:
+        bias = np.zeros(3 * size, FLOAT)
 
     # ONNX's update gate keeps the old state, as origin_mode does. Otherwise Paddle's admits the
     # new one, and 1 - sigmoid(x) is sigmoid(-x).
