@@ -10,8 +10,8 @@ from pathlib import Path
 from statistics import mean
 
 from targets.memory_image.executor import TextExecutor
-from targets.memory_image.reader import map_model
-from targets.memory_image.task import read_task
+from targets.memory_image.model_file import map_model
+from targets.memory_image.text_network import read_spec
 from tools.language_corpus import todays_tag
 from tools.language_peers import android_model, cld3, cuts, declarations
 from tools.train_language import BUILT_IN, DOWNLOADS
@@ -27,9 +27,9 @@ _NOT_IN_CLD3 = {"or", "tk", "ug"}
 def _load(path: Path) -> tuple[Identifier, set[str]]:
     """A model and its languages. Its least length is lifted, so that it guesses as CLD3 does."""
     model = map_model(path)
-    task = replace(read_task(model.parameters, model.network), min_bytes=0)
+    spec = replace(read_spec(model.parameters, model.network), min_bytes=0)
     labels = [todays_tag(label) for label in model.labels or ()]
-    executor = TextExecutor(model, task, labels)
+    executor = TextExecutor(model, spec, labels)
 
     def identify(texts: Sequence[str]) -> list[str]:
         return [labels[result.scores.argmax()] for result in executor.classify(texts)]

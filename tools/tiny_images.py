@@ -5,11 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from targets.memory_image import schema
 from targets.memory_image.container import sized, write_image
-from targets.memory_image.network import Floats, Layer, Network, Table
+from targets.memory_image.model_file import NetworkFields, network_message, task_spec_message
+from targets.memory_image.network import EmbeddingTable, Floats, Layer, Network
 from targets.memory_image.wire import field
-from targets.memory_image.writer import network_message, task_spec_message
 
 
 def make_network(
@@ -25,7 +24,7 @@ def make_network(
     def normal(*shape: int) -> Floats:
         return random.standard_normal(shape, np.float32)
 
-    tables = [Table(normal(*shape)) for shape in shapes]
+    tables = [EmbeddingTable(normal(*shape)) for shape in shapes]
     inputs = dense + sum(width * count for (_, width), count in zip(shapes, counts, strict=True))
     *hidden, softmax = (Layer(normal(a, b), normal(b)) for a, b in pairwise([inputs, *widths]))
     return Network([t.quantised() if quantise else t for t in tables], counts, hidden, softmax)
@@ -36,7 +35,7 @@ def network_image(network: Network, parameters: Mapping[str, str] | None = None)
     blobs: list[bytes] = []
     message = network_message(network, blobs)
     if parameters:
-        message += field(schema.Network.TASK_SPEC, task_spec_message(parameters, inputs=()))
+        message += field(NetworkFields.TASK_SPEC, task_spec_message(parameters, inputs=()))
     return write_image(message, blobs)
 
 
@@ -51,7 +50,7 @@ def _token_image(network: Network, borrows_table: bool) -> bytes:
     blobs: list[bytes] = []
     tables = () if borrows_table else network.tables
     message = network_message(Network(tables, [1], network.hidden, network.softmax), blobs)
-    sharing = field(schema.ModelOptions.USES_SHARED_TABLES, borrows_table)
-    context = field(schema.TokenOptions.CONTEXT_SIZE, tokens // 2)
-    message += field(schema.Network.MODEL_OPTIONS, sharing)
-    return write_image(message + field(schema.Network.TOKEN_OPTIONS, context), blobs)
+    sharing = field(NetworkFields.USES_SHARED_TABLES, borrows_table)
+    context = field(NetworkFields.CONTEXT_SIZE, tokens // 2)
+    message += field(NetworkFields.MODEL_OPTIONS, sharing)
+    return write_image(message + field(NetworkFields.TOKEN_OPTIONS, context), blobs)

@@ -10,9 +10,9 @@ import numpy as np
 
 import guide
 from model_cache.durable import replacing
-from targets.memory_image.features import NGRAMS, PAGES, Function
+from targets.memory_image.features import NGRAMS, PAGES, FeatureFunction
 from targets.memory_image.network import Integers
-from targets.memory_image.task import Task
+from targets.memory_image.text_network import TextSpec
 from targets.memory_image.training import Recipe, Trainer
 from tools.language_corpus import read_corpus
 
@@ -22,14 +22,14 @@ BUILT_IN = Path(guide.__file__).parent / "_builtin" / "language.model"
 DOWNLOADS = Path("build/language-data")
 
 RECIPE = Recipe(
-    task=Task(
+    spec=TextSpec(
         functions=[
-            Function(PAGES, 512),
-            Function(NGRAMS, 4_093, size=1),
-            Function(NGRAMS, 9_001, size=2),
-            Function(NGRAMS, 24_001, size=3),
-            Function(NGRAMS, 32_003, size=4),
-            Function(NGRAMS, 33_013, size=5),
+            FeatureFunction(PAGES, 512),
+            FeatureFunction(NGRAMS, 4_093, size=1),
+            FeatureFunction(NGRAMS, 9_001, size=2),
+            FeatureFunction(NGRAMS, 24_001, size=3),
+            FeatureFunction(NGRAMS, 32_003, size=4),
+            FeatureFunction(NGRAMS, 33_013, size=5),
         ],
         tokeniser="folded-letters",
         threshold=0.7,

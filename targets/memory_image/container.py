@@ -4,14 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from targets.errors import InvalidModel
-from targets.memory_image.schema import SIGNATURE, Header
 from targets.memory_image.wire import Message, damaged, field
 
+SIGNATURE = b"Memory image $5%1#o3-1x32"
 LENGTH_BYTES = 4
 
 _VERSION = 1
 _ALIGNMENT = 16
 _DEFAULT_ALIGNMENT = 8
+
+
+class _Header:
+    VERSION, IS_LITTLE_ENDIAN, ALIGNMENT, BLOBS = 1, 2, 3, 4
+    BLOB_BYTES = 1
 
 
 @dataclass(frozen=True)
@@ -25,18 +30,18 @@ def read_image(data: memoryview) -> Image:
         raise damaged("an image lacks the memory image signature")
     header_bytes, position = _read_sized(data, len(SIGNATURE), "the header")
     header = Message(header_bytes)
-    if (version := header.integer(Header.VERSION, -1)) != _VERSION:
+    if (version := header.integer(_Header.VERSION, -1)) != _VERSION:
         raise InvalidModel(f"it is a version {version} memory image. Deliver one of version 1.")
-    if not header.integer(Header.IS_LITTLE_ENDIAN, True):
+    if not header.integer(_Header.IS_LITTLE_ENDIAN, True):
         raise InvalidModel("it is a big-endian memory image. Deliver a little-endian one.")
-    if (alignment := header.integer(Header.ALIGNMENT, _DEFAULT_ALIGNMENT)) < 1:
+    if (alignment := header.integer(_Header.ALIGNMENT, _DEFAULT_ALIGNMENT)) < 1:
         raise damaged(f"the header gives an alignment of {alignment}")
 
     payload, position = _read_sized(data, position, "the main message")
     blobs = []
-    for index, blob in enumerate(header.messages(Header.BLOBS)):
+    for index, blob in enumerate(header.messages(_Header.BLOBS)):
         position += -position % alignment
-        blobs.append(_slice(data, position, blob.integer(Header.BLOB_BYTES), f"blob {index}"))
+        blobs.append(_slice(data, position, blob.integer(_Header.BLOB_BYTES), f"blob {index}"))
         position += len(blobs[-1])
     _expect_end(data, position)
     return Image(Message(payload), blobs)
@@ -52,10 +57,10 @@ def read_pair(data: memoryview) -> tuple[Image, Image]:
 
 def write_image(payload: bytes, blobs: Sequence[bytes]) -> bytes:
     header = [
-        field(Header.VERSION, _VERSION),
-        field(Header.IS_LITTLE_ENDIAN, True),
-        field(Header.ALIGNMENT, _ALIGNMENT),
-        *(field(Header.BLOBS, field(Header.BLOB_BYTES, len(blob))) for blob in blobs),
+        field(_Header.VERSION, _VERSION),
+        field(_Header.IS_LITTLE_ENDIAN, True),
+        field(_Header.ALIGNMENT, _ALIGNMENT),
+        *(field(_Header.BLOBS, field(_Header.BLOB_BYTES, len(blob))) for blob in blobs),
     ]
     image = bytearray(SIGNATURE + sized(b"".join(header)) + sized(payload))
     for blob in blobs:

@@ -1,34 +1,34 @@
-"""Serves a memory image: Run for any network, and Classify where a TaskSpec says how."""
+"""Serves and describes an image: Run for any network, and Classify where a TaskSpec says how."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import repeat
 
 import numpy as np
 
-from targets.errors import InvalidInput, InvalidModel
+from targets.errors import InvalidInput
 from targets.executor import Capabilities, Classification, Executor, LoadOptions
-from targets.memory_image.network import Network
-from targets.memory_image.reader import Model
-from targets.memory_image.softmax import probabilities
-from targets.memory_image.task import FEATURES, Task, read_task
-from targets.memory_image.text_network import TextNetwork, in_groups
-from targets.memory_image.tokens import Batch
+from targets.labels import counted, numbered_labels
+from targets.memory_image.model_file import ImageModel
+from targets.memory_image.network import Network, probabilities
+from targets.memory_image.text_network import FEATURES, TextNetwork, TextSpec, in_groups, read_spec
+from targets.memory_image.tokens import TokenBatch
 from targets.tensors import InputSpec, Tensor, match_inputs
 
-OUTPUTS = ("logits", "probabilities")
+_OUTPUTS = ("logits", "probabilities")
 
 # BCP 47's "undetermined", with the score that the original gives its default answer.
 _TOO_SHORT = Classification(["und"], np.array([0.001], np.float32))
 
 
-def executor_for(model: Model, options: LoadOptions) -> "NetworkExecutor":
+def executor_for(model: ImageModel, options: LoadOptions) -> "NetworkExecutor":
     if FEATURES not in model.parameters:
         return NetworkExecutor(model)
-    task = read_task(model.parameters, model.network)
-    return TextExecutor(model, task, options.labels or model.labels)
+    spec = read_spec(model.parameters, model.network)
+    return TextExecutor(model, spec, options.labels or model.labels)
 
 
-def input_specs(network: Network) -> list[InputSpec]:
+def _input_specs(network: Network) -> list[InputSpec]:
     sparse_shape = (-1, len(network.slots), -1)
     specs = [
         InputSpec("ids", np.dtype(np.int64), sparse_shape),
@@ -41,7 +41,7 @@ def input_specs(network: Network) -> list[InputSpec]:
 class NetworkExecutor(Executor):
     name = "EmbeddingNetworkExecutor"
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ImageModel) -> None:
         self._model = model
 
     @property
@@ -50,7 +50,7 @@ class NetworkExecutor(Executor):
 
     def run(self, inputs: Sequence[Tensor], signature: str | None = None) -> list[Tensor]:
         network = self._network_for(signature)
-        ids, weights, *dense = (item.array for item in match_inputs(inputs, input_specs(network)))
+        ids, weights, *dense = (item.array for item in match_inputs(inputs, _input_specs(network)))
         if ids.shape != weights.shape or any(len(values) != len(ids) for values in dense):
             raise InvalidInput(
                 "ids and weights must have one shape, and dense as many rows as they have."
@@ -63,12 +63,12 @@ class NetworkExecutor(Executor):
         with np.errstate(all="ignore"):  # Inputs that are not finite give NaN, without a warning.
             sums = network.embed(known_ids.swapaxes(0, 1), weights.swapaxes(0, 1))
             logits = network.logits(np.concatenate([sums, *dense], axis=1))
-            return list(map(Tensor, (logits, probabilities(logits)), OUTPUTS))
+            return list(map(Tensor, (logits, probabilities(logits)), _OUTPUTS))
 
     def probe_inputs(self) -> list[Tensor]:
         return [
             Tensor(np.ones([abs(size) for size in spec.shape or ()], spec.dtype), spec.name)
-            for spec in input_specs(self._model.network)
+            for spec in _input_specs(self._model.network)
         ]
 
     def _network_for(self, signature: str | None) -> Network:
@@ -81,39 +81,74 @@ class NetworkExecutor(Executor):
 
 
 class TextExecutor(NetworkExecutor):
-    def __init__(self, model: Model, task: Task, labels: Sequence[str] | None) -> None:
+    def __init__(self, model: ImageModel, spec: TextSpec, labels: Sequence[str] | None) -> None:
         super().__init__(model)
         classes = model.network.classes
         if labels is None:
-            labels = [str(index) for index in range(classes)]
+            labels = numbered_labels(classes)
             self.notes = ["The model has no labels, so they are numbered. List them in guide.toml."]
-        if len(labels) != classes:
-            raise InvalidModel(
-                f"guide.toml lists {len(labels)} labels, but the model has {classes} outputs. "
-                "Give one label for each."
-            )
-        self._labels = labels
-        self.text_network = TextNetwork(model.network, task)
+        self._labels = counted(labels, classes, "guide.toml")
+        self.text_network = TextNetwork(model.network, spec)
 
     @property
     def capabilities(self) -> Capabilities:
         return {"classify": self.classify, "run": self.run}
 
     def classify(self, texts: Sequence[str]) -> list[Classification]:
-        stops_at_nul = self.text_network.task.tokeniser == Task.tokeniser
+        stops_at_nul = self.text_network.spec.tokeniser == TextSpec.tokeniser
         results = []
         for group in in_groups(texts):
             truncated = [stops_at_nul and "\0" in text for text in group]
             results += self.judge(self.text_network.lay_out(group), truncated)
         return results
 
-    def judge(self, batch: Batch, truncated: Sequence[bool]) -> list[Classification]:
-        task = self.text_network.task
+    def judge(self, batch: TokenBatch, truncated: Sequence[bool]) -> list[Classification]:
+        spec = self.text_network.spec
         scores = probabilities(self.text_network.logits(batch))
         best_scores = np.maximum.reduce(scores, 1)
-        unreliable = (best_scores < task.threshold).tolist()
+        unreliable = (best_scores < spec.threshold).tolist()
         results = map(Classification, repeat(self._labels), scores, truncated, unreliable)
         return [
-            result if size >= task.min_bytes else _TOO_SHORT
+            result if size >= spec.min_bytes else _TOO_SHORT
             for size, result in zip(batch.token_bytes, results, strict=True)
         ]
+
+
+def describe_model(model: ImageModel) -> dict[str, object]:
+    is_quantised = any(table.scales is not None for table in model.network.tables)
+    description: dict[str, object] = {
+        "kind": "text classifier" if FEATURES in model.parameters else "embedding network",
+        **_describe_network(model.network),
+        "quantisation": "uint8 tables, one scale per row" if is_quantised else "none",
+    }
+    if model.labels:
+        description["labels"] = list(model.labels)
+    if model.parameters:
+        description["parameters"] = dict(sorted(model.parameters.items()))
+    if len(model.networks) > 1:
+        description["signatures"] = {
+            name: _describe_network(network) for name, network in model.networks.items()
+        }
+    return description
+
+
+def _describe_network(network: Network) -> dict[str, object]:
+    layers = [*network.hidden, network.softmax]
+    operators = Counter(
+        EMBEDDING_SUM=len(network.slots),
+        FULLY_CONNECTED=len(layers),
+        RELU=len(network.hidden),
+        SOFTMAX=1,
+    )
+    return {
+        "inputs": [
+            {"name": spec.name, "dtype": spec.dtype.name, "shape": list(spec.shape or ())}
+            for spec in _input_specs(network)
+        ],
+        "outputs": [
+            {"name": name, "dtype": "float32", "shape": [-1, network.classes]} for name in _OUTPUTS
+        ],
+        "operators": dict(operators),
+        "tables": [[table.rows, table.width] for table in network.tables],
+        "layers": [list(layer.weights.shape) for layer in layers],
+    }

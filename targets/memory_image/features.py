@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.memory_image import scripts
 from targets.memory_image.network import Integers
 from targets.memory_image.tokens import END, PADDING, START, Characters
 
@@ -19,19 +18,41 @@ SCRIPTS = "continuous-bag-of-relevant-scripts"
 PAGES = "continuous-bag-of-code-pages"
 
 _FEW_CHARACTERS = 400
-_BY_CHARACTER: dict[str, Callable[[Words], Integers]] = {
-    SCRIPTS: scripts.relevant_scripts,
-    PAGES: scripts.code_pages,
-}
 # As arrays, which numpy takes in less time than it takes scalars.
 _SEED, _MULTIPLIER = np.array(0xBEEF, np.uint32), np.array(0x5BD1E995, np.uint32)
 _MULTIPLIER_LESS_ONE = np.array(_MULTIPLIER - 1)
 _U32 = [np.array(number, np.uint32) for number in range(33)]
 _START, _END, _PADDING = (np.array(byte, np.uint8) for byte in (START, END, PADDING))
 
+SCRIPT_IDS = 12
+
+# Scripts and code pages are told by table, from a character's first bytes, without decoding.
+_PAGE_BITS = 7
+# A character's length in bytes, its least and greatest code point, and the script's id.
+_SCRIPT_RANGES = [
+    (2, 0x370, 0x3FF, 5),
+    (2, 0x400, 0x4FF, 6),
+    (2, 0x590, 0x5FF, 7),
+    (2, 0x600, 0x6FF, 8),
+    (3, 0x1100, 0x11FF, 9),
+    (3, 0x3041, 0x309F, 10),
+    (3, 0x30A0, 0x30FF, 11),
+]
+
+# Every table is indexed by the low six bits of a character's second byte, and then by its first.
+_KEY_BITS = np.array(0x3FFF, np.uint32)
+_SECOND, _FIRST = np.divmod(np.arange(int(_KEY_BITS) + 1), 256)
+_LENGTHS = np.digitize(_FIRST, [0, 0xC0, 0xE0, 0xF0])
+# A three-byte character's lacks its last six bits, and all longer characters count as U+FFFF.
+_CODE_POINTS = np.choose(
+    _LENGTHS - 1,
+    [_FIRST & 0x7F, (_FIRST & 0x1F) << 6 | _SECOND, (_FIRST & 0x0F) << 12 | _SECOND << 6, 0xFFFF],
+)
+_PAGES: NDArray[np.uint16] = (_CODE_POINTS >> _PAGE_BITS).astype(np.uint16)
+
 
 @dataclass(frozen=True)
-class Function:
+class FeatureFunction:
     name: str
     id_dim: int
     """Its ids are below this."""
@@ -55,7 +76,7 @@ class Features(NamedTuple):
 class Extractor:
     """Computes all of a model's functions together, since they share most of the work."""
 
-    def __init__(self, functions: Sequence[Function]) -> None:
+    def __init__(self, functions: Sequence[FeatureFunction]) -> None:
         names = {function.name for function in functions}
         self._longest = max(2, *(function.size for function in functions))
         self._by_character = [name for name in _BY_CHARACTER if name in names]
@@ -140,3 +161,32 @@ def _mark_ngrams(first_bytes: NDArray[np.uint8], out: Mask) -> None:
 def _ahead(values: Words, shape: tuple[int, ...]) -> Words:
     """Row n starts at `values[n + 1]`."""
     return np.ndarray(shape, np.uint32, values, 4, (4, 4)).copy()
+
+
+def _script_table() -> NDArray[np.uint8]:
+    """With a column for the third byte's low six bits. Outside the ranges, the id is the length."""
+    table = _LENGTHS.astype(np.uint8)[:, None].repeat(64, axis=1)
+    for length, least, greatest, script in _SCRIPT_RANGES:
+        is_near = (least & ~63 <= _CODE_POINTS) & (greatest >= _CODE_POINTS)
+        keys = np.flatnonzero(is_near & (length == _LENGTHS))
+        points = _CODE_POINTS[keys, None] | np.arange(64) * (length == 3)
+        table[keys] = np.where((least <= points) & (points <= greatest), script, table[keys])
+    return table
+
+
+_SCRIPTS = _script_table()
+
+
+def _code_pages(first_words: NDArray[np.uint32]) -> NDArray[np.uint16]:
+    """Which run of 128 code points each character is in. A word is its first four bytes."""
+    return _PAGES.take(first_words & _KEY_BITS)
+
+
+def _relevant_scripts(first_words: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    return _SCRIPTS.take((first_words & _KEY_BITS) << 6 | first_words >> 16 & 63)
+
+
+_BY_CHARACTER: dict[str, Callable[[Words], Integers]] = {
+    SCRIPTS: _relevant_scripts,
+    PAGES: _code_pages,
+}

@@ -8,9 +8,9 @@ import numpy as np
 
 from targets.errors import InvalidInput
 from targets.memory_image.executor import TextExecutor
-from targets.memory_image.features import NGRAMS, Function
-from targets.memory_image.reader import read_model
-from targets.memory_image.task import Task
+from targets.memory_image.features import NGRAMS, FeatureFunction
+from targets.memory_image.model_file import read_model
+from targets.memory_image.text_network import TextSpec
 from targets.memory_image.tokens import TOKENISERS
 from targets.memory_image.training import Recipe, Trainer
 
@@ -18,13 +18,13 @@ Example = tuple[str, str]
 """A text and its label."""
 
 RECIPE = Recipe(
-    task=Task(
+    spec=TextSpec(
         functions=[
-            Function(NGRAMS, 2_003, size=1),
-            Function(NGRAMS, 5_003, size=2),
-            Function(NGRAMS, 15_013, size=3),
-            Function(NGRAMS, 30_011, size=4),
-            Function(NGRAMS, 40_009, size=5),
+            FeatureFunction(NGRAMS, 2_003, size=1),
+            FeatureFunction(NGRAMS, 5_003, size=2),
+            FeatureFunction(NGRAMS, 15_013, size=3),
+            FeatureFunction(NGRAMS, 30_011, size=4),
+            FeatureFunction(NGRAMS, 40_009, size=5),
         ],
         tokeniser="folded-words",
         min_bytes=1,
@@ -80,7 +80,7 @@ def split(
     examples: Sequence[Example], random: np.random.Generator
 ) -> tuple[list[Example], list[Example]]:
     """A fifth of each label is held out. Copies of a text stay together, or they would flatter."""
-    tokenise = TOKENISERS[RECIPE.task.tokeniser]
+    tokenise = TOKENISERS[RECIPE.spec.tokeniser]
     copies: dict[bytes, list[Example]] = defaultdict(list)
     for example in examples:
         copies[b" ".join(tokenise(example[0]))].append(example)
@@ -139,7 +139,7 @@ def _stretch_of(text: str, random: np.random.Generator) -> str:
 def _count_correct(image: bytes, examples: Sequence[Example]) -> int:
     """Through the saved bytes and the executor, so that the figure is that of a served model."""
     model = read_model(image)
-    results = TextExecutor(model, RECIPE.task, model.labels).classify([t for t, _ in examples])
+    results = TextExecutor(model, RECIPE.spec, model.labels).classify([t for t, _ in examples])
     return sum(
         result.labels[int(result.scores.argmax())] == label
         for result, (_, label) in zip(results, examples, strict=True)

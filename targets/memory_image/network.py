@@ -1,4 +1,4 @@
-"""An embedding network: sums of table rows, side by side, and then dense layers."""
+"""An embedding network: sums of table rows, side by side, then dense layers and a softmax."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,9 +20,14 @@ _SIGN_BIT = np.array(_ZERO_POINT, np.uint8)
 _HALF_WORD = np.array(16, np.uint32)
 _ZERO = np.array(0, np.float32)
 
+# The original's softmax trades precision for speed, and its answers are matched.
+_CUTOFF = np.array(-16, np.float32)
+_STEPS_PER_OCTAVE = 128
+_STEPS_DOWN_PER_UNIT = np.array(-np.float32(np.log2(np.e)) * _STEPS_PER_OCTAVE)
+
 
 @dataclass(frozen=True)
-class Table:
+class EmbeddingTable:
     values: NDArray[np.uint8] | Floats
     """Rows by width."""
     scales: NDArray[np.uint16] | None = None
@@ -36,13 +41,13 @@ class Table:
     def width(self) -> int:
         return int(self.values.shape[1])
 
-    def quantised(self) -> "Table":
+    def quantised(self) -> "EmbeddingTable":
         """These float rows in 8 bits, each with its own scale."""
         steps = (np.abs(self.values).max(axis=1, keepdims=True) / 127).astype(np.float32)
         # Rounding a scale up keeps its row in range, and keeps the scale from being zero.
         scales = ((steps.view(np.uint32) >> 16) + 1).astype(np.uint16)
         values = np.rint(self.values / from_bfloat16(scales)) + _ZERO_POINT
-        return Table(values.astype(np.uint8), scales)
+        return EmbeddingTable(values.astype(np.uint8), scales)
 
 
 @dataclass(frozen=True)
@@ -59,13 +64,13 @@ class Layer:
 
 @dataclass(frozen=True)
 class Network:
-    tables: Sequence[Table]
+    tables: Sequence[EmbeddingTable]
     features_per_table: Sequence[int]
     hidden: Sequence[Layer]
     softmax: Layer
 
     @cached_property
-    def slots(self) -> list[Table]:
+    def slots(self) -> list[EmbeddingTable]:
         """The table behind each run of the first layer's inputs, in order."""
         counted = zip(self.tables, self.features_per_table, strict=True)
         return [table for table, count in counted for _ in range(count)]
@@ -115,7 +120,7 @@ def from_bfloat16(halves: NDArray[np.uint16]) -> Floats:
 class _AlikeTables:
     """Tables of one width and type."""
 
-    def __init__(self, tables: Sequence[Table]) -> None:
+    def __init__(self, tables: Sequence[EmbeddingTable]) -> None:
         # A protobuf's arrays start at any byte. `take` would copy all of a wider type to align it.
         self._values = [table.values.view(np.uint8) for table in tables]
         self._scales = [table.scales.view(np.uint8) for table in tables if table.scales is not None]
@@ -149,3 +154,28 @@ def _gather(matrices: Sequence[Bytes], ids: Integers) -> Bytes:
     for slot, matrix in enumerate(matrices):
         matrix.take(ids[slot], 0, rows[slot], "clip")  # The other modes copy the result twice.
     return rows
+
+
+def _coarse_exponentials() -> Floats:
+    """Entry n is the original's value for 2 ** (-n / 128)."""
+    count = int(_CUTOFF * _STEPS_DOWN_PER_UNIT) + 2
+    octaves, steps = np.divmod(-np.arange(count), _STEPS_PER_OCTAVE)
+    mantissas = np.floor(2 ** (23 + steps / _STEPS_PER_OCTAVE))
+    return np.asarray(np.ldexp(mantissas, octaves - 23), np.float32)
+
+
+_EXPONENTIALS = _coarse_exponentials()
+
+
+def probabilities(logits: Floats) -> Floats:
+    """libtextclassifier's softmax, whose exponential has steps of 0.54 %. Overflow gives NaN."""
+    largest = np.maximum.reduce(logits, 1, keepdims=True)
+    # The original never shifts logits upwards, and so divides by zero when all are past the cutoff.
+    if not min(largest.ravel().tolist(), default=0) >= 0:
+        largest = np.where(largest < _CUTOFF, largest, np.maximum(largest, 0))
+    shifted = logits - largest
+    steps = np.rint(shifted * _STEPS_DOWN_PER_UNIT).astype(np.intp)
+    powers: Floats = _EXPONENTIALS.take(steps, mode="clip")
+    powers *= shifted >= _CUTOFF
+    powers /= np.add.reduce(powers, 1, keepdims=True)
+    return powers

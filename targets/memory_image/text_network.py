@@ -1,14 +1,36 @@
-"""From texts to logits, a whole batch at a time."""
+"""From texts to logits, a whole batch at a time, as the model's TaskSpec says."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.memory_image.features import Extractor, Features
+from targets.errors import InvalidModel
+from targets.memory_image.features import (
+    NGRAMS,
+    PAGES,
+    SCRIPT_IDS,
+    SCRIPTS,
+    Extractor,
+    FeatureFunction,
+    Features,
+)
 from targets.memory_image.network import Floats, Network
-from targets.memory_image.task import Task
-from targets.memory_image.tokens import TOKENISERS, Batch, lay_out
+from targets.memory_image.tokens import LONGEST_NGRAM, TOKENISERS, TokenBatch, lay_out
+
+Number = TypeVar("Number", int, float)
+
+FEATURES = "language_identifier_features"
+_NAMES = "language_identifier_embedding_names"
+_WIDTHS = "language_identifier_embedding_dims"
+_THRESHOLD = "reliability_thresh"
+_MIN_BYTES = "min_text_size_in_bytes"
+_TOKENISER = "guide_tokenizer"
+
+_FUNCTION = re.compile(r"([^\s(]+)\s*(?:\(([^()]*)\))?")
 
 # In characters. Longer windows leave the CPU's cache, and numpy buffers the rows of shorter ones.
 _WINDOW = 16_384
@@ -18,18 +40,98 @@ _GROUP_TEXTS = 512
 _ONE, _ONES = np.array(1, np.float32), np.ones(_WINDOW, np.float32)
 
 
+@dataclass(frozen=True, kw_only=True)
+class TextSpec:
+    """What a TaskSpec's parameters say about reading text and judging the answer."""
+
+    functions: Sequence[FeatureFunction]
+    """One for each of the network's slots."""
+    tokeniser: str = "android"
+    threshold: float = 0.5
+    min_bytes: int = 20
+
+    def parameters(self, network: Network) -> dict[str, str]:
+        """For a network with one function to a table."""
+        return {
+            FEATURES: ";".join(map(str, self.functions)),
+            _NAMES: ";".join(f"table{index}" for index in range(len(network.tables))),
+            _WIDTHS: ";".join(str(table.width) for table in network.tables),
+            _THRESHOLD: str(self.threshold),
+            _MIN_BYTES: str(self.min_bytes),
+            _TOKENISER: self.tokeniser,
+        }
+
+
+def read_spec(parameters: Mapping[str, str], network: Network) -> TextSpec:
+    """Raises InvalidModel unless the parameters suit the network."""
+    per_table = [_FUNCTION.findall(item) for item in parameters[FEATURES].split(";")]
+    counts = [len(functions) for functions in per_table]
+    if counts != list(network.features_per_table):
+        taken = network.features_per_table[:20]
+        raise _unusable(f"names {counts[:20]} feature functions for tables that take {taken}")
+    for name in (_NAMES, _WIDTHS):
+        if name not in parameters or len(parameters[name].split(";")) != len(counts):
+            raise _unusable(f"needs {len(counts)} items in {name}")
+    widths = [table.width for table in network.tables]
+    if [_number(int, _WIDTHS, item) for item in parameters[_WIDTHS].split(";")] != widths:
+        raise _unusable(f"disagrees in {_WIDTHS} with the tables' widths, {widths}")
+    if network.dense_size:
+        raise _unusable(f"leaves {network.dense_size} of the first layer's inputs unfilled")
+
+    functions = [_read_function(*found) for functions in per_table for found in functions]
+    for function, table in zip(functions, network.slots, strict=True):
+        if not 1 <= function.id_dim <= table.rows:
+            raise _unusable(f"pairs {function} with a table of {table.rows} rows")
+    tokeniser = parameters.get(_TOKENISER, TextSpec.tokeniser)
+    if tokeniser not in TOKENISERS:
+        raise _unusable(f"names the tokenizer {tokeniser[:80]!r}, not {' or '.join(TOKENISERS)}")
+    return TextSpec(
+        functions=functions,
+        tokeniser=tokeniser,
+        threshold=_number(float, _THRESHOLD, parameters.get(_THRESHOLD, TextSpec.threshold)),
+        min_bytes=_number(int, _MIN_BYTES, parameters.get(_MIN_BYTES, TextSpec.min_bytes)),
+    )
+
+
+def _read_function(name: str, arguments: str) -> FeatureFunction:
+    pairs = (argument.partition("=") for argument in arguments.split(","))
+    given = {key.strip(): value.strip(' "') for key, _, value in pairs}
+    if name == SCRIPTS:
+        return FeatureFunction(name, SCRIPT_IDS)
+    if name not in (NGRAMS, PAGES):
+        raise _unusable(f"names the function {name[:80]!r}, not {NGRAMS}, {SCRIPTS} or {PAGES}")
+    id_dim = _number(int, "id_dim", given.get("id_dim", 10_000))
+    if name == PAGES:
+        return FeatureFunction(name, id_dim)
+    size = _number(int, "size", given.get("size", 3))
+    if not 1 <= size <= LONGEST_NGRAM:
+        raise _unusable(f"asks for n-grams of {size} characters, outside 1 to {LONGEST_NGRAM}")
+    return FeatureFunction(name, id_dim, size)
+
+
+def _number(kind: Callable[[str], Number], name: str, value: object) -> Number:
+    try:
+        return kind(str(value))
+    except ValueError:
+        raise _unusable(f"gives {name} as {str(value)[:80]!r}, which is no number") from None
+
+
+def _unusable(fault: str) -> InvalidModel:
+    return InvalidModel(f"its TaskSpec {fault}. Correct the TaskSpec, or copy the file again.")
+
+
 class TextNetwork:
-    def __init__(self, network: Network, task: Task) -> None:
+    def __init__(self, network: Network, spec: TextSpec) -> None:
         self.network = network
-        self.task = task
-        self.extract = Extractor(task.functions)
+        self.spec = spec
+        self.extract = Extractor(spec.functions)
         _keep_working_memory()
         self._widths = np.array([table.width for table in network.slots])
 
-    def lay_out(self, texts: Sequence[str]) -> Batch:
-        return lay_out(texts, TOKENISERS[self.task.tokeniser])
+    def lay_out(self, texts: Sequence[str]) -> TokenBatch:
+        return lay_out(texts, TOKENISERS[self.spec.tokeniser])
 
-    def logits(self, batch: Batch) -> Floats:
+    def logits(self, batch: TokenBatch) -> Floats:
         if len(batch.characters) <= _WINDOW:
             sums, counts = self.sum_blocks(self.extract(batch.characters))
         else:
@@ -44,7 +146,7 @@ class TextNetwork:
         counts = weights @ _ONES[: weights.shape[-1]]
         return self.network.embed(features.ids, weights), counts.T
 
-    def average(self, batch: Batch, sums: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    def average(self, batch: TokenBatch, sums: Floats, counts: Floats) -> tuple[Floats, Floats]:
         """For each text: the first layer's inputs, and what each slot's sum was divided by."""
         if len(sums) > len(batch.first_blocks):
             first_blocks = np.array(batch.first_blocks)

@@ -103,7 +103,7 @@ class Characters:
 
 
 @dataclass(slots=True)
-class Batch:
+class TokenBatch:
     """Each text as `^its$^tokens$`, padded to at least one block."""
 
     characters: Characters
@@ -112,7 +112,7 @@ class Batch:
     """For each text, without the wrappers."""
 
 
-def lay_out(texts: Sequence[str], tokenise: Tokeniser) -> Batch:
+def lay_out(texts: Sequence[str], tokenise: Tokeniser) -> TokenBatch:
     pieces, first_blocks, token_bytes = [], [], []
     blocks, block = 0, _block_for(texts)
     for text in texts:
@@ -128,7 +128,7 @@ def lay_out(texts: Sequence[str], tokenise: Tokeniser) -> Batch:
         block *= blocks
     data = np.frombuffer(b"".join([*pieces, b" " * LONGEST_NGRAM]), np.uint8)
     (offsets,) = (data.view(np.int8) > _LAST_CONTINUATION).nonzero()
-    return Batch(Characters(data, offsets, block), first_blocks, token_bytes)
+    return TokenBatch(Characters(data, offsets, block), first_blocks, token_bytes)
 
 
 def _block_for(texts: Sequence[str]) -> int:

@@ -1,20 +1,19 @@
 """Trains a text network by gradient descent, with the features and layers that will serve it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.memory_image.network import Floats, Integers, Layer, Network, Table
-from targets.memory_image.task import Task
-from targets.memory_image.text_network import TextNetwork
-from targets.memory_image.writer import data_store_image
+from targets.memory_image.model_file import data_store_image
+from targets.memory_image.network import EmbeddingTable, Floats, Integers, Layer, Network
+from targets.memory_image.text_network import TextNetwork, TextSpec
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    task: Task
+    spec: TextSpec
     widths: Sequence[int]
     """Of each function's table."""
     hidden_size: int
@@ -33,14 +32,14 @@ class Trainer:
         self._random = random
         # Rows start at zero, so that an n-gram that training never saw says nothing.
         tables = [
-            Table(np.zeros((function.id_dim, width), np.float32))
-            for function, width in zip(recipe.task.functions, recipe.widths, strict=True)
+            EmbeddingTable(np.zeros((function.id_dim, width), np.float32))
+            for function, width in zip(recipe.spec.functions, recipe.widths, strict=True)
         ]
         hidden = self._new_layer(sum(recipe.widths), recipe.hidden_size)
         hidden.bias[:] = 0.1  # Else no unit is active on those zeros, and no gradient gets through.
         softmax = self._new_layer(recipe.hidden_size, len(labels))
         self._network = Network(tables, [1] * len(tables), [hidden], softmax)
-        self._text_network = TextNetwork(self._network, recipe.task)
+        self._text_network = TextNetwork(self._network, recipe.spec)
         self._table_learners = [_RowAdagrad(table) for table in tables]
         self._layer_learners = [
             _Adam(array) for array in (hidden.weights, hidden.bias, softmax.weights, softmax.bias)
@@ -76,7 +75,7 @@ class Trainer:
         weights, bias = self._network.softmax.weights, self._network.softmax.bias
         softmax = Layer(weights - weights.mean(axis=1, keepdims=True), bias - bias.mean())
         network = Network(tables, self._network.features_per_table, self._network.hidden, softmax)
-        return data_store_image(network, self._recipe.task.parameters(network), self._labels)
+        return data_store_image(network, self._recipe.spec.parameters(network), self._labels)
 
     def _new_layer(self, inputs: int, outputs: int) -> Layer:
         weights = self._random.standard_normal((inputs, outputs), np.float32)
@@ -94,16 +93,11 @@ class Trainer:
         hidden_errors = errors @ softmax.weights.T * (activations > 0)
         input_gradients: Floats = hidden_errors @ hidden.weights.T
 
-        gradients = _layer_gradients((inputs, hidden_errors), (activations, errors))
+        gradients = [inputs.T @ hidden_errors, hidden_errors.sum(axis=0)]
+        gradients += [activations.T @ errors, errors.sum(axis=0)]
         for learner, gradient in zip(self._layer_learners, gradients, strict=True):
             learner.step(gradient, self._recipe.layer_rate * pace)
         return input_gradients
-
-
-def _layer_gradients(*layers: tuple[Floats, Floats]) -> Iterator[Floats]:
-    for inputs, errors in layers:
-        yield inputs.T @ errors
-        yield errors.sum(axis=0)
 
 
 class _Adam:
@@ -129,7 +123,7 @@ class _RowAdagrad:
 
     _FIRST_SQUARES = 1e-5
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: EmbeddingTable) -> None:
         self._values: NDArray[np.float32] = table.values.view(np.float32)
         self._squares = np.full(table.rows, self._FIRST_SQUARES, np.float32)
         self._places = np.zeros(table.rows, np.intp)

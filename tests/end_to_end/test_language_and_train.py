@@ -9,7 +9,7 @@ import pytest
 
 from guide import ModelFileNotValid
 from targets.memory_image.learning import split
-from targets.memory_image.reader import map_model
+from targets.memory_image.model_file import map_model
 from tools.language_corpus import LANGUAGES
 from tools.train_language import BUILT_IN
 

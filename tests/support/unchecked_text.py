@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from targets.memory_image.tokens import LONGEST_NGRAM, Batch, Characters
+from targets.memory_image.tokens import LONGEST_NGRAM, Characters, TokenBatch
 
 _BLOCK = 16
 _UNCHECKED_CHARACTER = re.compile(
@@ -12,7 +12,7 @@ _UNCHECKED_CHARACTER = re.compile(
 )
 
 
-def lay_out_unchecked(text: bytes) -> Batch:
+def lay_out_unchecked(text: bytes) -> TokenBatch:
     """Bytes that may not be UTF-8, as Android reads them: by trusting each character's first."""
     found = [match[0] for match in _UNCHECKED_CHARACTER.finditer(text) if not match["stop"]]
     kept = [item if len(item) > 1 or item.isalpha() else b" " for item in found]
@@ -26,4 +26,4 @@ def lay_out_unchecked(text: bytes) -> Batch:
     offsets = np.cumsum([0, *map(len, characters[:-1])])
     data = np.frombuffer(b"".join(characters), np.uint8)
     token_bytes = sum(len(item) for item in kept if item != b" ")
-    return Batch(Characters(data, offsets, _BLOCK), [0], [token_bytes])
+    return TokenBatch(Characters(data, offsets, _BLOCK), [0], [token_bytes])

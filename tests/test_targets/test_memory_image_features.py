@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from targets.memory_image.features import NGRAMS, PAGES, SCRIPTS, Extractor, Function
+from targets.memory_image.features import NGRAMS, PAGES, SCRIPTS, Extractor, FeatureFunction
 from targets.memory_image.tokens import (
     LONGEST_NGRAM,
     android_tokens,
@@ -44,13 +44,13 @@ def test_ngram_ids_are_hashes_of_runs_inside_tokens(texts, size):
     tokens = [f"^{token.decode()}$" for text in texts for token in android_tokens(text)]
     runs = [token[at : at + size] for token in tokens for at in range(len(token) - size + 1)]
     expected = [murmur(run.encode()) % ID_DIM for run in runs]
-    assert ids_of(Function(NGRAMS, ID_DIM, size), lay_out(texts, android_tokens)) == expected
+    assert ids_of(FeatureFunction(NGRAMS, ID_DIM, size), lay_out(texts, android_tokens)) == expected
 
 
 @given(st.text())
 def test_pages_are_the_high_bits_of_code_points(text):
     expected = [min(ord(item), 0xFFFF) >> 7 for item in b"".join(android_tokens(text)).decode()]
-    assert ids_of(Function(PAGES, ID_DIM), lay_out([text], android_tokens)) == expected
+    assert ids_of(FeatureFunction(PAGES, ID_DIM), lay_out([text], android_tokens)) == expected
 
 
 def test_scripts_change_exactly_at_the_ends_of_their_ranges():
@@ -58,13 +58,13 @@ def test_scripts_change_exactly_at_the_ends_of_their_ranges():
     ends |= {0x6FF: 8, 0x700: 2, 0x10FF: 3, 0x1100: 9, 0x11FF: 9, 0x1200: 3, 0x3040: 3, 0x3041: 10}
     ends |= {0x309F: 10, 0x30A0: 11, 0x30FF: 11, 0x3100: 3, 0x61: 1, 0x1F642: 4}
     batch = lay_out(["".join(map(chr, ends))], android_tokens)
-    assert ids_of(Function(SCRIPTS, 12), batch) == list(ends.values())
+    assert ids_of(FeatureFunction(SCRIPTS, 12), batch) == list(ends.values())
 
 
 @given(st.text())
 def test_unchecked_layout_agrees_on_valid_text(text):
     checked, unchecked = lay_out([text], android_tokens), lay_out_unchecked(text.encode())
-    function = Function(NGRAMS, ID_DIM, 3)
+    function = FeatureFunction(NGRAMS, ID_DIM, 3)
     assert ids_of(function, checked) == ids_of(function, unchecked)
     assert checked.token_bytes == unchecked.token_bytes
 

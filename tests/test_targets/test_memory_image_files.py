@@ -12,12 +12,10 @@ from targets import memory_image
 from targets.errors import InvalidModel
 from targets.executor import LoadOptions
 from targets.memory_image.executor import executor_for
-from targets.memory_image.features import NGRAMS, SCRIPTS, Function
-from targets.memory_image.network import Layer, Table, from_bfloat16
-from targets.memory_image.reader import read_model
-from targets.memory_image.softmax import probabilities
-from targets.memory_image.task import FEATURES, Task
-from targets.memory_image.writer import data_store_image
+from targets.memory_image.features import NGRAMS, SCRIPTS, FeatureFunction
+from targets.memory_image.model_file import data_store_image, read_model
+from targets.memory_image.network import EmbeddingTable, Layer, from_bfloat16, probabilities
+from targets.memory_image.text_network import FEATURES, TextSpec
 from targets.tensors import Tensor
 from tools.tiny_images import make_network, network_image, smartselection_images
 
@@ -46,7 +44,9 @@ def dequantised(table):
 
 
 NETWORK = make_network([(7, 3), (12, 2)], [1, 1], [4, 2])
-PARAMETERS = Task(functions=[Function(NGRAMS, 7, 2), Function(SCRIPTS, 12)]).parameters(NETWORK)
+PARAMETERS = TextSpec(
+    functions=[FeatureFunction(NGRAMS, 7, 2), FeatureFunction(SCRIPTS, 12)]
+).parameters(NETWORK)
 SELECTION = make_network([(5, 2)], [3], [4, 6], dense=3)
 SHARING = replace(make_network([(5, 2)], [3], [4, 3], dense=6), tables=SELECTION.tables)
 FORMS = {
@@ -97,7 +97,7 @@ def test_run_computes_the_plain_forward_pass(network):
 def test_quantising_is_off_by_at_most_half_a_step():
     values = np.random.default_rng(0).standard_normal((50, 8), np.float32)
     values[0] = 0
-    table = Table(values).quantised()
+    table = EmbeddingTable(values).quantised()
     assert (abs(dequantised(table) - values) <= 0.501 * from_bfloat16(table.scales)).all()
 
 

@@ -9,7 +9,7 @@ import pytest
 from targets import memory_image
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import LoadOptions
-from targets.memory_image.reader import map_model, read_model
+from targets.memory_image.model_file import map_model, read_model
 from targets.tensors import Tensor
 from tests.support.unchecked_text import lay_out_unchecked
 
@@ -70,9 +70,9 @@ def test_goldens_hold_in_one_batch_with_labels_from_guide_toml(folder):
 
 def test_labels_are_numbered_until_given_and_must_then_fit(folder):
     executor = memory_image.load(folder / UNLABELLED, LoadOptions())
-    assert executor.classify([FRENCH])[0].labels[:2] == ["0", "1"]
+    assert executor.classify([FRENCH])[0].labels[:2] == ("0", "1")
     assert "guide.toml" in executor.notes[0]
-    with pytest.raises(InvalidModel, match="2 labels, but the model has 90"):
+    with pytest.raises(InvalidModel, match="2 labels, but the model gives 90"):
         memory_image.load(folder / UNLABELLED, LoadOptions(labels=["a", "b"]))
 
 

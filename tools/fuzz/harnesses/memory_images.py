@@ -6,22 +6,26 @@ from pathlib import Path
 
 from targets.errors import InvalidModel
 from targets.executor import LoadOptions
-from targets.memory_image.description import describe_model
-from targets.memory_image.executor import executor_for
-from targets.memory_image.features import NGRAMS, PAGES, SCRIPTS, Function
-from targets.memory_image.reader import ONLY_NETWORK, Model, read_model
-from targets.memory_image.task import FEATURES, Task
+from targets.memory_image.executor import describe_model, executor_for
+from targets.memory_image.features import NGRAMS, PAGES, SCRIPTS, FeatureFunction
+from targets.memory_image.model_file import ONLY_NETWORK, ImageModel, data_store_image, read_model
+from targets.memory_image.text_network import FEATURES, TextSpec
 from targets.memory_image.tokens import TOKENISERS
-from targets.memory_image.writer import data_store_image
 from tools.fuzz.harness import Harness, reference_files, require_plain
 from tools.tiny_images import make_network, network_image, smartselection_images
 
 _NETWORK = make_network([(3, 1), (12, 1), (2, 2)], [1, 1, 1], [2, 2])
-_TASK = Task(functions=[Function(NGRAMS, 3, 2), Function(SCRIPTS, 12), Function(PAGES, 2)])
+_SPEC = TextSpec(
+    functions=[
+        FeatureFunction(NGRAMS, 3, 2),
+        FeatureFunction(SCRIPTS, 12),
+        FeatureFunction(PAGES, 2),
+    ]
+)
 _TEXTS = ["Long enough to be judged, with ελληνικά and 漢字.", "?"]
 
 
-def _serve(model: Model) -> None:
+def _serve(model: ImageModel) -> None:
     require_plain(describe_model(model))
     executor = executor_for(model, LoadOptions())
     executor.run(executor.probe_inputs())
@@ -30,7 +34,7 @@ def _serve(model: Model) -> None:
 
 
 def _images(folder: Path) -> Iterator[bytes]:
-    parameters = _TASK.parameters(_NETWORK)
+    parameters = _SPEC.parameters(_NETWORK)
     yield network_image(_NETWORK, parameters)
     yield data_store_image(_NETWORK, parameters, ["a", "b"])
     yield network_image(make_network([(2, 1)], [2], [1, 2, 2], dense=1, quantise=False))
@@ -42,12 +46,14 @@ def _images(folder: Path) -> Iterator[bytes]:
 def _check_task_spec(data: bytes, folder: Path) -> None:
     """Lines of `name: value`. In an image, every longer value would need its lengths mended."""
     lines = (line.partition(": ") for line in data.decode(errors="replace").split("\n"))
-    _serve(Model({ONLY_NETWORK: _NETWORK}, {FEATURES: ""} | {key: text for key, _, text in lines}))
+    _serve(
+        ImageModel({ONLY_NETWORK: _NETWORK}, {FEATURES: ""} | {key: text for key, _, text in lines})
+    )
 
 
 def _task_specs(folder: Path) -> Iterator[bytes]:
     for tokeniser in TOKENISERS:
-        parameters = replace(_TASK, tokeniser=tokeniser).parameters(_NETWORK)
+        parameters = replace(_SPEC, tokeniser=tokeniser).parameters(_NETWORK)
         yield "\n".join(map(": ".join, parameters.items())).encode()
 
 
