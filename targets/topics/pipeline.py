@@ -1,17 +1,22 @@
-"""From a host to its topics, by Chrome's rules."""
+"""From a host to its topics, by Chrome's rules and the files that lie beside the model."""
 
+import gzip
+import json
 import re
 import string
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
 from targets.errors import InvalidModel
 from targets.executor import Classification, Classify
-from targets.topics.files import read_metadata, read_overrides, read_taxonomy
+from targets.ranking import top_k
+from targets.topics.protos.topics_pb2 import MetadataHolder, OverrideList, PageTopicsModelMetadata
 
 _NONE = -2
 _LOWER_CASE = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -19,6 +24,11 @@ _SEPARATORS = str.maketrans("-_.+", "    ")
 _FIRST_PREFIX = re.compile(r"\Awww\.")
 _LATER_PREFIX = re.compile(r"\A(?:www[0-9]*|web|ftp|wap|home|m|w|amp|mobile)\.(?=.*\.)")
 _TOPIC_ID = re.compile(r"-?[0-9]{1,9}")
+
+OVERRIDE_LIST = "override_list.pb.gz"
+_MAX_LIST_BYTES = 256 << 20
+# A row of a Markdown, CSV or TSV table: an id, and then a name.
+_TAXONOMY_ROW = re.compile(r'\|?\s*"?([0-9]{1,9})"?\s*([|,;\t])(.+)')
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +79,7 @@ class TopicsPipeline:
 
     def _choose(self, result: Classification) -> list[int]:
         rules, scores = self._rules, result.scores[self._columns]
-        ranked = (-scores).argsort(kind="stable")[: rules.max_categories]
+        ranked = top_k(scores, rules.max_categories).tolist() if rules.max_categories else []
         best = {self._ids[column]: scores[column] for column in ranked}
         # Chrome adds in float32, and both sums include what is dropped below.
         total = sum(best.values(), np.float32(0))
@@ -83,3 +93,46 @@ class TopicsPipeline:
             and score >= rules.min_category_weight
             and score >= rules.min_normalized_weight_within_top_n * positive
         ]
+
+
+def read_metadata(folder: Path) -> PageTopicsModelMetadata:
+    """Without any, the thresholds are those that Chrome's own models carry."""
+    path = folder / "model-info.pb"
+    try:
+        held = MetadataHolder.FromString(path.read_bytes() if path.is_file() else b"")
+        is_ours = re.split(b"[./]", held.model_metadata.type_url)[-1] == b"PageTopicsModelMetadata"
+        return PageTopicsModelMetadata.FromString(held.model_metadata.value if is_ours else b"")
+    except DecodeError:
+        raise InvalidModel("The metadata in model-info.pb is damaged. Copy it again.") from None
+
+
+def read_overrides(folder: Path) -> dict[bytes, list[int]]:
+    """Topic ids by cleaned host."""
+    path = folder / OVERRIDE_LIST
+    if not path.is_file():
+        return {}
+    try:
+        with gzip.open(path) as file:
+            overrides = OverrideList.FromString(file.read(_MAX_LIST_BYTES))
+    except (gzip.BadGzipFile, zlib.error, EOFError, DecodeError):
+        raise InvalidModel(f"{OVERRIDE_LIST} is cut short or damaged. Copy it again.") from None
+    return {entry.host: list(entry.topics.ids) for entry in overrides.entries}
+
+
+def read_taxonomy(folder: Path, version: int) -> dict[int, str]:
+    """Names by topic id. Among several files, the one whose name ends in `version` is taken."""
+    paths = [p for p in sorted(folder.iterdir()) if "taxonomy" in p.name.lower() and p.is_file()]
+    if not paths:
+        return {}
+    content = max(paths, key=lambda path: path.stem.endswith(str(version))).read_bytes()
+    lines = content.decode(json.detect_encoding(content), "replace").splitlines()
+    rows = (_TAXONOMY_ROW.fullmatch(line.strip()) for line in lines)
+    return {int(row[1]): name for row in rows if row and (name := _first_cell(row[3], row[2]))}
+
+
+def _first_cell(cells: str, separator: str) -> str:
+    cells = cells.strip()
+    if cells.startswith('"'):
+        return cells[1:].partition('"')[0]
+    # A comma before a space is the name's own.
+    return re.split(",(?! )" if separator == "," else re.escape(separator), cells)[0].strip()

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from targets.errors import InvalidModel
-from targets.topics.files import read_taxonomy
-from targets.topics.pipeline import TopicsPipeline
+from targets.topics.pipeline import TopicsPipeline, read_taxonomy
 from targets.topics.protos.topics_pb2 import MetadataHolder, PageTopicsModelMetadata
 
 
@@ -41,6 +40,7 @@ def test_the_metadatas_version_decides_which_prefixes_go(tmp_path, version, host
     [
         ({}, [2, 1]),
         ({"max_categories": 1}, [2]),
+        ({"max_categories": 0}, []),
         ({"min_category_weight": 0.35}, [2]),
         ({"min_normalized_weight_within_top_n": 0.05}, [2, 1, 3]),
         ({"min_normalized_weight_within_top_n": 0.35}, [2]),  # "None" counts in the sum.
@@ -67,6 +67,13 @@ def test_the_taxonomy_of_the_models_version_is_taken(tmp_path):
 
     assert read_taxonomy(tmp_path, 1) == {1: "/Old"}
     assert read_taxonomy(tmp_path, 2) == {1: "/Food, Drink"}
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+def test_a_taxonomy_may_be_in_any_encoding_of_unicode(tmp_path, encoding, mark):
+    (tmp_path / "taxonomy.csv").write_text(f"{mark}7,/Cafés\r\n", encoding)
+    assert read_taxonomy(tmp_path, 1) == {7: "/Cafés"}
 
 
 def test_a_long_run_of_spaces_does_not_stall_the_taxonomy(tmp_path):

@@ -17,7 +17,7 @@ from model_cache.limits import DeliveryLimits
 from model_cache.model_info import MODEL_INFO
 from model_cache.protos.chrome_pb2 import ModelInfo
 from targets.errors import InvalidModel
-from targets.topics.files import OVERRIDE_LIST, read_metadata, read_overrides, read_taxonomy
+from targets.topics.pipeline import OVERRIDE_LIST, read_metadata, read_overrides, read_taxonomy
 from targets.topics.protos.topics_pb2 import OverrideList
 from tools.fuzz.harness import Harness, join_files, reference_files, split_files, write_files
 
