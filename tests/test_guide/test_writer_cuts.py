@@ -311,8 +311,8 @@ def test_metadata_follows_reordered_inputs():
 
 def test_metadata_that_counts_tensors_goes_when_they_move():
     graph = chain()
-    graph.add_metadata("OfflineMemoryAllocation", b"offsets")
-    graph.add_metadata("mine", b"kept")
+    graph.set_metadata("OfflineMemoryAllocation", b"offsets")
+    graph.set_metadata("mine", b"kept")
     writer = ModelWriter(graph.serialise())
     assert len(parse(writer.to_bytes()).metadata) == 2
     writer.cut(outputs=[4])

@@ -5,8 +5,8 @@ import pytest
 
 from targets.runtimes.litert import Kernels
 from targets.runtimes.litert.session import LiteRtSession
+from targets.tflite.bert.shortening.attention import separate_heads
 from targets.tflite.bert.shortening.first_token import narrow_to_first_token
-from targets.tflite.bert.shortening.heads import separate_heads
 from targets.tflite.edit.graph import Graph
 
 

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from targets.tflite.bert.characters import OTHER_PUNCTUATION
-from targets.tflite.bert.tokenizer import BertTokenizer
+from targets.tflite.bert.tokenizer import OTHER_PUNCTUATION, BertTokenizer
 from targets.tflite.nl_classifier import RegexTokenizer
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "a", "ab", "##a", "##b", "é", "##é", "-", "中"]

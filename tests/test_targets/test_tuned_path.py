@@ -11,11 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from targets import agreement
-from targets.tflite.bert.compact_scorer import CompactScorer
-from targets.tflite.bert.scorer import Scorer
-from targets.tflite.bert.shortening.heads import _Writer
+from targets.tflite.bert.scorer import CompactScorer, Scorer
 from targets.tflite.bert.shortening.layout import Layout
 from targets.tflite.bert.tuning import choose_lengths
+from targets.tflite.edit.builder import GraphBuilder
 from targets.tflite.edit.graph import UnsupportedGraph
 from tests.test_targets import bert_variants as variants
 from tools.tiny_models import bert_classifier
@@ -116,9 +115,11 @@ def test_delivered_graph_serves_where_shortening_would_be_wrong(serve, step, why
 
 
 def test_guard_catches_a_faulty_rewrite(serve, monkeypatch):
-    cut = Layout.cut
+    cut, join = Layout.cut, GraphBuilder.concatenate
     monkeypatch.setattr(Layout, "cut", lambda self, values, by: cut(self, np.flip(values), by))
-    monkeypatch.setattr(_Writer, "_values_by_head", lambda self, rows: self._by_head(rows)[::-1])
+    monkeypatch.setattr(
+        GraphBuilder, "concatenate", lambda s, parts, axis: join(s, parts[::-1], axis)
+    )
     notes = assert_tuned_agrees(serve, bert_classifier(), 32)
     assert notes.count("disagrees") >= 2
     assert "serve" not in notes

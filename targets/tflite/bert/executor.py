@@ -3,19 +3,20 @@
 import random
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
 from targets.errors import InvalidModel
 from targets.executor import Capabilities, Classification, Executor, LoadOptions
 from targets.labels import numbered_labels
-from targets.runtimes.litert import RUNTIME_ERRORS, Kernels, reason
+from targets.prepared import prepare_once
+from targets.runtimes.litert import RUNTIME_ERRORS, RUNTIME_VERSION, Kernels, reason
 from targets.runtimes.litert.select_kernels import replica_count
-from targets.tflite.bert.replicas import Lanes
+from targets.tflite.bert.replicas import Replicas
 from targets.tflite.bert.scorer import Scorer
 from targets.tflite.bert.tokenizer import BertTokenizer
-from targets.tflite.bert.tuned_graphs import Graphs, Plan, affordable_graphs
+from targets.tflite.bert.tuned_graphs import GraphFiles, affordable_graphs
 from targets.tflite.classifier import NotAClassifier, choose_labels, plain_entry_points
 from targets.tflite.format.metadata import TokenizerKind
 from targets.tflite.format.model_file import ModelFile
@@ -33,14 +34,14 @@ class BertModelExecutor(Executor):
         self._tokenizer = _tokenizer(model)
         self._start(model, options)
         self.run = plain_entry_points(model, self.delegate, self.num_threads).answer
-        self._lanes.warm_up()  # Only now, in the memory of a delivered graph that is not needed.
+        self._replicas.warm_up()  # Only now, in the memory of a delivered graph that is let go.
 
     def _start(self, model: ModelFile, options: LoadOptions) -> None:
         tokenizer = self._tokenizer
-        lanes = min(replica_count(model.size, options), affordable_graphs(2 * model.size))
+        replicas = min(replica_count(model.size, options), affordable_graphs(2 * model.size))
         (delivered, classes), kernels, notes = start(
             model,
-            replace(options, num_threads=1) if lanes > 1 else options,
+            replace(options, num_threads=1) if replicas > 1 else options,
             partial(_try_out, model, tokenizer),
             probe=lambda tried: _probe(tried[0], tokenizer),
         )
@@ -56,17 +57,17 @@ class BertModelExecutor(Executor):
                 "CRLF line ends cause this."
             )
         # Only the delivered graph's weight cache has been checked.
-        kernels, graphs = replace(kernels, weight_cache=None), Graphs.untuned(model.path)
+        kernels, tuned = replace(kernels, weight_cache=None), None
         if delivered.length is None:
             notes.append(f"The graph takes each text unpadded, up to {self._length} tokens.")
         elif options.prepared_folder is None:
             notes.append("Not tuned: the delivered graph serves every text.")
         else:
-            tune = partial(_tune, model, delivered, tokenizer, kernels)
-            graphs = Graphs.tuned(model.path, options.prepared_folder, kernels, tune)
-        self._lanes = Lanes(model, graphs, kernels, lanes)
-        self._lanes.adopt(delivered)
-        self.delegate, self.num_threads = kernels.delegate, kernels.num_threads * lanes
+            tuned = _tune_once(model, delivered, tokenizer, kernels, options.prepared_folder)
+        graphs = GraphFiles(model.path, tuned)
+        self._replicas = Replicas(model, graphs, kernels, replicas)
+        self._replicas.adopt(delivered)
+        self.delegate, self.num_threads = kernels.delegate, kernels.num_threads * replicas
         self.notes = notes + graphs.plan.notes
 
     @property
@@ -75,19 +76,22 @@ class BertModelExecutor(Executor):
 
     def classify(self, texts: Sequence[str]) -> list[Classification]:
         encoded = [self._tokenizer.encode(text, self._length) for text in texts]
-        scored = self._lanes.score([ids for ids, _ in encoded])
+        scored = self._replicas.score([ids for ids, _ in encoded])
         return [
             Classification(self._labels or numbered_labels(len(scores)), scores, truncated)
             for scores, (_, truncated) in zip(scored, encoded, strict=True)
         ]
 
 
-def _tune(
-    model: ModelFile, delivered: Scorer, tokenizer: BertTokenizer, kernels: Kernels, folder: Path
-) -> Plan:
-    from targets.tflite.bert.tuning import Tuner  # Slow to import, and seldom needed.
+def _tune_once(
+    model: ModelFile, delivered: Scorer, tokenizer: BertTokenizer, kernels: Kernels, root: Path
+) -> Path:
+    def build(folder: Path) -> None:
+        from targets.tflite.bert.tuning import Tuner  # Slow to import, and seldom needed.
 
-    return Tuner(model, delivered, tokenizer, kernels).tune(folder)
+        Tuner(model, delivered, tokenizer, kernels).tune(folder)
+
+    return prepare_once(root, "short-graphs", {"litert": RUNTIME_VERSION, **asdict(kernels)}, build)
 
 
 def _tokenizer(model: ModelFile) -> BertTokenizer:

@@ -1,15 +1,17 @@
 """Sends each text to the quickest graph that takes it, and shares long batches between cores."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Thread
 
 from targets.agreement import Scores
-from targets.cores import share_out
 from targets.runtimes.litert import Kernels
-from targets.tflite.bert.compact_scorer import CompactScorer
-from targets.tflite.bert.scorer import Scorer
-from targets.tflite.bert.tuned_graphs import Graphs, affordable_graphs
+from targets.tflite.bert.scorer import CompactScorer, Scorer
+from targets.tflite.bert.tuned_graphs import GraphFiles, affordable_graphs
+from targets.tflite.format.metadata import Metadata
 from targets.tflite.format.model_file import ModelFile
 
 Ids = Sequence[int]
@@ -19,31 +21,31 @@ _MOST_COMPACT_SESSIONS = 7
 # More would gain little, take memory, and leave one core working when the others have finished.
 _TOKENS_PER_RUN = 256
 # Less than this is done before another thread is under way.
-_TOKENS_PER_LANE = 96
+_TOKENS_PER_REPLICA = 96
 
 
-class Lanes:
-    """The first lane takes lone texts, and so keeps every graph open. Others keep one of a kind."""
+class Replicas:
+    """The first takes lone texts, and so keeps every graph open. Others keep one of a kind."""
 
-    def __init__(self, model: ModelFile, graphs: Graphs, kernels: Kernels, count: int) -> None:
+    def __init__(self, model: ModelFile, graphs: GraphFiles, kernels: Kernels, count: int) -> None:
         spare = affordable_graphs(model.size) - len(graphs.plan.padded)
         sessions = max(1, min(_MOST_COMPACT_SESSIONS, spare))
         # Each session would map the file anew, and memory budgets would count every map.
         compact = graphs.compact.read_bytes() if graphs.compact and sessions > 1 else graphs.compact
 
-        def lane(sessions: int, *, keeps_all: bool) -> _Lane:
+        def replica(sessions: int, *, keeps_all: bool) -> _Replica:
             scorer = CompactScorer(compact, kernels, sessions) if compact else None
-            return _Lane(model, graphs, kernels, scorer, keeps_all=keeps_all)
+            return _Replica(model.metadata, graphs, kernels, scorer, keeps_all)
 
-        self._lanes = [lane(sessions, keeps_all=True)]
-        self._lanes += [lane(1, keeps_all=False) for _ in range(count - 1)]
+        self._replicas = [replica(sessions, keeps_all=True)]
+        self._replicas += [replica(1, keeps_all=False) for _ in range(count - 1)]
         self._graphs = graphs
 
     def adopt(self, delivered: Scorer) -> None:
         """Keep the delivered graph, which is open already, if any text can need it."""
         most_tuned = max(self._graphs.plan.capacities, default=0)
         if delivered.length is None or delivered.length > most_tuned:
-            self._lanes[0].padded[self._graphs.delivered] = delivered
+            self._replicas[0].padded[self._graphs.delivered] = delivered
 
     def warm_up(self) -> None:
         """A graph's first run packs its weights. Spare callers that."""
@@ -51,22 +53,44 @@ class Lanes:
             self.score([[0] * capacity])
 
     def score(self, texts: Sequence[Ids]) -> list[Scores]:
+        """LiteRT releases the GIL, so each replica has a thread. None outlives the call."""
         if len(texts) == 1:
-            return self._lanes[0].score(texts)
-        scores: dict[int, Scores] = {}
-
-        def run(lane: _Lane, places: list[int]) -> None:
-            scores.update(zip(places, lane.score([texts[each] for each in places]), strict=True))
-
+            return self._replicas[0].score(texts)
         tokens = sum(map(len, texts))
-        lanes = self._lanes[: max(1, tokens // _TOKENS_PER_LANE)]
-        runs = _runs(texts, min(_TOKENS_PER_RUN, tokens // len(lanes)))
-        share_out(runs, lanes, run)
+        replicas = self._replicas[: max(1, tokens // _TOKENS_PER_REPLICA)]
+        waiting = deque(_runs(texts, min(_TOKENS_PER_RUN, tokens // len(replicas))))
+        scores: dict[int, Scores] = {}
+        failures: list[BaseException] = []
+
+        def drain(replica: _Replica, take: Callable[[], list[int]]) -> None:
+            while not failures:
+                try:
+                    places = take()
+                except IndexError:
+                    return
+                try:
+                    scored = replica.score([texts[each] for each in places])
+                    scores.update(zip(places, scored, strict=True))
+                except BaseException as error:
+                    failures.append(error)
+
+        # The others start from the far end, so that similar lengths mostly go to one replica.
+        threads = []
+        with suppress(RuntimeError):  # The process may have no more threads. Fewer will do.
+            for replica in replicas[1 : len(waiting)]:
+                thread = Thread(target=drain, args=[replica, waiting.pop])
+                thread.start()
+                threads.append(thread)
+        drain(replicas[0], waiting.popleft)
+        for thread in threads:
+            thread.join()
+        if failures:
+            raise failures[0]
         return [scores[place] for place in range(len(texts))]
 
 
 def _runs(texts: Sequence[Ids], most_tokens: int) -> Iterator[list[int]]:
-    """The places of texts that can run together. The longest come first, for the first lane."""
+    """The places of texts that can run together. The longest come first, for the first replica."""
     by_length = defaultdict(list)
     for place, ids in enumerate(texts):
         by_length[len(ids)].append(place)
@@ -76,33 +100,25 @@ def _runs(texts: Sequence[Ids], most_tokens: int) -> Iterator[list[int]]:
             yield places[start : start + step]
 
 
-class _Lane:
+@dataclass
+class _Replica:
     """One thread's own graphs. Each is opened when it is needed."""
 
-    def __init__(
-        self,
-        model: ModelFile,
-        graphs: Graphs,
-        kernels: Kernels,
-        compact: CompactScorer | None,
-        *,
-        keeps_all: bool,
-    ) -> None:
-        self.padded: dict[Path, Scorer] = {}
-        self._metadata = model.metadata
-        self._graphs = graphs
-        self._kernels = kernels
-        self._compact = compact
-        self._keeps_all = keeps_all
+    metadata: Metadata
+    graphs: GraphFiles
+    kernels: Kernels
+    compact: CompactScorer | None
+    keeps_all: bool
+    padded: dict[Path, Scorer] = field(default_factory=dict)
 
     def score(self, texts: Sequence[Ids]) -> list[Scores]:
         """The texts have one length."""
         length = len(texts[0])
-        if self._compact and length <= self._graphs.plan.compact_capacity:
-            return self._compact.score_all(texts)
-        path = self._graphs.shortest_padded(length)
+        if self.compact and length <= self.graphs.plan.compact_capacity:
+            return self.compact.score_all(texts)
+        path = self.graphs.shortest_padded(length)
         if path not in self.padded:
-            if not self._keeps_all:
+            if not self.keeps_all:
                 self.padded.clear()
-            self.padded[path] = Scorer(path, self._metadata, self._kernels)
+            self.padded[path] = Scorer(path, self.metadata, self.kernels)
         return list(map(self.padded[path].score, texts))

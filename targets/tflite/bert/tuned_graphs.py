@@ -3,21 +3,17 @@
 import json
 import os
 import weakref
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from targets.prepared import prepare_once
-from targets.runtimes.litert import RUNTIME_VERSION, Kernels
-
 COMPACT_FILE = "compact.tflite"
-_PLAN_FILE = "plan.json"
+PLAN_FILE = "plan.json"
 # Every open graph has its own copy of the weights.
 _BUDGET_BYTES = 96 << 20
 
 
 @dataclass(frozen=True)
-class Plan:
+class TuningPlan:
     """The outcome of tuning. Finding that nothing can be gained is worth caching too."""
 
     compact_capacity: int = 0
@@ -42,33 +38,21 @@ class Plan:
         return notes + self.failures
 
 
-class Graphs:
-    """A model's graph files. They are held open, to stay readable if the cache is cleared."""
+class GraphFiles:
+    """A model's graphs. They are held open, to stay readable if the cache is cleared."""
 
-    def __init__(self, delivered: Path, plan: Plan, folder: Path) -> None:
-        self.plan = plan
+    def __init__(self, delivered: Path, tuned: Path | None) -> None:
+        """`tuned` is the folder that a tuner filled."""
         self.delivered = self._held(delivered)
-        self.compact = self._held(folder / COMPACT_FILE) if plan.compact_capacity else None
-        self._padded = [
-            (capacity, self._held(folder / padded_file(length))) for length, capacity in plan.padded
-        ]
-
-    @classmethod
-    def untuned(cls, delivered: Path) -> "Graphs":
-        return cls(delivered, Plan(), delivered.parent)
-
-    @classmethod
-    def tuned(
-        cls, delivered: Path, root: Path, kernels: Kernels, tune: Callable[[Path], Plan]
-    ) -> "Graphs":
-        """`tune` fills a folder, and is called only if no earlier load has left one."""
-
-        def build(folder: Path) -> None:
-            (folder / _PLAN_FILE).write_text(json.dumps(asdict(tune(folder))))
-
-        settings = {"litert": RUNTIME_VERSION, **asdict(kernels)}
-        folder = prepare_once(root, "short-graphs", settings, build)
-        return cls(delivered, Plan(**json.loads((folder / _PLAN_FILE).read_bytes())), folder)
+        self.plan = TuningPlan()
+        self.compact: Path | None = None
+        self._padded: list[tuple[int, Path]] = []
+        if tuned:
+            self.plan = plan = TuningPlan(**json.loads((tuned / PLAN_FILE).read_bytes()))
+            self.compact = self._held(tuned / COMPACT_FILE) if plan.compact_capacity else None
+            self._padded = [
+                (most, self._held(tuned / padded_file(length))) for length, most in plan.padded
+            ]
 
     def shortest_padded(self, tokens: int) -> Path:
         return next((path for most, path in self._padded if tokens <= most), self.delivered)

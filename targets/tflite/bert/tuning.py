@@ -1,21 +1,28 @@
 """Makes quicker graphs from the delivered one, and keeps those that agree with it."""
 
+import json
 import random
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
 from targets import agreement
 from targets.runtimes.litert import RUNTIME_ERRORS, Kernels, reason
-from targets.tflite.bert.compact_scorer import CompactScorer
-from targets.tflite.bert.scorer import Scorer
+from targets.tflite.bert.scorer import CompactScorer, Scorer
+from targets.tflite.bert.shortening.attention import separate_heads
 from targets.tflite.bert.shortening.compact import compact
 from targets.tflite.bert.shortening.first_token import narrow_to_first_token
-from targets.tflite.bert.shortening.heads import separate_heads
-from targets.tflite.bert.shortening.rewrite import Shortener
+from targets.tflite.bert.shortening.padded import Shortener
 from targets.tflite.bert.tokenizer import BertTokenizer
-from targets.tflite.bert.tuned_graphs import COMPACT_FILE, Plan, affordable_graphs, padded_file
+from targets.tflite.bert.tuned_graphs import (
+    COMPACT_FILE,
+    PLAN_FILE,
+    TuningPlan,
+    affordable_graphs,
+    padded_file,
+)
 from targets.tflite.edit.graph import Graph, UnsupportedGraph
 from targets.tflite.format.model_file import ModelFile
 
@@ -33,7 +40,7 @@ _PROBES_PER_GROUP = 7
 _FAILURES = (UnsupportedGraph, LookupError, ArithmeticError, AttributeError, *RUNTIME_ERRORS)
 
 
-class Disagreement(Exception):
+class Disagreement(UnsupportedGraph):
     """A tuned graph does not give the delivered one's answers."""
 
     def __init__(self, violation: str | None) -> None:
@@ -57,25 +64,26 @@ class Tuner:
         self._tokenizer = tokenizer
         self._kernels = kernels
         self._random = random.Random(0)
-        self._setbacks: list[str] = []
+        self._failures: list[str] = []
 
     @cached_property
     def _graph(self) -> Graph:
         return Graph.parse(self._model.path.read_bytes())
 
-    def tune(self, folder: Path) -> Plan:
-        """Write the graphs that pass into the folder."""
+    def tune(self, folder: Path) -> None:
+        """Write the graphs that pass into the folder, with the plan that lists them."""
         compact_capacity, padded = 0, []
         try:
             compact_capacity = self._write_compact(folder)
-        except (Disagreement, *_FAILURES) as error:
-            self._setbacks.append(f"No compact graph: {reason(error)}.")
+        except _FAILURES as error:
+            self._failures.append(f"No compact graph: {reason(error)}.")
         try:
             if lengths := choose_lengths(compact_capacity, self._length, self._model.size):
                 padded = self._write_padded(folder, lengths)
         except _FAILURES as error:
-            self._setbacks.append(f"The delivered graph cannot be shortened: {reason(error)}.")
-        return Plan(compact_capacity, padded, self._setbacks)
+            self._failures.append(f"The delivered graph cannot be shortened: {reason(error)}.")
+        plan = TuningPlan(compact_capacity, padded, self._failures)
+        (folder / PLAN_FILE).write_text(json.dumps(asdict(plan)))
 
     def _write_compact(self, folder: Path) -> int:
         """Returns the most tokens that it may be given."""
@@ -111,12 +119,12 @@ class Tuner:
                     continue
                 data = graph.serialise()
                 capacity = self._capacity(Scorer(data, self._model.metadata, self._kernels), length)
-            except (Disagreement, *_FAILURES) as error:
+            except _FAILURES as error:
                 failures[reason(error)].append(length)
             else:
                 (folder / padded_file(length)).write_bytes(data)
                 written.append((length, capacity))
-        self._setbacks += [
+        self._failures += [
             f"No shorter graph of {', '.join(map(str, failed))} tokens: {why}."
             for why, failed in failures.items()
         ]

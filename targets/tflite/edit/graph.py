@@ -12,7 +12,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-Tensor: TypeAlias = Any
+SchemaTensor: TypeAlias = Any
 Operator: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 
@@ -25,11 +25,7 @@ _OPERATOR_NAMES: dict[int, str] = {
 _TYPE_NAMES: dict[int, str] = {
     code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()
 }
-_DTYPES = {
-    code: np.dtype(name.lower())
-    for name, code in vars(schema.TensorType).items()
-    if name.isupper() and name.lower() in np.sctypeDict
-}
+_DTYPES = {code: np.dtype(name) for code, name in _TYPE_NAMES.items() if name in np.sctypeDict}
 _TENSOR_TYPES = {dtype: code for code, dtype in _DTYPES.items()} | {
     np.dtype(bytes): schema.TensorType.STRING
 }
@@ -44,10 +40,6 @@ class UnsupportedGraph(Exception):
 
 class _AlignedBuffer(schema.BufferT):  # type: ignore[misc]
     """The schema asks for aligned data, but its generated Python does not provide it."""
-
-    def __init__(self, data: NDArray[np.uint8] | None = None) -> None:
-        super().__init__()
-        self.data = data
 
     def Pack(self, builder: Any) -> Any:  # noqa: N802
         if self.data is not None:
@@ -64,14 +56,12 @@ class Graph:
     def __init__(self, model: Any, subgraph: int = 0) -> None:
         self.model = model
         self.subgraph = model.subgraphs[subgraph]
+        self.tensors: Sequence[SchemaTensor] = self.subgraph.tensors
         self._subgraph_index = subgraph
 
     @classmethod
     def empty(cls) -> "Graph":
-        model = schema.ModelT()
-        model.version = 3
-        model.buffers = [_AlignedBuffer()]
-        model.subgraphs = [schema.SubGraphT()]
+        model = schema.ModelT(version=3, buffers=[_AlignedBuffer()], subgraphs=[schema.SubGraphT()])
         return cls(_with_lists(model))
 
     @classmethod
@@ -104,11 +94,6 @@ class Graph:
         return bytes(builder.Output())
 
     @property
-    def tensors(self) -> Sequence[Tensor]:
-        tensors: list[Tensor] = self.subgraph.tensors
-        return tensors
-
-    @property
     def operators(self) -> Sequence[Operator]:
         operators: list[Operator] = self.subgraph.operators
         return operators
@@ -124,7 +109,7 @@ class Graph:
 
     def signature(self, tensor: int) -> Shape:
         """The shape, with -1 where it can be resized."""
-        signature = _indices(self.tensors[tensor].shapeSignature)
+        signature = indices(self.tensors[tensor].shapeSignature)
         return tuple(signature) or self.shape(tensor)
 
     def name(self, tensor: int) -> str:
@@ -168,10 +153,8 @@ class Graph:
         self.tensors[tensor].buffer = self._add_buffer(values.tobytes())
 
     def add_tensor(self, shape: Sequence[int], dtype: DTypeLike, name: str = "") -> int:
-        tensor = schema.TensorT()
-        tensor.shape = list(shape)
-        tensor.type = _TENSOR_TYPES[np.dtype(dtype)]
-        tensor.name = name or f"tensor_{len(self.tensors)}"
+        name = name or f"tensor_{len(self.tensors)}"
+        tensor = schema.TensorT(shape=list(shape), type=_TENSOR_TYPES[np.dtype(dtype)], name=name)
         self.subgraph.tensors.append(tensor)
         return len(self.tensors) - 1
 
@@ -185,22 +168,17 @@ class Graph:
         self, kind: str, inputs: Sequence[int], outputs: Sequence[int], settings: Any = None
     ) -> None:
         """Append an operator. `settings` come from `options`."""
-        operator = schema.OperatorT()
-        operator.opcodeIndex = self._opcode_index(getattr(schema.BuiltinOperator, kind))
-        operator.inputs, operator.outputs = list(inputs), list(outputs)
+        code = self._opcode_index(getattr(schema.BuiltinOperator, kind))
+        operator = schema.OperatorT(opcodeIndex=code, inputs=list(inputs), outputs=list(outputs))
         if settings is not None:
             options_name = type(settings).__name__.removesuffix("T")
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, options_name)
             operator.builtinOptions = settings
         self.subgraph.operators.append(operator)
 
-    def add_metadata(self, name: str, data: bytes) -> None:
-        entry = schema.MetadataT()
-        entry.name, entry.buffer = name, self._add_buffer(data)
-        self.model.metadata.append(entry)
-
-    def remove_metadata(self, name: str) -> None:
-        self.model.metadata = [each for each in self.model.metadata if as_text(each.name) != name]
+    def set_metadata(self, name: str, data: bytes) -> None:
+        others = [each for each in self.model.metadata if as_text(each.name) != name]
+        self.model.metadata = [*others, schema.MetadataT(name, self._add_buffer(data))]
 
     def prune(self) -> None:
         """Drop the operators and constant data that no output needs. Indices stay as they are."""
@@ -229,19 +207,15 @@ class Graph:
         for index, code in enumerate(self.model.operatorCodes):
             if builtin_of(code) == builtin:
                 return index
-        code = schema.OperatorCodeT()
-        code.builtinCode = builtin
+        code = schema.OperatorCodeT(builtinCode=builtin, version=least_version(builtin))
         code.deprecatedBuiltinCode = min(builtin, _LAST_ONE_BYTE_OPCODE)
-        code.version = least_version(builtin)
         self.model.operatorCodes.append(code)
         return len(self.model.operatorCodes) - 1
 
 
 def options(name: str, **fields: Any) -> Any:
     """An operator's options: `options("Softmax", beta=1.0)`."""
-    built = getattr(schema, f"{name}OptionsT")()
-    vars(built).update(fields)
-    return built
+    return getattr(schema, f"{name}OptionsT")(**fields)
 
 
 def builtin_of(code: Any) -> int:
@@ -267,9 +241,9 @@ def _with_lists(model: Any) -> Any:
         subgraph.tensors = list(subgraph.tensors or ())
         subgraph.operators = list(subgraph.operators or ())
         for node in (subgraph, *subgraph.operators):
-            node.inputs, node.outputs = _indices(node.inputs), _indices(node.outputs)
+            node.inputs, node.outputs = indices(node.inputs), indices(node.outputs)
     return model
 
 
-def _indices(vector: Sequence[int] | None) -> list[int]:
+def indices(vector: Sequence[int] | None) -> list[int]:
     return [] if vector is None else list(map(int, vector))

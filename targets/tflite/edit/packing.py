@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import zipfile
 from collections.abc import Mapping, Sequence
 
@@ -13,7 +14,7 @@ from targets.tflite.format.metadata import BERT_INPUTS, METADATA_NAME
 
 _NEEDED_PIECES = ("[CLS]", "[SEP]", "[UNK]")
 # In this order, since `token_type_ids` ends like `input_ids`.
-_NAME_HINTS = {"mask": ("mask",), "segment_ids": ("segment", "type"), "ids": ("ids", "word")}
+_ROLE_HINTS = {"mask": "mask", "segment|type": "segment_ids", "ids|word": "ids"}
 
 
 def pack_bert_classifier(
@@ -22,17 +23,13 @@ def pack_bert_classifier(
     vocabulary: Sequence[str],
     labels: Sequence[str],
     input_names: Sequence[str] | None = None,
-    name: str = "",
-    description: str = "",
-    version: str = "",
-    author: str = "",
-    license: str = "",
+    **about: str,
 ) -> bytes:
     """A file for BertNLClassifier and MediaPipe's TextClassifier. Raises InvalidModel.
 
     `graph` must be whole, which `SourceModel.parse` checks.
     `input_names` is BERT_INPUTS in the graph's order. By default the tensors' names tell it.
-    Earlier classifier metadata and packed files are replaced.
+    `about` is as for `classifier_metadata`. Earlier metadata and packed files are replaced.
     """
     parsed = Graph.parse(graph)
     _check_inputs(parsed)
@@ -41,15 +38,8 @@ def pack_bert_classifier(
     if sorted(names) != sorted(BERT_INPUTS):
         raise InvalidModel(f"the inputs must be {', '.join(BERT_INPUTS)}, in the graph's order.")
     _check_vocabulary(parsed, vocabulary, ids=parsed.subgraph.inputs[names.index("ids")])
-    metadata = metadata_writer.classifier_metadata(
-        metadata_writer.bert_inputs(names),
-        has_labels=True,
-        name=name,
-        description=description,
-        version=version,
-        author=author,
-        license=license,
-    )
+    inputs = metadata_writer.bert_inputs(names)
+    metadata = metadata_writer.classifier_metadata(inputs, has_labels=True, **about)
     return pack(parsed, metadata, vocabulary, labels)
 
 
@@ -58,8 +48,7 @@ def pack(
 ) -> bytes:
     """Join the parts, without checking that they suit each other."""
     graph = graph.copy()
-    graph.remove_metadata(METADATA_NAME)
-    graph.add_metadata(METADATA_NAME, metadata)
+    graph.set_metadata(METADATA_NAME, metadata)
     lists = {VOCABULARY_FILE: vocabulary} | ({} if labels is None else {LABEL_FILE: labels})
     files = {name: "".join(f"{line}\n" for line in lines).encode() for name, lines in lists.items()}
     return append_files(graph.serialise(), files)
@@ -95,11 +84,7 @@ def _check_inputs(graph: Graph) -> None:
 def _input_roles(graph: Graph) -> list[str]:
     """A wrong guess would give wrong scores without any error, so all three must be plain."""
     tensor_names = [graph.name(each) for each in graph.subgraph.inputs]
-    roles = [
-        role
-        for name in tensor_names
-        for role in [role for role, hints in _NAME_HINTS.items() if _mentions(name, hints)][:1]
-    ]
+    roles = list(filter(None, map(_role, tensor_names)))
     if sorted(roles) != sorted(BERT_INPUTS):
         raise InvalidModel(
             f"the names of its inputs ({', '.join(tensor_names)}) do not say which is which. "
@@ -108,8 +93,8 @@ def _input_roles(graph: Graph) -> list[str]:
     return roles
 
 
-def _mentions(name: str, hints: Sequence[str]) -> bool:
-    return any(hint in name.lower() for hint in hints)
+def _role(name: str) -> str | None:
+    return next((role for hint, role in _ROLE_HINTS.items() if re.search(hint, name.lower())), None)
 
 
 def _check_labels(graph: Graph, labels: Sequence[str]) -> None:

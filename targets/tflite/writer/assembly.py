@@ -14,7 +14,7 @@ from targets.tflite.edit.graph import (
     ABSENT,
     Graph,
     Operator,
-    Tensor,
+    SchemaTensor,
     as_text,
     builtin_of,
     least_version,
@@ -34,64 +34,16 @@ from targets.tflite.writer.source import SourceModel, operator_label
 CustomOptions: TypeAlias = Callable[[int, int], bytes | None]
 """From a subgraph and one of its operators to new options, or None to keep the old."""
 
+_TOO_LARGE = "The result is over 2 GiB, a flatbuffer's limit. Cut more."
 _LISTS_OF_INDICES = ("model_control_dependencies", "OfflineMemoryAllocation")
 """Optional metadata that counts tensors or operators, and so is wrong once they move."""
 
 
-def assemble(
-    source: SourceModel,
-    cuts: Mapping[int, Cut],
-    custom_options: CustomOptions,
-    *,
-    shape_signatures: bool,
-) -> bytes:
-    """`cuts` holds the subgraphs to write, by their old numbers, in their new order."""
-    for subgraph in cuts:
-        _check_operators(source, cuts, subgraph)
-    assembly = _Assembly(source, cuts, custom_options, shape_signatures)
-    try:
-        flatbuffer = Graph(assembly.build()).serialise()
-    except BuilderSizeError:
-        raise InvalidInput("The result is over 2 GiB, a flatbuffer's limit. Cut more.") from None
-    except DamagedFlatbuffer:
-        raise InvalidModel("its metadata is damaged. Copy the file again.") from None
-    return append_files(flatbuffer, source.packed_files)
+class Assembly:
+    """`cuts` holds the subgraphs to write, by their old numbers, in their new order.
 
-
-def _check_operators(source: SourceModel, cuts: Mapping[int, Cut], subgraph: int) -> None:
-    graph = source.graph(subgraph)
-    for step in cuts[subgraph].plan:
-        operator = graph.operators[step]
-        label = f"{operator_label(graph, step)} of subgraph {subgraph}"
-        if graph.kind(operator) == "UNKNOWN":
-            raise InvalidModel(
-                f"{label} is newer than this LiteRT, and would lose its options. "
-                "Upgrade ai-edge-litert."
-            )
-        for called in called_subgraphs(operator):
-            if called not in range(len(source.model.subgraphs)):
-                raise InvalidModel(
-                    f"{label} calls subgraph {called}, which the file lacks. Convert it again."
-                )
-            if called not in cuts:
-                raise InvalidInput(
-                    f"Subgraph {called} is left out, but {label} calls it. "
-                    "List that subgraph too, or cut the operator away."
-                )
-            callee = source.graph(called)
-            if _interface(callee, cuts[called]) != _interface(callee, whole(callee)):
-                raise InvalidInput(
-                    f"The cut changes what subgraph {called} takes or gives, but {label} calls it. "
-                    "Keep the number and types of its inputs and outputs, or write it alone."
-                )
-
-
-def _interface(graph: Graph, cut: Cut) -> list[list[str]]:
-    return [list(map(graph.dtype_name, tensors)) for tensors in (cut.inputs, cut.outputs)]
-
-
-class _Assembly:
-    """Every object that changes is copied first, so the source can be written many times."""
+    Every object that changes is copied first, so the source can be written many times.
+    """
 
     def __init__(
         self,
@@ -112,7 +64,18 @@ class _Assembly:
         self._codes: list[Any] = []
         self._code_numbers: dict[object, int] = {}
 
-    def build(self) -> Any:
+    def to_bytes(self) -> bytes:
+        for subgraph in self._cuts:
+            _check_operators(self._source, self._cuts, subgraph)
+        try:
+            flatbuffer = Graph(self._model()).serialise()
+        except BuilderSizeError:
+            raise InvalidInput(_TOO_LARGE) from None
+        except DamagedFlatbuffer:
+            raise InvalidModel("its metadata is damaged. Copy the file again.") from None
+        return append_files(flatbuffer, self._source.packed_files)
+
+    def _model(self) -> Any:
         old = self._source.model
         model = copy.copy(old)
         model.subgraphs = [self._subgraph(subgraph) for subgraph in self._cuts]
@@ -144,7 +107,9 @@ class _Assembly:
         _spare_inputs(subgraph, {numbers[tensor] for tensor in new_inputs})
         return subgraph
 
-    def _tensor(self, old: Tensor, numbers: Mapping[int, int], *, is_new_input: bool) -> Tensor:
+    def _tensor(
+        self, old: SchemaTensor, numbers: Mapping[int, int], *, is_new_input: bool
+    ) -> SchemaTensor:
         tensor = copy.copy(old)
         tensor.buffer = 0 if is_new_input or old.isVariable else self._buffer(old.buffer)
         if is_new_input:
@@ -234,6 +199,38 @@ class _Assembly:
         moved.data = np.frombuffer(rearranged(moved.data.tobytes(), subgraphs), np.uint8)
         self._buffers.append(moved)
         return len(self._buffers) - 1
+
+
+def _check_operators(source: SourceModel, cuts: Mapping[int, Cut], subgraph: int) -> None:
+    graph = source.graph(subgraph)
+    for step in cuts[subgraph].plan:
+        operator = graph.operators[step]
+        label = f"{operator_label(graph, step)} of subgraph {subgraph}"
+        if graph.kind(operator) == "UNKNOWN":
+            raise InvalidModel(
+                f"{label} is newer than this LiteRT, and would lose its options. "
+                "Upgrade ai-edge-litert."
+            )
+        for called in called_subgraphs(operator):
+            if called not in range(len(source.model.subgraphs)):
+                raise InvalidModel(
+                    f"{label} calls subgraph {called}, which the file lacks. Convert it again."
+                )
+            if called not in cuts:
+                raise InvalidInput(
+                    f"Subgraph {called} is left out, but {label} calls it. "
+                    "List that subgraph too, or cut the operator away."
+                )
+            callee = source.graph(called)
+            if _interface(callee, cuts[called]) != _interface(callee, whole(callee)):
+                raise InvalidInput(
+                    f"The cut changes what subgraph {called} takes or gives, but {label} calls it. "
+                    "Keep the number and types of its inputs and outputs, or write it alone."
+                )
+
+
+def _interface(graph: Graph, cut: Cut) -> list[list[str]]:
+    return [list(map(graph.dtype_name, tensors)) for tensors in (cut.inputs, cut.outputs)]
 
 
 def _ends(graph: Graph, before: list[int], after: Sequence[int]) -> Ends:

@@ -1,6 +1,7 @@
 """Decides which operators and tensors of a subgraph are written, and checks that they can run."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from targets.errors import InvalidInput
@@ -100,7 +101,7 @@ def _plan_for(graph: Graph, inputs: set[int], outputs: Sequence[int]) -> list[in
     writers = [
         step
         for step, operator in enumerate(graph.operators)
-        if _reaches(graph, operator, _WRITE_RESOURCES)
+        if _reaches(graph, operator, _WRITE_RESOURCES, seen=set())
     ]
 
     def supplying(tensors: Sequence[int]) -> list[int]:
@@ -112,30 +113,20 @@ def _plan_for(graph: Graph, inputs: set[int], outputs: Sequence[int]) -> list[in
         if (step := pending.pop()) not in plan:
             plan.add(step)
             pending += supplying(_read(graph.operators[step]))
-            if _reaches(graph, graph.operators[step], _READ_RESOURCES):
+            if _reaches(graph, graph.operators[step], _READ_RESOURCES, seen=set()):
                 pending += writers
     return sorted(plan)
 
 
-def _reaches(graph: Graph, operator: Operator, kinds: set[str]) -> bool:
-    """Whether it runs one of these kinds, or a custom operator that could do the same."""
-    for owner, each in _with_callees(graph, operator, seen=set()):
-        kind = owner.kind(each)
-        if kind in kinds or (kind == "CUSTOM" and "resource" in map(owner.dtype_name, _read(each))):
-            return True
-    return False
-
-
-def _with_callees(
-    graph: Graph, operator: Operator, seen: set[int]
-) -> Iterator[tuple[Graph, Operator]]:
-    yield graph, operator
-    for index in called_subgraphs(operator):
-        if index not in seen and index in range(len(graph.model.subgraphs)):
-            seen.add(index)
-            callee = Graph(graph.model, index)
-            for inner in callee.operators:
-                yield from _with_callees(callee, inner, seen)
+def _reaches(graph: Graph, operator: Operator, kinds: set[str], seen: set[int]) -> bool:
+    """Whether it or a callee runs one of these kinds, or a custom operator that could do so."""
+    kind = graph.kind(operator)
+    if kind in kinds or (kind == "CUSTOM" and "resource" in map(graph.dtype_name, _read(operator))):
+        return True
+    called = set(called_subgraphs(operator)).intersection(range(len(graph.model.subgraphs))) - seen
+    seen |= called
+    callees = [Graph(graph.model, index) for index in called]
+    return any(_reaches(each, inner, kinds, seen) for each in callees for inner in each.operators)
 
 
 def _check_runs(graph: Graph, cut: Cut) -> None:
@@ -187,9 +178,4 @@ def _read(operator: Operator) -> list[int]:
 
 
 def _repeated(items: Sequence[int]) -> int | None:
-    seen = set()
-    for item in items:
-        if item in seen:
-            return item
-        seen.add(item)
-    return None
+    return next((item for item, count in Counter(items).items() if count > 1), None)

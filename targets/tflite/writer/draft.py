@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from targets.errors import InvalidInput
-from targets.tflite.writer.assembly import assemble
+from targets.tflite.writer.assembly import Assembly
 from targets.tflite.writer.cut import Cut, make_cut, whole, without
 from targets.tflite.writer.references import called_subgraphs
 from targets.tflite.writer.source import SourceModel, check_range, operator_kind
@@ -105,7 +105,7 @@ class Draft:
         if not chosen or len(set(chosen)) < len(chosen):
             raise InvalidInput(f"List at least one subgraph, and each only once, not {chosen}.")
         cuts = {subgraph: self._cuts[subgraph] for subgraph in chosen}
-        return assemble(self._source, cuts, self._custom_options, shape_signatures=shape_signatures)
+        return Assembly(self._source, cuts, self._custom_options, shape_signatures).to_bytes()
 
     def _find(self, subgraph: int, tensors: Iterable[int | str]) -> list[int]:
         wanted = [tensors] if isinstance(tensors, str) else tensors

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from targets.tflite.edit.graph import ABSENT, Operator, Tensor
+from targets.tflite.edit.graph import ABSENT, Operator, SchemaTensor, indices
 
 _OPTIONS = ("builtinOptions", "builtinOptions2")
 _ONE_SUBGRAPH = (
@@ -45,16 +45,16 @@ def renumber_calls(operator: Operator, numbers: Mapping[int, int]) -> None:
 
 def intermediates(operator: Operator) -> list[int]:
     """Tensors that only carry the quantisation of an operator's inner steps."""
-    return [] if operator.intermediates is None else list(map(int, operator.intermediates))
+    return indices(operator.intermediates)
 
 
-def quantisation_tensors(tensor: Tensor) -> list[int]:
+def quantisation_tensors(tensor: SchemaTensor) -> list[int]:
     """Blockwise quantisation keeps its scales and zero points in other tensors."""
     details = getattr(tensor.quantization, "details", None)
     return [each for each in _fields(details, _QUANTISATION_TENSORS).values() if each != ABSENT]
 
 
-def renumbered_quantisation(tensor: Tensor, numbers: Mapping[int, int]) -> Any:
+def renumbered_quantisation(tensor: SchemaTensor, numbers: Mapping[int, int]) -> Any:
     quantisation = copy.copy(tensor.quantization)
     if quantisation is not None:
         quantisation.details = details = copy.copy(quantisation.details)

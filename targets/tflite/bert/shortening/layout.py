@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from targets.tflite.edit.graph import Shape, UnsupportedGraph
 
 
-class Span(NamedTuple):
+class SequenceSpan(NamedTuple):
     """Element i belongs to position `i // stride % size` of the sequence.
 
     `size` is the graph's length, or near it where the graph has trimmed or padded the ends.
@@ -31,7 +31,7 @@ class Layout:
     """
 
     shape: Shape
-    spans: set[Span] = field(default_factory=set)
+    spans: set[SequenceSpan] = field(default_factory=set)
 
     @property
     def rank(self) -> int:
@@ -43,25 +43,25 @@ class Layout:
             raise UnsupportedGraph("an operator's shapes are inconsistent")
         return Layout(shape, self.spans)
 
-    def along(self, axis: int) -> set[Span]:
+    def along(self, axis: int) -> set[SequenceSpan]:
         inner = self._stride(axis)
         return {
-            Span(span.stride // inner, span.size)
+            SequenceSpan(span.stride // inner, span.size)
             for span in self.spans
             if span.stride % inner == 0 and inner * self.shape[axis] % span.extent == 0
         }
 
     def is_sequence(self, axis: int) -> bool:
         """Whether the axis is the sequence alone, not merged with another."""
-        return Span(1, self.shape[axis]) in self.along(axis)
+        return SequenceSpan(1, self.shape[axis]) in self.along(axis)
 
-    def add(self, axis: int, span: Span) -> None:
+    def add(self, axis: int, span: SequenceSpan) -> None:
         if self.shape[axis] % span.extent:
             raise UnsupportedGraph("the sequence is cut into pieces")
-        self.spans.add(Span(span.stride * self._stride(axis), span.size))
+        self.spans.add(SequenceSpan(span.stride * self._stride(axis), span.size))
 
     def add_sequence(self, axis: int) -> None:
-        self.add(axis, Span(1, self.shape[axis]))
+        self.add(axis, SequenceSpan(1, self.shape[axis]))
 
     def shortened(self, by: int) -> Shape:
         """The shape once `by` positions are gone from the sequence's end."""

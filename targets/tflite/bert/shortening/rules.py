@@ -14,7 +14,7 @@ from targets.tflite.edit.graph import ABSENT, Graph, Operator, UnsupportedGraph
 
 
 @dataclass
-class Node:
+class TracedNode:
     """An operator, with the layouts of its operands."""
 
     graph: Graph
@@ -41,7 +41,7 @@ class Node:
         return [int(value) for value in self.graph.constant(tensor).flat]
 
 
-def trace(graph: Graph) -> tuple[list[Node], dict[int, Layout]]:
+def trace(graph: Graph) -> tuple[list[TracedNode], dict[int, Layout]]:
     """Find the sequence throughout a folded graph. Returns its nodes, and layouts by tensor.
 
     Each use of a constant has a layout of its own, held only by its node: converters merge equal
@@ -56,7 +56,7 @@ def trace(graph: Graph) -> tuple[list[Node], dict[int, Layout]]:
         return fresh if graph.is_constant(tensor) else layouts.setdefault(tensor, fresh)
 
     nodes = [
-        Node(graph, each, list(map(layout, each.inputs)), list(map(layout, each.outputs)))
+        TracedNode(graph, each, list(map(layout, each.inputs)), list(map(layout, each.outputs)))
         for each in graph.operators
     ]
     for tensor in graph.subgraph.inputs:
@@ -72,7 +72,7 @@ def trace(graph: Graph) -> tuple[list[Node], dict[int, Layout]]:
     return nodes, layouts
 
 
-def strided_windows(node: Node) -> Iterable[tuple[int, int, range]]:
+def strided_windows(node: TracedNode) -> Iterable[tuple[int, int, range]]:
     """Each entry of a STRIDED_SLICE that indexes an axis, with that axis and what it takes."""
     shape, axis = node.inputs[0].shape, 0
     if node.option("offset"):
@@ -94,7 +94,7 @@ def strided_windows(node: Node) -> Iterable[tuple[int, int, range]]:
         axis += 1
 
 
-def _unknown(node: Node) -> None:
+def _unknown(node: TracedNode) -> None:
     raise UnsupportedGraph(f"the sequence passes through {node.kind}")
 
 
@@ -125,32 +125,32 @@ def _window(source: Layout, axis: int, result: Layout, start: int) -> None:
         tie(source, axis, result, axis)
 
 
-def _elementwise(node: Node) -> None:
+def _elementwise(node: TracedNode) -> None:
     for operand in node.inputs:
         _broadcast(operand, node.output)
 
 
-def _like_first_input(node: Node) -> None:
+def _like_first_input(node: TracedNode) -> None:
     _broadcast(node.inputs[0], node.output)
 
 
-def _reshape(node: Node) -> None:
+def _reshape(node: TracedNode) -> None:
     node.output.spans |= node.inputs[0].spans
     node.inputs[0].spans |= node.output.spans
 
 
-def _transpose(node: Node) -> None:
+def _transpose(node: TracedNode) -> None:
     _tie_axes(node.inputs[0], node.integers(1), node.output, range(node.output.rank))
 
 
-def _reduce(node: Node) -> None:
+def _reduce(node: TracedNode) -> None:
     source = node.inputs[0]
     kept = _except(source, *node.integers(1))
     result = node.output.viewed_as(*(source.shape[axis] for axis in kept))
     _tie_axes(source, kept, result, range(result.rank))
 
 
-def _fully_connected(node: Node) -> None:
+def _fully_connected(node: TracedNode) -> None:
     """Converters also write attention's products this way, with activations as the weights."""
     weights = node.inputs[1]
     units, depth = weights.shape
@@ -163,7 +163,7 @@ def _fully_connected(node: Node) -> None:
         _broadcast(bias, result)
 
 
-def _batch_matmul(node: Node) -> None:
+def _batch_matmul(node: TracedNode) -> None:
     left, right = node.inputs
     left_rows, left_depth = (-1, -2) if node.option("adjX") else (-2, -1)
     right_depth, right_columns = (-1, -2) if node.option("adjY") else (-2, -1)
@@ -174,7 +174,7 @@ def _batch_matmul(node: Node) -> None:
         _broadcast(operand, node.output, skip_last=2)
 
 
-def _convolution(node: Node) -> None:
+def _convolution(node: TracedNode) -> None:
     source = node.inputs[0]
     for axis in range(3):
         if source.shape[axis] == node.output.shape[axis]:
@@ -189,16 +189,16 @@ def _lookup(table: Layout, axis: int, indices: Layout, result: Layout, batch_axe
     _tie_axes(indices, range(indices.rank), result, [*range(batch_axes), *picked])
 
 
-def _gather(node: Node) -> None:
+def _gather(node: TracedNode) -> None:
     table, indices = node.inputs
     _lookup(table, node.option("axis") % table.rank, indices, node.output, node.option("batchDims"))
 
 
-def _embedding_lookup(node: Node) -> None:
+def _embedding_lookup(node: TracedNode) -> None:
     _lookup(node.inputs[1], 0, node.inputs[0], node.output)
 
 
-def _gather_nd(node: Node) -> None:
+def _gather_nd(node: TracedNode) -> None:
     table, indices = node.inputs
     outer, rank = indices.rank - 1, node.output.rank
     _tie_axes(indices, range(outer), node.output, range(outer))
@@ -210,21 +210,21 @@ def _stack(parts: Sequence[Layout], axis: int, whole: Layout) -> None:
         _tie_axes(part, range(part.rank), whole, _except(whole, axis))
 
 
-def _one_hot(node: Node) -> None:
+def _one_hot(node: TracedNode) -> None:
     _stack(node.inputs[:1], node.option("axis"), node.output)
 
 
-def _pack(node: Node) -> None:
+def _pack(node: TracedNode) -> None:
     _stack(node.inputs, node.option("axis"), node.output)
 
 
-def _unpack(node: Node) -> None:
+def _unpack(node: TracedNode) -> None:
     if node.inputs[0].along(node.option("axis")):
         _unknown(node)
     _stack(node.outputs, node.option("axis"), node.inputs[0])
 
 
-def _concatenation(node: Node) -> None:
+def _concatenation(node: TracedNode) -> None:
     axis, whole = node.option("axis"), node.output
     for part in node.inputs:
         _tie_axes(part, _except(part, axis), whole, _except(whole, axis))
@@ -236,7 +236,7 @@ def _concatenation(node: Node) -> None:
             tie(part, axis, whole, axis)
 
 
-def _pad(node: Node) -> None:
+def _pad(node: TracedNode) -> None:
     source = node.inputs[0]
     for axis in range(source.rank):
         if source.is_sequence(axis):
@@ -245,12 +245,12 @@ def _pad(node: Node) -> None:
             tie(source, axis, node.output, axis)
 
 
-def _split(node: Node) -> None:
+def _split(node: TracedNode) -> None:
     for part in node.outputs:
         _tie_axes(node.inputs[1], range(part.rank), part, range(part.rank))
 
 
-def _split_v(node: Node) -> None:
+def _split_v(node: TracedNode) -> None:
     (split_axis,), start = node.integers(2), 0
     for part in node.outputs:
         for axis in range(part.rank):
@@ -258,12 +258,12 @@ def _split_v(node: Node) -> None:
         start += part.shape[split_axis]
 
 
-def _slice(node: Node) -> None:
+def _slice(node: TracedNode) -> None:
     for axis, start in enumerate(node.integers(1)):
         _window(node.inputs[0], axis, node.output, start)
 
 
-def _strided_slice(node: Node) -> None:
+def _strided_slice(node: TracedNode) -> None:
     source = node.inputs[0]
     windows = [range(size) for size in source.shape]
     for _, axis, window in strided_windows(node):
@@ -275,7 +275,7 @@ def _strided_slice(node: Node) -> None:
         _window(source, axis, result, window.start)
 
 
-def _fill(node: Node) -> None:
+def _fill(node: TracedNode) -> None:
     """Its operands are a shape and a scalar. Only what reads the result can tell more."""
 
 
@@ -288,7 +288,7 @@ _ELEMENTWISE = """
 """
 _REDUCTIONS = "ARG_MAX ARG_MIN MEAN REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN REDUCE_PROD SUM"
 
-_RULES: dict[str, Callable[[Node], None]] = {
+_RULES: dict[str, Callable[[TracedNode], None]] = {
     kind: rule
     for kinds, rule in {
         _ELEMENTWISE: _elementwise,

@@ -1,4 +1,4 @@
-"""Shrinks the sequence wherever it was traced to."""
+"""Makes graphs of shorter fixed lengths, by shrinking the sequence wherever it was traced to."""
 
 import copy
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from targets.tflite.bert.shortening.layout import Layout
-from targets.tflite.bert.shortening.rules import Node, strided_windows, trace
+from targets.tflite.bert.shortening.rules import TracedNode, strided_windows, trace
 from targets.tflite.edit.folding import fold_constants
 from targets.tflite.edit.graph import Graph, Shape, UnsupportedGraph
 
@@ -55,7 +55,7 @@ def _cut_constant(graph: Graph, tensor: int, layout: Layout, by: int) -> int:
     return cut
 
 
-def _size_parameters(node: Node, by: int) -> dict[int, Sequence[int]]:
+def _size_parameters(node: TracedNode, by: int) -> dict[int, Sequence[int]]:
     """New values, by slot, for the operands that spell sizes out."""
     source, result = node.inputs[0].shortened(by), node.output.shortened(by)
     match node.kind:
@@ -76,7 +76,7 @@ def _size_parameters(node: Node, by: int) -> dict[int, Sequence[int]]:
     return {}
 
 
-def _strided_bounds(node: Node, by: int) -> dict[int, Sequence[int]]:
+def _strided_bounds(node: TracedNode, by: int) -> dict[int, Sequence[int]]:
     source = node.inputs[0]
     shortened = source.shortened(by)
     begin, end = node.integers(1), node.integers(2)
