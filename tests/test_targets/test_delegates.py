@@ -1,6 +1,5 @@
 """Which kernels serve, and what the guard keeps out."""
 
-import errno
 import shutil
 import subprocess
 import sys
@@ -164,13 +163,11 @@ def test_weight_cache_from_another_model_never_serves(serve, tmp_path, with_chec
     assert answer(executor, ROWS) == pytest.approx(answer(serve(dense_model(1)), ROWS), abs=1e-6)
 
 
-def test_full_disk_costs_only_the_weight_cache(tmp_path, monkeypatch):
-    def fail(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(compiled, "prepare_once", fail)
+def test_cache_that_cannot_be_written_costs_only_the_weight_cache(tmp_path):
+    (tmp_path / "one.prepared").write_text("A file, where the folder should be.")
     executor = cached(tmp_path, "one", seed=1)
-    assert "No space left" in executor.notes[0]
+    assert "weight cache does not serve" in executor.notes[0]
+    assert "File exists" in executor.notes[0]
     assert answer(executor, ROWS).shape == (5, 4)
 
 

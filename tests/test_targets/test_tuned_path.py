@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from targets import agreement
-from targets.tflite.bert.scorer import CompactScorer, Scorer
+from targets.runtimes.litert.session import recording
+from targets.tflite.bert.scorer import CompactScorer
 from targets.tflite.bert.shortening.layout import Layout
 from targets.tflite.bert.tuning import choose_lengths
 from targets.tflite.edit.builder import GraphBuilder
@@ -125,13 +126,12 @@ def test_guard_catches_a_faulty_rewrite(serve, monkeypatch):
     assert "serve" not in notes
 
 
-def test_each_text_runs_on_the_shortest_graph_that_takes_it(serve, monkeypatch):
-    executor, used = serve(variants.bert_with(variants.merged_axes), tuned=True), []
-    score = Scorer.score
-    monkeypatch.setattr(Scorer, "score", lambda s, ids: used.append(s.length) or score(s, ids))
-    for tokens in (3, 8, 9, 13):
-        executor.classify([text_of(tokens)])
-    assert used == [8, 8, 16, 16]
+def test_each_text_runs_on_the_shortest_graph_that_takes_it(serve):
+    executor = serve(variants.bert_with(variants.merged_axes), tuned=True)
+    with recording() as runs:
+        for tokens in (3, 8, 9, 13):
+            executor.classify([text_of(tokens)])
+    assert [run.inputs[0].size for run in runs] == [8, 8, 16, 16]
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="Other CPUs' kernels round otherwise")
@@ -144,10 +144,14 @@ def test_short_texts_get_the_delivered_graphs_very_scores(reference_data, serve,
     assert [each.scores.tolist() for each in tuned] == [each.scores.tolist() for each in plain]
 
 
-def test_no_caller_pays_for_a_graphs_first_run(serve, monkeypatch):
-    executor = serve(variants.bert_with(variants.merged_axes), tuned=True)
-    monkeypatch.setattr(Scorer, "__init__", None)
-    assert all(executor.classify([text_of(tokens)]) for tokens in range(2, 17))
+def test_no_caller_pays_for_a_graphs_first_run(serve):
+    with recording() as while_loading:
+        executor = serve(variants.bert_with(variants.merged_axes), tuned=True)
+    with recording() as for_callers:
+        for tokens in range(2, 17):
+            executor.classify([text_of(tokens)])
+    assert len(for_callers) == 15
+    assert {run.session for run in for_callers} <= {run.session for run in while_loading}
 
 
 def test_kernels_that_share_no_batches_keep_their_threads(serve):
