@@ -11,7 +11,7 @@ from targets.labels import counted
 from targets.runtimes.litert import Kernels, TensorSpec
 from targets.runtimes.litert.session import LiteRtSession
 from targets.tflite.format.metadata import TensorMetadata
-from targets.tflite.format.model_file import ModelFile
+from targets.tflite.format.model_file import ModelFile, packed_lines
 from targets.tflite.raw import EntryPoints
 
 
@@ -54,7 +54,9 @@ def choose_labels(
     if options.labels is not None:
         return counted(options.labels, classes, "guide.toml")
     if label_file is not None and label_file in model.packed_files:
-        labels = [line.decode(errors="replace") for line in model.lines(label_file)]
+        labels = [
+            line.decode(errors="replace") for line in packed_lines(model.packed_files, label_file)
+        ]
         return counted(labels, classes, label_file)
     return None
 

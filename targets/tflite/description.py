@@ -8,6 +8,7 @@ from targets.errors import InvalidModel
 from targets.flatbuffer import DamagedFlatbuffer
 from targets.tflite.edit.graph import Graph, as_text
 from targets.tflite.format.metadata import TokenizerKind, read_about
+from targets.tflite.format.model_file import packed_lines
 from targets.tflite.writer.source import SourceModel, operator_kind
 
 _TEXT_MODELS = {
@@ -82,8 +83,8 @@ def _signature(source: SourceModel, signature: Any) -> dict[str, object]:
 
 def _labels(source: SourceModel) -> list[str]:
     for output in source.metadata.outputs:
-        if content := source.packed_files.get(output.label_file or ""):
-            return [line.decode(errors="replace") for line in content.split(b"\n") if line]
+        if lines := packed_lines(source.packed_files, output.label_file):
+            return [line.decode(errors="replace") for line in lines]
     return []
 
 

@@ -55,6 +55,11 @@ class Kernels:
         """Plain kernels are what the others must agree with."""
         return self.delegate in ON_THE_CPU and not self.fp16 and not self.weight_cache
 
+    @property
+    def has_own_operators(self) -> bool:
+        """Whether graphs are compiled for it ahead of time, into operators that only it knows."""
+        return self.delegate in ("external", "npu")
+
     def __str__(self) -> str:
         if self.weight_cache:
             return "XNNPACK's weight cache"

@@ -1,7 +1,7 @@
 """Repeats a candidate's runs on plain kernels, and compares the answers."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +17,29 @@ from targets.runtimes.litert.session import LiteRtSession, RecordedRun
 _ANSWERS_FILE = "answers.npz"
 
 
-class NothingToCompare(Exception):
+class _NothingToCompare(RuntimeError):
     """Plain kernels cannot run the graph, as when it is compiled for one accelerator."""
 
 
-def disagreement(
-    runs: Sequence[RecordedRun], kernels: Kernels, root: Path, *, is_quantised: bool
+def check(runs: Sequence[RecordedRun], kernels: Kernels, root: Path, *, is_quantised: bool) -> str:
+    """A note for status. Raises RuntimeError if the kernels that made these runs may not serve."""
+    try:
+        expected = _kept(runs, root, lambda: _repeat(runs, kernels.num_threads))
+    except _NothingToCompare:
+        if not kernels.has_own_operators:
+            raise
+        return f"{kernels} serves unchecked, since nothing else can run this graph."
+    tolerance = agreement.REDUCED if kernels.fp16 else agreement.exact(is_quantised=is_quantised)
+    if difference := _disagreement(runs, iter(expected), tolerance.violation):
+        raise RuntimeError(f"it disagrees with the plain model: {difference}")
+    return f"{kernels} serves, having agreed with the plain model."
+
+
+def _disagreement(
+    runs: Sequence[RecordedRun], expected: Iterator[NDArray[Any]], judge: Callable[..., str | None]
 ) -> str | None:
-    """How the runs differ from the plain model's, or None. Raises NothingToCompare."""
     if not runs:
         return "no input is known on which to compare them"
-    tolerance = agreement.REDUCED if kernels.fp16 else agreement.exact(is_quantised=is_quantised)
-    expected = iter(_kept(runs, root, lambda: _repeat(runs, kernels.num_threads)))
     # Each output is judged apart, or the median of the rest could hide it.
     pairs: dict[tuple[str | None, TensorSpec], list[tuple[NDArray[Any], NDArray[Any]]]] = {}
     for run in runs:
@@ -43,7 +54,7 @@ def disagreement(
         if spec.dtype.kind != "f" and not spec.scale:
             return "outputs that are not scores differ"
         plains, actuals = zip(*(_as_scores(spec, *pair) for pair in answers), strict=True)
-        if violation := tolerance.violation(plains, actuals):
+        if violation := judge(plains, actuals):
             return violation
     return None
 
@@ -93,7 +104,7 @@ def _repeat(runs: Sequence[RecordedRun], num_threads: int) -> list[NDArray[Any]]
         except RUNTIME_ERRORS:
             continue
         return answers
-    raise NothingToCompare
+    raise _NothingToCompare("there is no plain model to compare it with")
 
 
 def _fingerprint(runs: Sequence[RecordedRun]) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeVar
 
 from targets.delegates import AUTO, DELEGATES, ON_THE_CPU, names_in
@@ -22,8 +21,6 @@ _MOST_REPLICAS = 8
 
 # Besides LiteRT's own: a full disk, and a release of LiteRT whose bindings have changed.
 _CANDIDATE_ERRORS = (*RUNTIME_ERRORS, OSError, ImportError, AttributeError, TypeError)
-# Graphs are compiled ahead of time for these, into operators that nothing else knows.
-_WITH_OWN_OPERATORS = ("external", "npu")
 
 
 def select_kernels(
@@ -53,16 +50,21 @@ def select_kernels(
         try:
             if kernels.is_plain or options.prepared_folder is None:
                 return try_out(kernels), kernels, notes
-            result, note = _try_guarded(
-                try_out, probe, kernels, options.prepared_folder, is_quantised
-            )
+            from targets.runtimes.litert import guard  # A plain load never needs it.
+
+            with recording() as runs:
+                result = try_out(kernels)
+                # A wrong weight cache shows on any input, and every large model's load checks one.
+                if probe is not None and kernels.weight_cache is None:
+                    probe(result)
+            note = guard.check(runs, kernels, options.prepared_folder, is_quantised=is_quantised)
         except _CANDIDATE_ERRORS as error:
             if kernels.is_plain and not isinstance(error, RUNTIME_ERRORS):
                 raise
             failure = error
             verdict = "rejected the model" if kernels.is_plain else "does not serve"
             notes.append(f"{kernels} {verdict} ({reason(error)}).")
-            if kernels.delegate in _WITH_OWN_OPERATORS:
+            if kernels.has_own_operators:
                 passed_over.append(notes[-1])
         else:
             return result, kernels, [*notes, note]
@@ -72,32 +74,6 @@ def select_kernels(
         "again; otherwise convert the model again, with built-in operators only."
         + "".join(f" {note}" for note in passed_over)
     ) from failure
-
-
-def _try_guarded(
-    try_out: Callable[[Kernels], T],
-    probe: Callable[[T], object] | None,
-    kernels: Kernels,
-    root: Path,
-    is_quantised: bool,
-) -> tuple[T, str]:
-    """The result, and a note for status. Raises RuntimeError if the answers are wrong."""
-    from targets.runtimes.litert import guard  # A plain load never needs it.
-
-    with recording() as runs:
-        result = try_out(kernels)
-        # A wrong weight cache shows on any input, and this is the usual load of a large model.
-        if probe is not None and kernels.weight_cache is None:
-            probe(result)
-    try:
-        difference = guard.disagreement(runs, kernels, root, is_quantised=is_quantised)
-    except guard.NothingToCompare:
-        if kernels.delegate not in _WITH_OWN_OPERATORS:
-            raise RuntimeError("there is no plain model to compare it with") from None
-        return result, f"{kernels} serves unchecked, since nothing else can run this graph."
-    if difference:
-        raise RuntimeError(f"it disagrees with the plain model: {difference}")
-    return result, f"{kernels} serves, having agreed with the plain model."
 
 
 def replica_count(model_bytes: int, options: LoadOptions) -> int:

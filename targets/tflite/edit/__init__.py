@@ -1,1 +1,1 @@
-"""Changes a TFLite graph in memory."""
+"""Builds or changes a TFLite graph in memory, and packs metadata and files with it."""

@@ -69,18 +69,19 @@ class ModelFile:
         packed_files = _unpack(data) if _names_files(metadata) else {}
         return cls(path, len(data), metadata, packed_files, signatures, is_stateful, is_quantised)
 
-    def lines(self, name: str) -> list[bytes]:
-        """A packed text file as the original library reads it: split on LF, without empty lines."""
-        return [line for line in self.packed_files[name].split(b"\n") if line]
-
     def vocabulary(self, tokenizer: TokenizerMetadata) -> list[bytes]:
         name = tokenizer.vocabulary_file
-        if name is None or name not in self.packed_files or not (lines := self.lines(name)):
+        if not (lines := packed_lines(self.packed_files, name)):
             raise InvalidModel(
                 f"its vocabulary ({name or 'unnamed'}) is empty or not packed in the file. "
                 "Pack the model again with its vocabulary."
             )
         return lines
+
+
+def packed_lines(files: Mapping[str, bytes], name: str | None) -> list[bytes]:
+    """A text file as the original library reads it: split on LF, without empty lines."""
+    return [] if name is None else list(filter(None, files.get(name, b"").split(b"\n")))
 
 
 def check_size(data: bytes) -> None:
