@@ -8,6 +8,7 @@ from pathlib import Path
 
 from guide._errors import EmptyOrInvalidInput, ModelFileNotValid
 from model_cache.durable import replacing
+from model_cache.errors import Refused
 from targets.errors import InvalidInput, InvalidModel
 
 
@@ -16,7 +17,7 @@ def as_guide_errors(model: object) -> Iterator[None]:
     """Raise the public errors in place of the private ones. `model` names the file."""
     try:
         yield
-    except InvalidModel as error:
+    except (InvalidModel, Refused) as error:
         raise ModelFileNotValid(f"{model}: {error}") from None
     except InvalidInput as error:
         raise EmptyOrInvalidInput(str(error)) from None

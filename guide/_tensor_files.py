@@ -38,10 +38,6 @@ class Unreadable(Exception):
     """The end of a sentence about a file."""
 
 
-def is_numpy_file(data: bytes) -> bool:
-    return data.startswith(_MARKS)
-
-
 def read_arrays(data: bytes) -> list[Tensor]:
     """Raises Unreadable."""
     try:
@@ -84,7 +80,8 @@ def read_inputs(
         name, file = source.split("=", 1) if is_named else (None, source)
         data = sys.stdin.buffer.read() if file == "-" else Path(file).expanduser().read_bytes()
         try:
-            found = read_arrays(data) if is_numpy_file(data) else _from_json(data, name, dtype_of)
+            is_numpy = data.startswith(_MARKS)
+            found = read_arrays(data) if is_numpy else _from_json(data, name, dtype_of)
             if name and len(found) != 1:
                 raise Unreadable(f"holds {len(found)} arrays. Leave out {name}=.")
         except Unreadable as error:

@@ -4,6 +4,7 @@ import codecs
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,11 +16,6 @@ from guide._paths import Paths
 
 if TYPE_CHECKING:
     from guide._settings.model import Settings
-
-ModelSource = Annotated[
-    str,
-    Argument(help="A model's file, folder or archive, or hf:owner/name, perhaps with @revision."),
-]
 
 
 def _target_names() -> list[str]:
@@ -41,20 +37,20 @@ def _known_encoding(encoding: str | None) -> str | None:
     return encoding
 
 
+InputFile = partial(Option, exists=True, dir_okay=False)
+OutputFile = partial(Option, "--output", "-o", dir_okay=False)
+
 TargetName = Annotated[
     str,
     Argument(help="The job, such as page_topics_v2 or spam.", autocompletion=_target_names),
 ]
+ModelSource = Annotated[
+    str,
+    Argument(help="A model's file, folder or archive, or hf:owner/name, perhaps with @revision."),
+]
 ModelPath = Annotated[Path, Argument(exists=True, help="A model's file, folder or archive.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 AsLines = Annotated[bool, Option("--json", help="Print one object per line, in order.")]
-TextColumn = Annotated[
-    str | None,
-    Option("--text-column", "--column", help="The column of texts: a name or a number."),
-]
-LabelColumn = Annotated[
-    str | None, Option("--label-column", help="The column of labels: a name or a number.")
-]
 Encoding = Annotated[
     str | None,
     Option(
@@ -107,13 +103,6 @@ def local_copy(source: str) -> Iterator[Path]:
         raise UsageError(str(error)) from None
     with downloaded(model, say) as folder:
         yield folder
-
-
-def serving_folder(target: str) -> Path:
-    """The daemon's snapshot of the target's model, which is only to be read."""
-    from guide._evaluation.sources import serving_snapshot
-
-    return serving_snapshot(target, Paths.find())[0]
 
 
 def card_labels(folder: Path) -> list[str] | None:

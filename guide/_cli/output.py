@@ -36,10 +36,13 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> No
     if not sys.stdout.isatty():
         print_lines(map(plain_row, rows))
         return
+
+    import shutil
+
     cells = [plain_row(row).split("\t") for row in [headings, *rows]]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     heading, *lines = (_aligned(row, widths) for row in cells)
-    if max(map(_width, [heading, *lines])) > _terminal_width():
+    if max(map(_width, [heading, *lines])) > shutil.get_terminal_size().columns:
         _print_folded(cells)
     else:
         print_lines([_in_bold(heading), *lines] if heading else lines)
@@ -56,12 +59,6 @@ def _width(text: str) -> int:
 def _aligned(row: Sequence[str], widths: Sequence[int]) -> str:
     padded = (cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
     return "  ".join(padded).rstrip()
-
-
-def _terminal_width() -> int:
-    import shutil
-
-    return shutil.get_terminal_size().columns
 
 
 def _in_bold(text: str) -> str:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from guide._cli.inputs import Encoding, HasHeader
+from guide._cli.inputs import Encoding, HasHeader, InputFile
 from guide._cli.output import print_lines, progress_bar, say
 from guide._cli.parsing import Argument, Option, UsageError
 from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded
@@ -41,11 +41,9 @@ class TextSource:
     ] = None
     file: Annotated[
         Path | None,
-        Option(
+        InputFile(
             "--file",
             "-f",
-            exists=True,
-            dir_okay=False,
             allow_dash=True,
             help="One text per line, or a table: CSV, TSV or JSON Lines.",
         ),

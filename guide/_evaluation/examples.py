@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from guide._tables import UnreadableFile
-from guide._tables.labelled import Notify, read_pairs
+from guide._tables.labelled import Reading, read_pairs
 from guide._tables.lines import read_lines
 from guide._tables.opening import has_table_suffix
-from guide._tables.table import FILE_NAMES, TEXT_NAMES, label_key, name_key
+from guide._tables.table import FILE_NAMES, label_key, name_key
 
 _TEXT_SUFFIXES = (".txt", ".text", ".md", ".eml")
 _TENSOR_SUFFIXES = (".npy", ".npz")
@@ -23,37 +23,17 @@ class Example:
     label: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Reading:
-    """How the user asked for files to be read."""
-
-    text_column: str | None = None
-    label_column: str | None = None
-    encoding: str | None = None
-    has_header: bool | None = None
-    notify: Notify = lambda note: None
-
-    def pairs(self, path: Path, usual_names: Sequence[str]) -> list[tuple[str, str]]:
-        columns = self.text_column, self.label_column
-        return read_pairs(path, *columns, self.encoding, self.has_header, self.notify, usual_names)
-
-    def text(self, path: Path) -> str:
-        """A whole file, with plain line endings and none at its end."""
-        return "\n".join(read_lines(path, self.encoding)).rstrip()
-
-    def labels(self, path: Path) -> list[str]:
-        """One a line. Their order is all that ties them to anything, so none may be blank."""
-        text = unicodedata.normalize("NFC", self.text(path))
-        labels = [line.strip() for line in text.split("\n")]
-        if "" in labels:
-            raise UnreadableFile(
-                f"{path}, line {labels.index('') + 1}: It is blank. Add its label."
-            )
-        return labels
-
-
 def read_table(path: Path, reading: Reading) -> list[Example]:
-    return [Example(text, label) for text, label in reading.pairs(path, TEXT_NAMES)]
+    return [Example(text, label) for text, label in read_pairs(path, reading)]
+
+
+def read_labels(path: Path, encoding: str | None) -> list[str]:
+    """One a line. Their order is all that ties them to anything, so none may be blank."""
+    text = unicodedata.normalize("NFC", _read_text(path, encoding))
+    labels = [line.strip() for line in text.split("\n")]
+    if "" in labels:
+        raise UnreadableFile(f"{path}, line {labels.index('') + 1}: It is blank. Add its label.")
+    return labels
 
 
 def read_folder(
@@ -65,8 +45,9 @@ def read_folder(
     others = {path.resolve() for path in (labels, ignored) if path}
     inputs = _inputs_among(folder, [path for path in files if path.resolve() not in others])
     label_inputs = _by_name if has_table_suffix(labels) or reading.label_column else _by_order
+    are_tensors = inputs[0].suffix.lower() in _TENSOR_SUFFIXES
     return [
-        Example(path if path.suffix.lower() in _TENSOR_SUFFIXES else reading.text(path), label)
+        Example(path if are_tensors else _read_text(path, reading.encoding), label)
         for path, label in label_inputs(inputs, labels, reading)
     ]
 
@@ -74,6 +55,10 @@ def read_folder(
 def renamed(examples: Sequence[Example], renamings: Mapping[str, str]) -> list[Example]:
     names = {label_key(old): new for old, new in renamings.items()}
     return [replace(each, label=names.get(label_key(each.label), each.label)) for each in examples]
+
+
+def _read_text(path: Path, encoding: str | None) -> str:
+    return "\n".join(read_lines(path, encoding)).rstrip()
 
 
 def _file_of_labels(folder: Path, files: Sequence[Path]) -> Path:
@@ -98,7 +83,7 @@ def _inputs_among(folder: Path, files: Sequence[Path]) -> list[Path]:
 
 
 def _by_order(inputs: Sequence[Path], path: Path, reading: Reading) -> list[tuple[Path, str]]:
-    labels = reading.labels(path)
+    labels = read_labels(path, reading.encoding)
     if len(labels) != len(inputs):
         raise UnreadableFile(
             f"{path} has {len(labels):,} labels for {len(inputs):,} inputs. "
@@ -123,7 +108,7 @@ def _by_name(inputs: Sequence[Path], path: Path, reading: Reading) -> list[tuple
     known = {name_key(name): file for file in inputs for name in (file.stem, file.name)}
     known |= {file.name: file for file in inputs}
     labels: dict[Path, str] = {}
-    for number, (cell, label) in enumerate(reading.pairs(path, FILE_NAMES), 1):
+    for number, (cell, label) in enumerate(read_pairs(path, reading, FILE_NAMES), 1):
         name = re.split(r"[/\\]", cell.strip())[-1]
         file = known.get(name) or known.get(name_key(name))
         if file is None:

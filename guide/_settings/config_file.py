@@ -1,65 +1,40 @@
 """What one `config.toml` says."""
 
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from guide._settings.chrome_flags import Switch
-from guide._settings.model import (
-    Assignment,
-    DaemonSettings,
-    HttpSettings,
-    Limits,
-    Section,
-    TargetSettings,
-)
+from guide._settings.model import SECTIONS, Assignment, TargetSettings
 from guide._settings.toml_file import TomlError, TomlFile
 from guide._wording import did_you_mean
 from targets.names import canonical_name
 
-_SECTIONS: dict[str, type[Section]] = {
-    "defaults": TargetSettings,
-    "daemon": DaemonSettings,
-    "limits": Limits,
-    "http": HttpSettings,
-}
 # `enabled` and `port` would mean too little without their header.
 _SECTION_OF = {
     key: name
-    for name, section in _SECTIONS.items()
+    for name, section in SECTIONS.items()
     for key in section.model_fields
     if name != "http"
 }
 _SWITCHES = ("enable_features", "disable_features")
 
 
-@dataclass
 class Config:
-    assignments: list[Assignment] = field(default_factory=list)
-    enable_features: list[Switch] = field(default_factory=list)
-    disable_features: list[Switch] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-
-def parse_config(path: Path, content: bytes) -> Config:
-    """Raises TomlError for bad syntax or a bad value. An unknown key is only a warning."""
-    return _ConfigReader(path, content).read()
-
-
-class _ConfigReader:
-    def __init__(self, path: Path, content: bytes) -> None:
+    def __init__(self, path: Path, content: bytes = b"") -> None:
+        """Raises TomlError for bad syntax or a bad value. An unknown key is only a warning."""
+        self.assignments: list[Assignment] = []
+        self.enable_features: list[Switch] = []
+        self.disable_features: list[Switch] = []
+        self.warnings: list[str] = []
         self._folder = path.parent
         self._file = TomlFile(str(path), content)
-        self._config = Config()
-
-    def read(self) -> Config:
         for key, value in self._file.values.items():
             if key in _SWITCHES:
-                getattr(self._config, key).append(self._switch(key, value))
-            elif key in _SECTIONS:
+                getattr(self, key).append(self._switch(key, value))
+            elif key in SECTIONS:
                 self._read_table(key, [key], value)
             elif key == "targets":
                 for name, table in self._as_table([key], value).items():
@@ -67,8 +42,7 @@ class _ConfigReader:
             elif key in _SECTION_OF:  # Its section's header is optional.
                 self._read_table(_SECTION_OF[key], [], {key: value})
             else:
-                self._warn_unknown([key], [*_SWITCHES, *_SECTIONS, "targets", *_SECTION_OF])
-        return self._config
+                self._warn_unknown([key], [*_SWITCHES, *SECTIONS, "targets", *_SECTION_OF])
 
     def _switch(self, key: str, value: object) -> Switch:
         place = self._file.place_of([key])
@@ -85,7 +59,7 @@ class _ConfigReader:
         return value
 
     def _read_table(self, section: str, keys: list[str], value: object) -> None:
-        model = _SECTIONS.get(section, TargetSettings)
+        model = SECTIONS.get(section, TargetSettings)
         table = self._as_table(keys, value)
         try:
             checked = model.model_validate(table)
@@ -99,7 +73,7 @@ class _ConfigReader:
                 raise TomlError(f"{place}: model belongs under [targets.NAME].")
             else:
                 given = self._as_path(table[key]) if key == "model" else getattr(checked, key)
-                self._config.assignments.append(Assignment(section, key, given, place))
+                self.assignments.append(Assignment(section, key, given, place))
 
     def _as_path(self, text: str) -> str | None:
         return str(self._folder / os.path.expanduser(text)) if text and "\0" not in text else None
@@ -113,4 +87,4 @@ class _ConfigReader:
         else:
             advice = did_you_mean(key.lower(), known) or " `guide config` lists the settings."
         place = self._file.place_of(keys)
-        self._config.warnings.append(f"{place}: {key} is not a known setting here.{advice}")
+        self.warnings.append(f"{place}: {key} is not a known setting here.{advice}")

@@ -14,15 +14,8 @@ from typing import Any
 from guide._paths import Paths
 from guide._settings import Flags
 from guide._settings.chrome_flags import Switch, feature_assignments, override_assignments
-from guide._settings.config_file import Config, parse_config
-from guide._settings.model import (
-    Assignment,
-    DaemonSettings,
-    HttpSettings,
-    Limits,
-    Settings,
-    TargetSettings,
-)
+from guide._settings.config_file import Config
+from guide._settings.model import SECTIONS, Assignment, Settings, TargetSettings
 from guide._settings.toml_file import TomlError
 from model_cache.durable import replacing
 from model_cache.store import FORMAT
@@ -57,7 +50,7 @@ class SettingsLoader:
         try:
             if os.path.lexists(path):  # A link to nothing is a fault, and not an empty config.
                 content = path.read_bytes()
-            config = parse_config(path, content)
+            config = Config(path, content)
         except OSError as error:
             return self._fall_back(path, content, f"{path} cannot be read ({error.strerror}).")
         except TomlError as error:
@@ -69,9 +62,9 @@ class SettingsLoader:
 
     def _fall_back(self, path: Path, broken: bytes, fault: str) -> Config:
         try:
-            config = parse_config(path, self._last_good_text(path) or _signature_rules(broken))
+            config = Config(path, self._last_good_text(path) or _signature_rules(broken))
         except TomlError:
-            config = Config()
+            config = Config(path)
         config.warnings = [f"{fault} Until it is mended, the last good settings apply."]
         return config
 
@@ -120,22 +113,15 @@ def stack(configs: Sequence[Config], flags: Flags) -> Settings:
         return {key: winner.value for key, winner in winners.items()}
 
     sections = {a.section for a in (*written, *switched) if a.section.startswith("targets.")}
-    defaults = TargetSettings(**values_of("defaults"))
+    plain: dict[str, Any] = {name: kind(**values_of(name)) for name, kind in SECTIONS.items()}
     targets = {
         section.removeprefix("targets."): TargetSettings(**values_of(section, "defaults"))
         for section in sections
     }
-    if any(t.require_signature and not t.trusted_publishers for t in (defaults, *targets.values())):
+    every_target = (plain["defaults"], *targets.values())
+    if any(each.require_signature and not each.trusted_publishers for each in every_target):
         warnings.append("require_signature accepts anyone's key until trusted_publishers is set.")
-    return Settings(
-        daemon=DaemonSettings(**values_of("daemon")),
-        http=HttpSettings(**values_of("http")),
-        limits=Limits(**values_of("limits")),
-        defaults=defaults,
-        targets=targets,
-        sources=sources,
-        warnings=tuple(warnings),
-    )
+    return Settings(**plain, targets=targets, sources=sources, warnings=tuple(warnings))
 
 
 def _winners(

@@ -100,6 +100,15 @@ class Limits(Section):
         return DeliveryLimits(self.max_delivery_bytes, self.max_delivery_files)
 
 
+SECTIONS: dict[str, type[Section]] = {
+    "daemon": DaemonSettings,
+    "http": HttpSettings,
+    "limits": Limits,
+    "defaults": TargetSettings,
+}
+"""Each is a header in config.toml, and a field of Settings."""
+
+
 @dataclass(frozen=True)
 class Assignment:
     """One value given to one setting."""
@@ -127,12 +136,7 @@ class Settings:
 
     def explain(self) -> dict[str, Any]:
         """Every effective value, and where it came from."""
-        sections = {
-            "daemon": self.daemon,
-            "http": self.http,
-            "limits": self.limits,
-            "defaults": self.defaults,
-        }
+        sections = {name: getattr(self, name) for name in SECTIONS}
         sections |= {f"targets.{name}": target for name, target in sorted(self.targets.items())}
         assignments = [
             Assignment(section, key, value, self.sources.get((section, key), "built-in"))

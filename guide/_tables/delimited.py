@@ -1,19 +1,22 @@
 """CSV and TSV, as spreadsheets save them."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import chain
 
 from guide._tables import UnreadableFile
-from guide._tables.layout import commonest, filled, find_dialect, find_header
+from guide._tables.layout import (
+    Dialect,
+    commonest,
+    filled,
+    find_dialect,
+    find_header,
+    split_records,
+)
 from guide._tables.lines import LineReader
-from guide._tables.records import Dialect, split_records
-from guide._tables.table import CODE_FENCE, Row, TextTable, Value
-from guide._wording import printable
+from guide._tables.table import CODE_FENCE, Row, TextTable, Value, inert
 
 _SEPARATOR_HINT = re.compile(r'"?sep=([^"\r\n])"?\s*')  # Excel's own
-_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
 
 class DelimitedTable(TextTable):
@@ -108,13 +111,3 @@ class DelimitedTable(TextTable):
         if self._separator in cell or '"' in cell or "\n" in cell or "\r" in cell:
             return '"' + cell.replace('"', '""') + '"'
         return cell
-
-
-def inert(value: Value) -> str:
-    """A cell that no spreadsheet takes for a formula. Labels come from a stranger's model."""
-    if not isinstance(value, str):
-        return "" if value is None else f"{value:.6f}"
-    cell = printable(value)
-    first = unicodedata.normalize("NFKC", cell.lstrip()[:1])
-    is_formula = first in ("=", "+", "-", "@") and not _NEGATIVE_NUMBER.fullmatch(cell)
-    return f"'{cell}" if is_formula else cell

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 
 from guide._tables import UnreadableFile
@@ -58,9 +58,6 @@ class JsonLinesTable(TextTable):
         if not problem and _SURROGATE.search(row.cells[column]):
             return "It holds half of a surrogate pair, as when an emoji is cut. Remove that."
         return problem
-
-    def format_header(self, added: Sequence[str]) -> str:
-        return ""
 
     def format_row(self, row: Row, added: dict[str, Value]) -> str:
         if row.problem:

@@ -2,9 +2,10 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from guide._tables import UnreadableFile
 from guide._tables.lines import lookalike_note, open_lines
@@ -16,39 +17,38 @@ Notify = Callable[[str], None]
 _OPTIONS = "--text-column and --label-column"
 
 
-def read_labelled(
-    path: Path,
-    text_column: str | None = None,
-    label_column: str | None = None,
-    encoding: str | None = None,
-    *,
-    has_header: bool | None = None,
-    notify: Notify = lambda note: None,
-) -> Iterator[tuple[str, str]]:
+class Reading(NamedTuple):
+    """How the user asked for files to be read."""
+
+    text_column: str | None = None
+    label_column: str | None = None
+    encoding: str | None = None
+    has_header: bool | None = None
+    notify: Notify = lambda note: None
+
+
+def read_labelled(path: Path, reading: Reading) -> list[tuple[str, str]]:
     """Each row's text and label. Raises UnreadableFile or WhichColumn.
 
     Rows that lack either are left out, and each label gets its commonest spelling. `notify` is
     told of both.
     """
-    pairs = read_pairs(path, text_column, label_column, encoding, has_header, notify)
+    pairs = read_pairs(path, reading)
     counts = Counter(label for _, label in pairs)
     usual = {label_key(label): label for label, _ in reversed(counts.most_common())}
     spelling = {label: usual[label_key(label)] for label in counts}
     if respelled := sum(count for label, count in counts.items() if spelling[label] != label):
-        notify(f"Labels that differ only in case or punctuation count as one ({respelled:,} rows).")
-    return ((text, spelling[label]) for text, label in pairs)
+        reading.notify(
+            f"Labels that differ only in case or punctuation count as one ({respelled:,} rows)."
+        )
+    return [(text, spelling[label]) for text, label in pairs]
 
 
 def read_pairs(
-    path: Path,
-    text_column: str | None,
-    label_column: str | None,
-    encoding: str | None,
-    has_header: bool | None,
-    notify: Notify,
-    text_names: Sequence[str] = TEXT_NAMES,
+    path: Path, reading: Reading, text_names: Sequence[str] = TEXT_NAMES
 ) -> list[tuple[str, str]]:
     """As `read_labelled`, with the labels as they are spelled."""
+    text_column, label_column, encoding, has_header, notify = reading
     with open_lines(path, encoding) as reader:
         table = read_table(reader, [text_column, label_column], has_header)
         rows = list(table.rows())

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from guide._tables import WhichColumn
 from guide._tables.lines import LineReader
+from guide._wording import printable
 
 SAMPLE_LINES = 200
 """A table's layout is worked out from its start, so that the rest can stream."""
@@ -27,6 +28,7 @@ LABEL_NAMES = ("label", "labels", "class", "category", "target", "sentiment", "i
 FILE_NAMES = ("file", "filename", "file name", "path", "name", "input")
 USUAL_NAMES = frozenset({*TEXT_NAMES, *LABEL_NAMES, *FILE_NAMES, "id", "date", "language"})
 
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 
 
@@ -59,9 +61,9 @@ class TextTable(ABC):
     @abstractmethod
     def rows(self) -> Iterator[Row]: ...
 
-    @abstractmethod
     def format_header(self, added: Sequence[str]) -> str:
         """The start of this table with more columns. Empty if it had no header."""
+        return ""
 
     @abstractmethod
     def format_row(self, row: Row, added: dict[str, Value]) -> str:
@@ -123,3 +125,13 @@ def label_key(label: str) -> str:
     key = name_key(label)
     whole = _WHOLE_NUMBER.fullmatch(key)
     return whole[1] if whole else key.rstrip(".") or key
+
+
+def inert(value: Value) -> str:
+    """A cell that no spreadsheet takes for a formula. Labels come from a stranger's model."""
+    if not isinstance(value, str):
+        return "" if value is None else f"{value:.6f}"
+    cell = printable(value)
+    first = unicodedata.normalize("NFKC", cell.lstrip()[:1])
+    is_formula = first in ("=", "+", "-", "@") and not _NEGATIVE_NUMBER.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell

@@ -126,7 +126,7 @@ def assert_quick_imports(log):
         "subprocess",
     }
     commands = {f"guide._cli.commands.{command.place.partition('.')[0]}" for command in COMMANDS}
-    assert modules & commands == {"guide._cli.commands.classify"}
+    assert modules & commands == {"guide._cli.commands.text_calls"}
 
 
 def test_a_reader_that_leaves_early_causes_no_complaint(daemon):

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from guide._evaluation.examples import Example, Reading, read_folder
+from guide._evaluation.examples import Example, read_folder
 from guide._evaluation.metrics import Confusion, LabelScores, Prediction, compare, score
 from guide._evaluation.race import Race
 from guide._evaluation.subjects import parse_pair, parse_subject
 from guide._tables import UnreadableFile
+from guide._tables.labelled import Reading
 
 DATA = Path("data.csv")
 

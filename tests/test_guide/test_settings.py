@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from guide._paths import Paths
 from guide._settings import Flags
 from guide._settings.chrome_flags import KILL_SWITCH, THREADS, TIMEOUT, Feature, parse_feature
-from guide._settings.config_file import parse_config
+from guide._settings.config_file import Config
 from guide._settings.loader import SettingsLoader, stack
 from guide._settings.toml_file import TomlError, read_card
 
 
 def settings(*texts, **flags):
-    configs = [parse_config(Path("/conf/config.toml"), text.encode()) for text in texts]
+    configs = [Config(Path("/conf/config.toml"), text.encode()) for text in texts]
     return stack(configs, Flags(**flags))
 
 

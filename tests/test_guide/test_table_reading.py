@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from guide._tables import UnreadableFile, WhichColumn
-from guide._tables.labelled import read_labelled
+from guide._tables.labelled import Reading, read_labelled
 from guide._tables.lines import LineReader, read_lines
 from guide._tables.opening import open_texts, read_table
 
@@ -37,6 +37,10 @@ def saved(tmp_path):
         return path
 
     return save
+
+
+def pairs_in(path, *columns, **options):
+    return read_labelled(path, Reading(*columns, **options))
 
 
 def entries(path, column=None, **options):
@@ -80,20 +84,20 @@ SAVED_FORMS = {
 @pytest.mark.parametrize("form", SAVED_FORMS)
 def test_a_table_reads_the_same_however_it_was_saved(saved, form):
     path = saved(SAVED_FORMS[form])
-    assert list(read_labelled(path)) == PAIRS
+    assert pairs_in(path) == PAIRS
     assert texts_in(path, "text") == texts_in(path, "2") == [text for text, _ in PAIRS]
 
 
 @pytest.mark.parametrize("rows", [PAIRS, [pair[::-1] for pair in PAIRS]])
 @pytest.mark.parametrize("header", [[], [["Satz", "Urteil"]]])
 def test_two_columns_need_no_known_names(saved, header, rows):
-    assert list(read_labelled(saved(as_csv([*header, *rows])))) == PAIRS
+    assert pairs_in(saved(as_csv([*header, *rows]))) == PAIRS
 
 
 def test_a_guess_about_the_header_is_told_and_can_be_overruled(saved):
     path = saved("apple,red\nplum,blue\nlime,green\n")
     notes = []
-    assert len(list(read_labelled(path, "1", "2", notify=notes.append))) == 3
+    assert len(pairs_in(path, "1", "2", notify=notes.append)) == 3
     assert notes == ["Line 1 is read as data. If wrong, add --header."]
     assert texts_in(path, "1", has_header=True) == ["plum", "lime"]
 
@@ -134,7 +138,7 @@ def test_one_column_may_hold_unquoted_commas(saved, name):
 
 def test_a_tsv_file_needs_no_known_names(saved):
     path = saved("yes, please\t1\nno, thanks\t0\n", "data.tsv")
-    assert list(read_labelled(path)) == [("yes, please", "1"), ("no, thanks", "0")]
+    assert pairs_in(path) == [("yes, please", "1"), ("no, thanks", "0")]
 
 
 def test_quotes_are_only_characters_in_unquoted_tsv(saved):
@@ -154,8 +158,8 @@ def test_a_broken_row_costs_no_other(saved):
 def test_a_legacy_encoding_is_named_and_never_guessed(saved):
     path = saved(CLEAN.encode("cp1252"))
     with pytest.raises(UnreadableFile, match=r"line 2: .*--encoding cp1252"):
-        list(read_labelled(path))
-    assert list(read_labelled(path, encoding="cp1252")) == PAIRS
+        pairs_in(path)
+    assert pairs_in(path, encoding="cp1252") == PAIRS
 
 
 @pytest.mark.parametrize(
@@ -171,20 +175,20 @@ def test_a_legacy_encoding_is_named_and_never_guessed(saved):
 )
 def test_other_files_get_their_cause(saved, content, name, cause):
     with pytest.raises(UnreadableFile, match=cause):
-        list(read_labelled(saved(content, name)))
+        pairs_in(saved(content, name))
 
 
 def test_json_values_become_labels_and_gaps_are_told(saved):
     lines = ['{"text":"a","label":1}', '{"Label":true,"text":"b"}', "", '{"text":null,"label":0}']
     notes = []
-    pairs = read_labelled(saved("\n".join(lines), "data.jsonl"), notify=notes.append)
-    assert list(pairs) == [("a", "1"), ("b", "true")]
+    pairs = pairs_in(saved("\n".join(lines), "data.jsonl"), notify=notes.append)
+    assert pairs == [("a", "1"), ("b", "true")]
     assert notes == ["Left out 1 of 3 rows for lack of a text or a label, first on line 4."]
 
 
 def test_a_label_takes_its_commonest_spelling(saved):
     path = saved("text,label\na,SPAM\nb,spam\nc,spam \nd,spam.\ne,ham\n")
-    assert [label for _, label in read_labelled(path)] == ["spam"] * 4 + ["ham"]
+    assert [label for _, label in pairs_in(path)] == ["spam"] * 4 + ["ham"]
 
 
 class Trickle(io.BytesIO):
@@ -248,4 +252,4 @@ def test_nothing_added_is_a_formula(label, cell):
 def test_labelled_tsv_without_tabs_or_header_is_read_by_its_real_separator(tmp_path, separator):
     pairs = [("good food here", "pos"), ("bad food there", "neg"), ("more good food", "pos")]
     (path := tmp_path / "data.tsv").write_text("".join(f"{separator.join(p)}\n" for p in pairs))
-    assert list(read_labelled(path)) == pairs
+    assert pairs_in(path) == pairs

@@ -19,17 +19,17 @@ GROUPS = {
 
 _PANELS = {
     "Asking": {
-        "classify": "classify.classify",
-        "embed": "embed.embed",
-        "rerank": "embed.rerank",
+        "classify": "text_calls.classify",
+        "embed": "text_calls.embed",
+        "rerank": "text_calls.rerank",
         "run": "run.run",
         "topics": "topics.topics",
     },
     "Making and measuring": {
-        "train": "train.train",
-        "eval": "evaluate.evaluate",
-        "bench": "delegates.bench",
-        "delegates": "delegates.delegates",
+        "train": "labelled.train",
+        "eval": "labelled.evaluate",
+        "bench": "run.bench",
+        "delegates": "run.delegates",
     },
     "Models": {
         "add": "versions.add",
@@ -47,8 +47,8 @@ _PANELS = {
         "import chrome": "versions.chrome",
     },
     "Daemon": {
-        "status": "status.status",
-        "config": "status.config",
+        "status": "daemon.status",
+        "config": "daemon.config",
         "ui": "desktop.ui",
         "doctor": "desktop.doctor",
         "trace": "daemon.trace",

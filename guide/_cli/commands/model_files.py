@@ -1,9 +1,16 @@
-"""Commands on a model's files, which need no daemon: check, sign and export."""
+"""Commands that check, sign or export a model's files, and need no daemon."""
 
 from pathlib import Path
 from typing import Annotated
 
-from guide._cli.inputs import ModelPath, ModelSource, card_labels, local_copy, read_settings
+from guide._cli.inputs import (
+    ModelPath,
+    ModelSource,
+    OutputFile,
+    card_labels,
+    local_copy,
+    read_settings,
+)
 from guide._cli.output import check_output, print_table, say, spell_size
 from guide._cli.parsing import Argument, Option, UsageError
 from guide._errors import ModelFileNotValid
@@ -38,14 +45,13 @@ def check(
 def sign(
     path: ModelPath,
     key: Annotated[Path, Option(dir_okay=False, help="An RSA or P-256 private key, in PEM.")],
-    output: Annotated[Path, Option("--output", "-o", dir_okay=False, help="A .crx3 file.")],
+    output: Annotated[Path, OutputFile(help="A .crx3 file.")],
     new_key: Annotated[bool, Option("--new-key", help="Make the key first.")] = False,
 ) -> None:
     """Pack a model into a signed CRX3, and print the key's name for trusted_publishers."""
     from model_cache import signing
     from model_cache.deliver import unpacked
     from model_cache.delivery import look_at
-    from model_cache.errors import Refused
     from model_cache.limits import DeliveryLimits
 
     if new_key == key.exists():
@@ -57,13 +63,13 @@ def sign(
         raise UsageError("the output would replace the key. Give it another name.")
     check_output(output)
     limits = DeliveryLimits()
-    try:
-        with unpacked(look_at(path, max_files=limits.max_files), limits) as (folder, _):
-            if new_key:
-                signing.create_key(key)
-            publisher = signing.sign_folder(folder, signing.read_key(key), output)
-    except Refused as error:
-        raise ModelFileNotValid(f"{path} was not signed: {error}") from None
+    with (
+        as_guide_errors(f"{path} was not signed"),
+        unpacked(look_at(path, max_files=limits.max_files), limits) as (folder, _),
+    ):
+        if new_key:
+            signing.create_key(key)
+        publisher = signing.sign_folder(folder, signing.read_key(key), output)
     say(f"Wrote {output}. To trust its key, list this in trusted_publishers:")
     print(publisher)
 
@@ -72,7 +78,7 @@ def export(
     checkpoint: Annotated[
         str, Argument(help="A Hugging Face classifier's folder, or hf:owner/name.")
     ],
-    output: Annotated[Path, Option("--output", "-o", dir_okay=False, help="A .tflite file.")],
+    output: Annotated[Path, OutputFile(help="A .tflite file.")],
     max_tokens: Annotated[
         int | None,
         Option(min=3, help="Cut texts sooner than the model does. MediaPipe pads to this."),
@@ -97,11 +103,7 @@ def export(
 
 def _blame_lfs_pointers(folder: Path) -> None:
     """Only after a failure, since a clone may well hold pointers that the export never reads."""
-    from model_cache.errors import Refused
     from model_cache.intake import refuse_lfs_pointer
 
-    try:
-        for file in sorted(filter(Path.is_file, folder.iterdir())):
-            refuse_lfs_pointer(file, file.name)
-    except Refused as error:
-        raise InvalidModel(str(error)) from None
+    for file in sorted(filter(Path.is_file, folder.iterdir())):
+        refuse_lfs_pointer(file, file.name)

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from guide._cli.inputs import AsJson, Encoding, ModelPath, card_labels
+from guide._cli.inputs import AsJson, Encoding, InputFile, ModelPath, OutputFile, card_labels
 from guide._cli.output import check_output, print_json, print_table, say, spell_size
 from guide._cli.parsing import Option
 from guide._errors import EmptyOrInvalidInput, ModelFileNotValid, UnsupportedTask
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _REPORTED = ("kind", "inputs", "outputs", "labels")
 _MOST_LISTED = 12
 
-Output = Annotated[Path, Option("--output", "-o", dir_okay=False, help="The new file.")]
+Output = Annotated[Path, OutputFile(help="The new file.")]
 
 
 def inspect(
@@ -75,14 +75,9 @@ def extract(
 def pack(
     path: ModelPath,
     vocabulary: Annotated[
-        Path,
-        Option(
-            "--vocabulary", "--vocab", exists=True, dir_okay=False, help="A WordPiece vocab.txt."
-        ),
+        Path, InputFile("--vocabulary", "--vocab", help="A WordPiece vocab.txt.")
     ],
-    labels: Annotated[
-        Path, Option(exists=True, dir_okay=False, help="One per line, in the scores' order.")
-    ],
+    labels: Annotated[Path, InputFile(help="One per line, in the scores' order.")],
     output: Output,
     input_order: Annotated[
         str | None,
@@ -125,7 +120,6 @@ def _private_copy(path: Path) -> Iterator[Path]:
     """A folder with the model's files. What the block finds wrong with them is told of `path`."""
     from model_cache.deliver import unpacked
     from model_cache.delivery import look_at
-    from model_cache.errors import Refused
     from model_cache.limits import DeliveryLimits
 
     limits = DeliveryLimits()
@@ -133,8 +127,6 @@ def _private_copy(path: Path) -> Iterator[Path]:
         try:
             with unpacked(look_at(path, max_files=limits.max_files), limits) as (folder, _):
                 yield folder
-        except Refused as error:
-            raise ModelFileNotValid(f"{path}: {error}") from None
         except IncompleteModel as error:
             advice = "" if path.is_dir() else " If that lies beside this file, give their folder."
             raise ModelFileNotValid(f"{path}: {str(error).rstrip('.')}.{advice}") from None

@@ -1,14 +1,25 @@
-"""`guide run`: tensors in, tensors out."""
+"""`guide run`, and the commands that tell what can run models here, and how quickly."""
 
+import json
+import re
 import sys
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from guide._cli.inputs import TargetName, ask_daemon, serving_folder
-from guide._cli.output import check_output, say
+from guide._cli.inputs import AsJson, OutputFile, TargetName, ask_daemon, read_settings
+from guide._cli.output import check_output, print_json, print_table, say
 from guide._cli.parsing import Argument, Option, UsageError
+from guide._paths import Paths
+from targets.inspection import inputs_of
+from targets.names import canonical_name
+
+if TYPE_CHECKING:
+    from guide._evaluation.delegate_trials import Timing
+    from targets.tensors import Tensor
 
 _OUTPUT_SUFFIXES = (".npy", ".npz", ".json")
+_USUAL_TEXTS = ["example com", "The film was slow at first, but the last hour made up for it."]
 
 
 def run(
@@ -21,17 +32,12 @@ def run(
         ),
     ] = None,
     signature: Annotated[str | None, Option(help="One of a TFLite file's.")] = None,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", dir_okay=False, help="A .npy, .npz or .json file."),
-    ] = None,
+    output: Annotated[Path | None, OutputFile(help="A .npy, .npz or .json file.")] = None,
     timeout_ms: Annotated[int | None, Option(min=1, help="Give up after this long.")] = None,
 ) -> None:
     """Run a model on tensors, and print its outputs as JSON or save them."""
     from guide._client import tensor_calls
     from guide._tensor_files import as_json, read_inputs, write_outputs
-    from targets.inspection import inputs_of
-    from targets.tensors import Tensor
 
     if output and output.suffix.lower() not in _OUTPUT_SUFFIXES:
         raise UsageError(f"{output} should end in .npy, .npz or .json.")
@@ -41,7 +47,7 @@ def run(
         raise UsageError("give the inputs' files, or pipe JSON in.")
 
     tensors = read_inputs(
-        inputs or ["-"], lambda: inputs_of(serving_folder(target), signature, aliases=True)
+        inputs or ["-"], lambda: inputs_of(_serving_folder(target), signature, aliases=True)
     )
     keyed: dict[Any, Tensor] = {
         tensor.name or position: tensor for position, tensor in enumerate(tensors)
@@ -59,3 +65,76 @@ def run(
         )
     write_outputs(result, output)
     say(f"Wrote {output}.")
+
+
+def delegates(as_json: AsJson = False) -> None:
+    """List the delegates, and whether each works on this machine."""
+    import asyncio
+
+    from guide._evaluation.delegate_trials import survey
+
+    found = asyncio.run(survey(read_settings()))
+    if as_json:
+        print_json({"delegates": list(map(asdict, found))})
+    else:
+        rows = [[each.delegate, "yes" if each.works else "no", each.detail] for each in found]
+        print_table(["Delegate", "Works", ""], rows)
+
+
+def bench(
+    target: TargetName,
+    texts: Annotated[
+        list[str] | None, Option("--text", help="A typical text. May be repeated.")
+    ] = None,
+    inputs: Annotated[
+        list[str] | None,
+        Option("--input", help="Typical tensors, as `guide run` takes. May be repeated."),
+    ] = None,
+    seconds: Annotated[float, Option(min=0, max=600, help="To time each choice for.")] = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Time a target's model with each delegate and thread count, and print the best settings."""
+    import asyncio
+
+    from guide._evaluation.delegate_trials import Workload, best_of, time_choices
+
+    if texts and not all(texts):
+        raise UsageError("a text is empty. Give a typical one.")
+    folder, target = _serving_folder(target), canonical_name(target)
+    workload = Workload(texts or _USUAL_TEXTS, lambda: _tensors(folder, inputs))
+    say(f"Timing {target}. Other work on this machine makes the figures less sure.")
+    timings = asyncio.run(time_choices(folder, read_settings(), target, workload, seconds))
+    best = best_of(timings)
+    config = _config_lines(target, best)
+    if as_json:
+        print_json({"timings": list(map(asdict, timings)), "best": asdict(best), "config": config})
+        return
+    # The figures are comments, so that all of it can go into config.toml.
+    for each in timings:
+        if each.problem:
+            say(each.problem)
+        else:
+            threads = f"{each.num_threads} thread{'s' * (each.num_threads > 1)}"
+            print(f"# {each.delegate:8} {threads:10} {each.median_ms:9.3f} ms")
+    print(config)
+
+
+def _tensors(folder: Path, files: list[str] | None) -> "list[Tensor]":
+    from guide._tensor_files import read_inputs
+    from targets.tensors import made_up
+
+    return read_inputs(files, lambda: inputs_of(folder)) if files else made_up(inputs_of(folder))
+
+
+def _config_lines(target: str, best: "Timing") -> str:
+    key = (
+        target if re.fullmatch(r"[\w-]+", target, re.A) else json.dumps(target, ensure_ascii=False)
+    )
+    return f'[targets.{key}]\ndelegate = "{best.delegate}"\nnum_threads = {best.num_threads}'
+
+
+def _serving_folder(target: str) -> Path:
+    """The daemon's snapshot of the target's model, which is only to be read."""
+    from guide._evaluation.sources import serving_snapshot
+
+    return serving_snapshot(target, Paths.find())[0]

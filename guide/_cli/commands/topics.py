@@ -49,8 +49,11 @@ class HostSource(TextSource):
         if self.file is None:
             return self
         has_header = self.has_header
-        if has_header is None and _starts_with_heading(self.file, self.encoding):
-            has_header = True
+        if has_header is None:
+            # Above a lone column, only its wording tells a heading from a host.
+            _, rows = _sample_of(self.file, self.encoding, has_header=False)
+            if rows and len(rows[0].cells) == 1 and rows[0].cells[0].strip().lower() in _HEADINGS:
+                has_header = True
         column = self.column or _column_of_hosts(self.file, self.encoding, has_header)
         return replace(self, has_header=has_header, column=column)
 
@@ -129,14 +132,6 @@ def _in_ascii(host: str) -> str:
     return ".".join(
         label if label.isascii() else f"xn--{label.encode('punycode').decode()}"
         for label in kept.split(".")
-    )
-
-
-def _starts_with_heading(file: Path, encoding: str | None) -> bool:
-    """Above a lone column, only its wording tells a heading from a host."""
-    return any(
-        len(row.cells) == 1 and row.cells[0].strip().lower() in _HEADINGS
-        for row in _sample_of(file, encoding, has_header=False)[1][:1]
     )
 
 

@@ -1,25 +1,88 @@
-"""`guide eval`, and its report for one model or for two side by side."""
+"""`guide train` and `guide eval`, which take labelled examples."""
 
+import os
+import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from guide._cli.inputs import AsJson, Encoding, HasHeader, LabelColumn, TextColumn, read_settings
-from guide._cli.output import plain_row, print_json, print_table, progress_bar, say
+from guide._cli.inputs import AsJson, Encoding, HasHeader, InputFile, OutputFile, read_settings
+from guide._cli.output import check_output, plain_row, print_json, print_table, progress_bar, say
 from guide._cli.parsing import Argument, Option, UsageError
+from guide._model_io import as_guide_errors, write_model
 from guide._paths import Paths
+from guide._tables.labelled import Reading, read_labelled
 from guide._tables.table import label_key
 from guide._wording import printable
+from targets import authoring
 
 if TYPE_CHECKING:
     from guide._evaluation.measure import Measurement
 
 Rows = list[list[object]]
 
+_FEW_HELD_OUT = 50
 _MOST_LABELS_ON_A_TERMINAL = 40
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    text_column: Annotated[
+        str | None,
+        Option("--text-column", "--column", help="The column of texts: a name or a number."),
+    ] = None
+    label_column: Annotated[
+        str | None, Option("--label-column", help="The column of labels: a name or a number.")
+    ] = None
+    has_header: HasHeader = None
+    encoding: Encoding = None
+
+
+def train(
+    data: Annotated[
+        Path,
+        Argument(
+            exists=True,
+            dir_okay=False,
+            allow_dash=True,
+            help="Texts and their labels: CSV, TSV or JSON Lines.",
+        ),
+    ],
+    output: Annotated[Path, OutputFile(help="Such as spam.model.")],
+    table: TableOptions,
+    seed: Annotated[int, Option(min=0, help="One seed and one file give one model.")] = 0,
+) -> None:
+    """Train a small text classifier on your own labelled examples."""
+    check_output(output, data)
+    examples = read_labelled(data, Reading(**asdict(table), notify=say))
+
+    # The products are so small that more threads would only wait for each other.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    with (
+        as_guide_errors(data),
+        progress_bar("Training", 1, prints_meanwhile=False) as show_progress,
+    ):
+        learned = authoring.train(examples, seed, show_progress)
+    write_model(output, learned.image)
+
+    print(printable(f"{output}: {len(learned.labels):,} labels from {len(examples):,} examples"))
+    _print_accuracy(learned.correct, learned.commonest, learned.held_out)
+    say(f"To serve it: {shlex.join(['guide', 'add', output.stem, str(output)])}")
+
+
+def _print_accuracy(correct: int, commonest: int, total: int) -> None:
+    if not total:
+        say("There is no held-out accuracy, which takes five different texts of one label.")
+        return
+    print(
+        f"Held-out accuracy: {correct / total:.1%} ({correct:,} of {total:,}). "
+        f"Always giving the commonest label scores {commonest / total:.1%}."
+    )
+    if total < _FEW_HELD_OUT:
+        say("With so few examples, that figure is rough. More would also make a better model.")
 
 
 def evaluate(
@@ -35,26 +98,20 @@ def evaluate(
             help="A labelled CSV, TSV or JSON Lines file, or a folder of inputs.",
         ),
     ],
+    *,
     against: Annotated[
         str | None,
         Option(help="Another model, a version (@1), or a setting (delegate=none)."),
     ] = None,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    has_header: HasHeader = None,
-    encoding: Encoding = None,
+    table: TableOptions,
     rename: Annotated[
         list[str] | None,
         Option(metavar="OLD=NEW", help="Read a label of the data as one of the model's."),
     ] = None,
     labels: Annotated[
-        Path | None,
-        Option(exists=True, dir_okay=False, help="A folder's labels, if not its labels.txt."),
+        Path | None, InputFile(help="A folder's labels, if not its labels.txt.")
     ] = None,
-    classes: Annotated[
-        Path | None,
-        Option(exists=True, dir_okay=False, help="A tensor model's classes, one a line."),
-    ] = None,
+    classes: Annotated[Path | None, InputFile(help="A tensor model's classes, one a line.")] = None,
     scores: Annotated[
         str | None, Option(help="The output that holds a tensor model's scores.")
     ] = None,
@@ -62,7 +119,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> int:
     """Measure a model on labelled examples, alone or against another."""
-    from guide._evaluation.examples import Reading, read_folder, read_table, renamed
+    from guide._evaluation.examples import read_folder, read_labels, read_table, renamed
     from guide._evaluation.measure import measure
     from guide._evaluation.model import loaded, settings_for
     from guide._evaluation.predictors import Predictor, TensorPredictor, TextPredictor
@@ -78,19 +135,13 @@ def evaluate(
     if labels and not data.is_dir():
         raise UsageError("--labels is for a folder. For a table, use --label-column.")
 
-    reading = Reading(
-        text_column=text_column,
-        label_column=label_column,
-        encoding=encoding,
-        has_header=has_header,
-        notify=say,
-    )
+    reading = Reading(**asdict(table), notify=say)
     if data.is_dir():
         examples = read_folder(data, labels, reading, ignored=classes)
     else:
         examples = read_table(data, reading)
     examples = renamed(examples, _renamings(rename or ()))
-    class_names = reading.labels(classes) if classes else None
+    class_names = read_labels(classes, table.encoding) if classes else None
 
     with ExitStack() as stack:
         predictors: list[Predictor] = []
