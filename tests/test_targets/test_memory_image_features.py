@@ -89,9 +89,10 @@ def test_a_long_text_folds_alike_in_either_normal_form(phrase):
     assert folded_letters(unicodedata.normalize("NFD", text)) == text.lower().encode().split()
 
 
-def test_a_run_of_accents_is_never_sorted_whole(monkeypatch):
-    pieces = []
-    monkeypatch.setattr(unicodedata, "normalize", lambda form, text: pieces.append(text) or text)
-    text = "a" + "\u0301\u0316" * 5000
-    assert folded_letters(text) == [text.encode()]
-    assert max(map(len, pieces)) < 1000
+def test_a_run_of_accents_is_never_sorted_whole():
+    """That would take quadratic time, and would put every accent below before any above."""
+    above, below = "\u0301", "\u0316"
+    text = "x" + (above + below) * 5000
+    (token,) = folded_letters(text)
+    assert sorted(token.decode()) == sorted(text)
+    assert above in token.decode()[:1000]
