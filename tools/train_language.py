@@ -11,9 +11,9 @@ import numpy as np
 import guide
 from model_cache.durable import replacing
 from targets.memory_image.features import NGRAMS, PAGES, FeatureFunction
+from targets.memory_image.learning import Recipe, Trainer
 from targets.memory_image.network import Integers
 from targets.memory_image.text_network import TextSpec
-from targets.memory_image.training import Recipe, Trainer
 from tools.language_corpus import read_corpus
 
 Corpus = Mapping[str, Mapping[str, Counter[str]]]

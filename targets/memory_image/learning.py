@@ -1,21 +1,38 @@
-"""Makes a classifier from labelled texts, and measures it on texts that it has not seen."""
+"""Makes a classifier from labelled texts, and measures it on texts that it has not seen.
+
+Training is by gradient descent, with the features and layers that will serve the network.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from targets.errors import InvalidInput
 from targets.memory_image.executor import TextExecutor
 from targets.memory_image.features import NGRAMS, FeatureFunction
-from targets.memory_image.model_file import read_model
-from targets.memory_image.text_network import TextSpec
+from targets.memory_image.model_file import data_store_image, read_model
+from targets.memory_image.network import EmbeddingTable, Floats, Integers, Layer, Network
+from targets.memory_image.text_network import TextNetwork, TextSpec
 from targets.memory_image.tokens import TOKENISERS
-from targets.memory_image.training import Recipe, Trainer
 
 Example = tuple[str, str]
 """A text and its label."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    spec: TextSpec
+    widths: Sequence[int]
+    """Of each function's table."""
+    hidden_size: int
+    table_rate: float
+    layer_rate: float
+    dropout: float
+    """The share of features hidden from each example, so that no single one is relied on."""
+
 
 RECIPE = Recipe(
     spec=TextSpec(
@@ -144,3 +161,120 @@ def _count_correct(image: bytes, examples: Sequence[Example]) -> int:
         result.labels[int(result.scores.argmax())] == label
         for result, (_, label) in zip(results, examples, strict=True)
     )
+
+
+class Trainer:
+    """Tables learn by Adagrad, which gives rare n-grams long steps. Layers learn by Adam."""
+
+    def __init__(self, recipe: Recipe, labels: Sequence[str], random: np.random.Generator) -> None:
+        self._recipe = recipe
+        self._labels = labels
+        self._random = random
+        # Rows start at zero, so that an n-gram that training never saw says nothing.
+        tables = [
+            EmbeddingTable(np.zeros((function.id_dim, width), np.float32))
+            for function, width in zip(recipe.spec.functions, recipe.widths, strict=True)
+        ]
+        hidden = self._new_layer(sum(recipe.widths), recipe.hidden_size)
+        hidden.bias[:] = 0.1  # Else no unit is active on those zeros, and no gradient gets through.
+        softmax = self._new_layer(recipe.hidden_size, len(labels))
+        self._network = Network(tables, [1] * len(tables), [hidden], softmax)
+        self._text_network = TextNetwork(self._network, recipe.spec)
+        self._table_learners = [_RowAdagrad(table) for table in tables]
+        self._layer_learners = [
+            _Adam(array) for array in (hidden.weights, hidden.bias, softmax.weights, softmax.bias)
+        ]
+
+    def step(self, texts: Sequence[str], classes: Integers, progress: float) -> None:
+        """Learn from one batch. The rates fall to zero as `progress` goes from 0 to 1."""
+        batch = self._text_network.lay_out(texts)
+        features = self._text_network.extract(batch.characters)
+        is_present = features.is_present
+        is_present &= self._random.random(is_present.shape, np.float32) >= self._recipe.dropout
+        inputs, divisors = self._text_network.average(
+            batch, *self._text_network.sum_blocks(features)
+        )
+        input_gradients = self._step_layers(inputs, classes, 1 - progress)
+
+        blocks_per_text = np.diff([*batch.first_blocks, is_present.shape[1]])
+        owners = np.arange(len(texts)).repeat(blocks_per_text * is_present.shape[2])
+        by_slot = np.split(input_gradients, np.cumsum(self._recipe.widths)[:-1], axis=1)
+        for slot, learner in enumerate(self._table_learners):
+            kept = np.flatnonzero(is_present[slot])
+            learner.step(
+                features.ids[slot].take(kept),
+                owners.take(kept),
+                by_slot[slot] / divisors[:, slot, None],
+                self._recipe.table_rate * (1 - progress),
+            )
+
+    def image(self) -> bytes:
+        """The model as it stands, with quantised tables."""
+        tables = [table.quantised() for table in self._network.tables]
+        # The served softmax is only precise while the best logit is positive. Centring sees to it.
+        weights, bias = self._network.softmax.weights, self._network.softmax.bias
+        softmax = Layer(weights - weights.mean(axis=1, keepdims=True), bias - bias.mean())
+        network = Network(tables, self._network.features_per_table, self._network.hidden, softmax)
+        return data_store_image(network, self._recipe.spec.parameters(network), self._labels)
+
+    def _new_layer(self, inputs: int, outputs: int) -> Layer:
+        weights = self._random.standard_normal((inputs, outputs), np.float32)
+        return Layer(weights * np.float32(inputs**-0.5), np.zeros(outputs, np.float32))
+
+    def _step_layers(self, inputs: Floats, classes: Integers, pace: float) -> Floats:
+        """Returns the gradient of the cross-entropy at `inputs`."""
+        (hidden,), softmax = self._network.hidden, self._network.softmax
+        activations = np.maximum(hidden(inputs), 0)
+        logits = softmax(activations)
+        # The floor keeps out denormal numbers, which slow every later product.
+        errors = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -25))
+        errors /= errors.sum(axis=1, keepdims=True)
+        errors[np.arange(len(classes)), classes] -= 1
+        hidden_errors = errors @ softmax.weights.T * (activations > 0)
+        input_gradients: Floats = hidden_errors @ hidden.weights.T
+
+        gradients = [inputs.T @ hidden_errors, hidden_errors.sum(axis=0)]
+        gradients += [activations.T @ errors, errors.sum(axis=0)]
+        for learner, gradient in zip(self._layer_learners, gradients, strict=True):
+            learner.step(gradient, self._recipe.layer_rate * pace)
+        return input_gradients
+
+
+class _Adam:
+    _MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.99
+
+    def __init__(self, values: Floats) -> None:
+        self._values = values
+        self._mean = np.zeros(values.shape)
+        self._square = np.zeros(values.shape)
+        self._steps = 0
+
+    def step(self, gradient: Floats, rate: float) -> None:
+        self._steps += 1
+        self._mean += (1 - self._MEAN_DECAY) * (gradient - self._mean)
+        self._square += (1 - self._SQUARE_DECAY) * (gradient * gradient - self._square)
+        mean = self._mean / (1 - self._MEAN_DECAY**self._steps)
+        square = self._square / (1 - self._SQUARE_DECAY**self._steps)
+        self._values -= rate * mean / (np.sqrt(square) + 1e-6)
+
+
+class _RowAdagrad:
+    """Keeps one sum of squares for each row, and touches only the rows that a batch used."""
+
+    _FIRST_SQUARES = 1e-5
+
+    def __init__(self, table: EmbeddingTable) -> None:
+        self._values: NDArray[np.float32] = table.values.view(np.float32)
+        self._squares = np.full(table.rows, self._FIRST_SQUARES, np.float32)
+        self._places = np.zeros(table.rows, np.intp)
+
+    def step(self, ids: Integers, owners: Integers, gradients: Floats, rate: float) -> None:
+        """Each of `ids` receives the row of `gradients` that its owner names."""
+        used = np.flatnonzero(np.bincount(ids) > 0)
+        self._places[used] = np.arange(len(used))
+        places = self._places.take(ids)
+        columns = np.ascontiguousarray(gradients.T, np.float64)
+        sums = np.array([np.bincount(places, item.take(owners)) for item in columns], np.float32)
+        self._squares[used] += (sums * sums).mean(axis=0)
+        steps = sums * (rate / np.sqrt(self._squares[used]))
+        self._values[used] = self._values.take(used, axis=0) - steps.T
