@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from targets.errors import InvalidInput
 from targets.executor import Capabilities, Executor, LoadOptions
-from targets.paddle.signature import Feed, Signature, feed_name, lengths_name
+from targets.paddle.program import Feed, Signature, feed_name, lengths_name
 from targets.prepared import prepare_once
 from targets.runtimes.onnx.session import OnnxSession, probe_for
 from targets.tensors import InputSpec, Tensor, match_inputs

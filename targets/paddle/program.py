@@ -1,13 +1,15 @@
-"""A Paddle program, whichever kind of file it came from."""
+"""A Paddle program, whichever kind of file it came from, and what it takes and gives."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from targets.errors import InvalidModel
+from targets.tensors import InputSpec
 
 KERNEL_ATTRIBUTE = "__@kernel_type_attr@__"
 CONVOLUTIONS = ("conv2d", "depthwise_conv2d")
@@ -37,8 +39,7 @@ class Unsupported(Exception):
     """Something in a program that we cannot compute faithfully. The message names it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Kernel:
+class Kernel(NamedTuple):
     """The implementation that Paddle-Lite's optimiser chose for an operator."""
 
     operator: str
@@ -47,19 +48,8 @@ class Kernel:
     precision: str
     layout: str
 
-    @classmethod
-    def parse(cls, attribute: object) -> "Kernel":
-        parts = str(attribute).split("/")
-        if len(parts) != 5 or not all(n.isdecimal() and len(n) < 9 for n in parts[2:]):
-            raise Unsupported(f"the kernel attribute {str(attribute)[:100]!r}")
-        place = (
-            names[int(number)] if int(number) < len(names) else number
-            for number, names in zip(parts[2:], (_TARGETS, _PRECISIONS, _LAYOUTS), strict=True)
-        )
-        return cls(*parts[:2], *place)
-
     def __str__(self) -> str:
-        return "/".join((self.operator, self.alias, self.target, self.precision, self.layout))
+        return "/".join(self)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,12 +64,19 @@ class Operator:
     @property
     def kernel(self) -> Kernel | None:
         """None in a program that has not been optimised."""
-        attribute = self.attributes.get(KERNEL_ATTRIBUTE)
-        return Kernel.parse(attribute) if attribute else None
+        if not (attribute := self.attributes.get(KERNEL_ATTRIBUTE)):
+            return None
+        parts = str(attribute).split("/")
+        if len(parts) != 5 or not all(n.isdecimal() and len(n) < 9 for n in parts[2:]):
+            raise Unsupported(f"the kernel attribute {str(attribute)[:100]!r}")
+        place = (
+            names[int(number)] if int(number) < len(names) else number
+            for number, names in zip(parts[2:], (_TARGETS, _PRECISIONS, _LAYOUTS), strict=True)
+        )
+        return Kernel(*parts[:2], *place)
 
 
-@dataclass(frozen=True, slots=True)
-class Variable:
+class Variable(NamedTuple):
     """A declaration. Only those of inputs and weights can be trusted, and the oldest have none."""
 
     dtype: np.dtype[Any] | None = None
@@ -93,7 +90,7 @@ class Program:
     format: str
     operators: list[Operator]
     variables: Mapping[str, Variable]
-    weights: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    weights: Mapping[str, NDArray[Any]]
 
     @property
     def input_names(self) -> list[str]:
@@ -117,3 +114,48 @@ class Program:
                 "Export it for inference, with paddle.jit.save or save_inference_model."
             )
         return [names[offset] for offset in range(len(ends))]
+
+
+class Feed(NamedTuple):
+    name: str
+    dtype: str
+    shape: list[int]
+    """With -1 wherever the network itself decides which sizes will do."""
+    declared_shape: list[int] | None
+    """The file's own, which is only a hint."""
+    needs_lod: bool = False
+
+    @property
+    def spec(self) -> InputSpec:
+        return InputSpec(self.name, np.dtype(self.dtype), tuple(self.shape))
+
+
+class Fetch(NamedTuple):
+    name: str
+    lod_source: int | None
+    """The offset of the input whose sequences its rows follow."""
+
+
+class Signature(NamedTuple):
+    """What a lowered program takes and gives. It is cached beside the graph."""
+
+    feeds: list[Feed]
+    fetches: list[Fetch]
+
+    def to_json(self) -> str:
+        return json.dumps(self)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Signature":
+        feeds, fetches = json.loads(text)
+        return cls([Feed(*feed) for feed in feeds], [Fetch(*fetch) for fetch in fetches])
+
+
+def feed_name(offset: int) -> str:
+    """The graph's name for an input."""
+    return f"feed_{offset}"
+
+
+def lengths_name(offset: int) -> str:
+    """The graph's name for the lengths of an input's sequences."""
+    return f"lengths_{offset}"

@@ -41,6 +41,6 @@ def test_mutated_json_is_still_json():
 def test_a_written_naive_buffer_reads_back(meta_version, tmp_path):
     attributes = {"i": -3, "f": 0.5, "s": "a", "b": True, "is": [1, 2], "fs": [1.5], "ss": ["x"]}
     operators = [Operator("op", {"X": ["x", "y"]}, {"Out": ["z"]}, attributes)]
-    (tmp_path / "m.nb").write_bytes(naive_buffer(Program("", operators, {}), meta_version))
+    (tmp_path / "m.nb").write_bytes(naive_buffer(Program("", operators, {}, {}), meta_version))
 
     assert read_program(tmp_path / "m.nb").operators == operators

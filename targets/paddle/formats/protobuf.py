@@ -62,13 +62,11 @@ def _variable(variable: messages.Variable) -> Variable:
 
 def _operator(operator: messages.Operator) -> Operator:
     attributes = {text(attribute.name): _value(attribute) for attribute in operator.attributes}
-    return Operator(
-        text(operator.type), _slots(operator.inputs), _slots(operator.outputs), attributes
+    inputs, outputs = (
+        {text(slot.name): list(map(text, slot.variables)) for slot in slots}
+        for slots in (operator.inputs, operator.outputs)
     )
-
-
-def _slots(slots: Iterable[messages.Operator.Slot]) -> dict[str, list[str]]:
-    return {text(slot.name): list(map(text, slot.variables)) for slot in slots}
+    return Operator(text(operator.type), inputs, outputs, attributes)
 
 
 def _value(attribute: messages.Attribute) -> Any:

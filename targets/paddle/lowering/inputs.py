@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.paddle.program import CONVOLUTIONS, Operator, Program, Variable
-from targets.paddle.signature import Feed
+from targets.paddle.program import CONVOLUTIONS, Feed, Operator, Program, Variable
 
 _KEEP_THE_SHAPE = ("io_copy", "layout", "calib", "scale")
 

@@ -1,14 +1,21 @@
 """Walks a program, lowers each operator by its rule, and gathers whatever cannot be lowered."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from targets.errors import InvalidModel
 from targets.paddle.lowering.inputs import infer_feeds, restore_weights
-from targets.paddle.lowering.operators import activations  # The package registers every rule.
+from targets.paddle.lowering.operators import elementwise  # The package registers every rule.
 from targets.paddle.lowering.rules import Node, rule_for
-from targets.paddle.program import Operator, Program, Unsupported, Variable
-from targets.paddle.signature import Fetch, Signature, feed_name, lengths_name
+from targets.paddle.program import (
+    Fetch,
+    Operator,
+    Program,
+    Signature,
+    Unsupported,
+    Variable,
+    feed_name,
+    lengths_name,
+)
 from targets.runtimes.onnx.builder import FLOAT, INT64, OnnxBuilder, Value
 
 _OPERATOR_SET = 17
@@ -39,7 +46,7 @@ def _check_common_attributes(node: Node) -> None:
     """For a rule that gave up early. These mean the same to every operator that has them."""
     if node.get("with_act", True):
         for attribute in ("act_type", "activation_type"):
-            node.choice(attribute, "", *activations.FUSED_ACTIVATIONS)
+            node.choice(attribute, "", *elementwise.FUSED_ACTIVATIONS)
     for attribute in ("data_format", "data_layout"):
         node.choice(attribute, "", "NCHW", "NCDHW", "AnyLayout")
 
@@ -70,15 +77,14 @@ class _Lowering:
                 self._visit(operator)
 
     def finish(self) -> tuple[bytes, Signature]:
-        fetched = [self._fetched[offset] for offset in range(len(self._output_names))]
-        fetches = [
-            Fetch(f"{name}.{offset}" if name in self._output_names[:offset] else name, source)
-            for offset, (name, (_, source)) in enumerate(
-                zip(self._output_names, fetched, strict=True)
-            )
-        ]
-        feeds = [replace(f, needs_lod=n in self._lengths) for n, f in enumerate(self._feeds)]
-        return self._graph.serialise([value for value, _ in fetched]), Signature(feeds, fetches)
+        values, fetches = [], []
+        for offset, name in enumerate(self._output_names):
+            value, source = self._fetched[offset]
+            is_repeated = name in self._output_names[:offset]
+            values.append(value)
+            fetches.append(Fetch(f"{name}.{offset}" if is_repeated else name, source))
+        feeds = [f._replace(needs_lod=n in self._lengths) for n, f in enumerate(self._feeds)]
+        return self._graph.serialise(values), Signature(feeds, fetches)
 
     def _visit(self, operator: Operator) -> None:
         read = [name for names in operator.inputs.values() for name in names]

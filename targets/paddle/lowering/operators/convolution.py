@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.paddle.lowering.operators.activations import fused_activation
+from targets.paddle.lowering.operators.elementwise import fused_activation
 from targets.paddle.lowering.rules import LARGEST_ENLARGEMENT, WIDEST_PADDING, Node, lowers
 from targets.paddle.program import CONVOLUTIONS, Unsupported
 from targets.runtimes.onnx.builder import INT64, Operand, Value

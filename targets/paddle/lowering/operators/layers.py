@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.paddle.lowering.operators.activations import fused_activation
+from targets.paddle.lowering.operators.elementwise import fused_activation
 from targets.paddle.lowering.operators.shapes import merge_axes
 from targets.paddle.lowering.rules import Node, lowers
 from targets.runtimes.onnx.builder import Value
