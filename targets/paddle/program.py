@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,8 +51,7 @@ class Kernel(NamedTuple):
         return "/".join(self)
 
 
-@dataclass(frozen=True, slots=True)
-class Operator:
+class Operator(NamedTuple):
     type: str
     inputs: Mapping[str, list[str]]
     """Variables' names by slot."""
@@ -83,8 +81,7 @@ class Variable(NamedTuple):
     shape: tuple[int, ...] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Program:
+class Program(NamedTuple):
     """The main block. Others serve only control flow, whose operators are refused."""
 
     format: str

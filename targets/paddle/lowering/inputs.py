@@ -1,7 +1,6 @@
 """The values that a program starts from: its feeds and its weights."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -74,7 +73,7 @@ def restore_weights(program: Program) -> Program:
         for name, array in program.weights.items()
     }
     operators = [_restore(operator, weights) for operator in program.operators]
-    return replace(program, operators=operators, weights=weights)
+    return program._replace(operators=operators, weights=weights)
 
 
 def _restore(operator: Operator, weights: dict[str, NDArray[Any]]) -> Operator:
@@ -95,7 +94,7 @@ def _restore(operator: Operator, weights: dict[str, NDArray[Any]]) -> Operator:
                 continue
             weights[name] = restored
         del attributes[name + _SCALE_SUFFIX]
-    return replace(operator, attributes=attributes)
+    return operator._replace(attributes=attributes)
 
 
 def _dequantise(integers: NDArray[Any], scales: list[Any], axis: int | None) -> NDArray[Any] | None:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -63,7 +62,7 @@ class _Listing(BaseModel):
 
 def _listing(program: Program) -> bytes:
     listing = {
-        "operators": [list(asdict(operator).values()) for operator in program.operators],
+        "operators": program.operators,
         "variables": {
             name: [each.dtype.name, each.shape]
             for name, each in program.variables.items()
