@@ -4,13 +4,12 @@ import logging
 import os
 import re
 import tempfile
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from guide._errors import ModelFileNotAvailable, ModelFileNotValid
-from targets.checkpoint import layout
 from targets.errors import InvalidModel
 
 PREFIX = "hf:"
@@ -41,6 +40,8 @@ def downloaded(model: HubModel, announce: Callable[[str], None]) -> Iterator[Pat
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub as hub
 
+    from targets.families import fetch_needed
+
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # Failures are ours to explain.
     with tempfile.TemporaryDirectory(prefix="guide-") as scratch:
         with _explained(model):
@@ -55,55 +56,8 @@ def downloaded(model: HubModel, announce: Callable[[str], None]) -> Iterator[Pat
                 link.symlink_to(Path(cached).resolve())
                 return link
 
-            names = {each.rfilename for each in listing.siblings or ()}
-            fetch_needed(set(filter(layout.is_inside, names)), fetch)
+            fetch_needed({each.rfilename for each in listing.siblings or ()}, fetch)
         yield Path(scratch)
-
-
-def fetch_needed(names: Collection[str], fetch: Callable[[str], Path]) -> None:
-    """Small files come first, so that a model that cannot serve costs no large download."""
-    # Without modules.json sentence-transformers ignores it, and a delivery would wait for good.
-    unused = None if layout.MODULES in names else layout.ENCODER_SETTINGS
-    settings = (*layout.SETTINGS, "guide.toml")
-    files = {name: fetch(name) for name in settings if name in names and name != unused}
-    config = layout.read_json(files[layout.CONFIG]) if layout.CONFIG in files else {}
-    weights = _choose_weights(names, config)
-
-    wanted = list(layout.tokenizer_files(names))
-    for _, folder in layout.modules(files[layout.MODULES]) if layout.MODULES in files else ():
-        parts = (f"{folder}/{layout.CONFIG}", f"{folder}/model.safetensors")
-        wanted += [name for name in parts if name in names]
-    for name in wanted:
-        fetch(name)
-
-    main_file = fetch(weights)
-    if weights == layout.SHARD_INDEX:
-        rest = [name for name in layout.shard_names(main_file) if name in names]
-    else:  # Where exporters put external data: model.onnx_data, model.onnx.data.
-        rest = sorted(n for n in names if n.startswith((f"{weights}_data", f"{weights}.data")))
-    for name in rest:
-        fetch(name)
-
-
-def _choose_weights(names: Collection[str], config: dict[str, object]) -> str:
-    from targets.checkpoint.architecture import refuse_unsupported
-
-    export = layout.first_match(names, layout.ONNX)
-    if safetensors := layout.first_match(names, layout.SAFETENSORS):
-        try:
-            refuse_unsupported(config)
-        except InvalidModel:
-            if export is None:
-                raise
-        else:
-            return safetensors
-    if export:
-        return export
-    if unread := layout.first_match(names, layout.UNREAD):
-        raise InvalidModel(layout.why_unread(unread))
-    raise InvalidModel(
-        "it has no safetensors or ONNX weights. Download the model's file, and add that."
-    )
 
 
 @contextmanager

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from targets import checkpoint, memory_image, onnx, paddle, tflite
-from targets.checkpoint import layout
 from targets.errors import IncompleteModel, InvalidModel
 from targets.executor import Executor, LoadOptions
 
@@ -24,18 +23,28 @@ class Family:
     load: Callable[[Path, LoadOptions], Executor]
     describe: Callable[[Path], dict[str, object]]
     """For `guide model inspect`: plain JSON values, read without running the model."""
+    awaited: Callable[[Collection[Path]], str | None] = lambda paths: None
+    """The main file that other files promise. Folders are copied in no particular order."""
+    copies_in: Callable[[Path], Path] | None = None
+    """Given a main file, the folder in which any other model is only a copy of this one."""
 
 
-_CHECKPOINT = Family(
-    "Hugging Face checkpoint", checkpoint.recognise, checkpoint.load, checkpoint.describe
-)
 FAMILIES = [
     Family("TFLite", tflite.recognise, tflite.load, tflite.describe),
     Family("memory image", memory_image.recognise, memory_image.load, memory_image.describe),
-    _CHECKPOINT,
+    Family(
+        "Hugging Face checkpoint",
+        checkpoint.recognise,
+        checkpoint.load,
+        checkpoint.describe,
+        checkpoint.awaited,
+        copies_in=checkpoint.folder_of,
+    ),
     Family("ONNX", onnx.recognise, onnx.load, onnx.describe),
-    Family("Paddle", paddle.recognise, paddle.load, paddle.describe),
+    Family("Paddle", paddle.recognise, paddle.load, paddle.describe, paddle.awaited),
 ]
+
+fetch_needed = checkpoint.fetch_needed
 
 
 def load(folder: Path, options: LoadOptions) -> Executor:
@@ -61,9 +70,10 @@ def identify(folder: Path) -> tuple[Path, Family]:
         for family in FAMILIES
         if family.recognise(path, head)
     ]
-    if not models and (awaited := _awaited(heads)):
-        raise IncompleteModel(f"waiting for {awaited}.")
     if not models:
+        for family in FAMILIES:
+            if awaited := family.awaited(heads):
+                raise IncompleteModel(f"waiting for {awaited}.")
         raise InvalidModel(_why_no_model(heads))
     models = _without_copies(models)
     if len(models) > 1:
@@ -74,24 +84,11 @@ def identify(folder: Path) -> tuple[Path, Family]:
     return models[0]
 
 
-def _awaited(paths: Collection[Path]) -> str | None:
-    """The main file that the others promise. Folders are copied in no particular order."""
-    if part := layout.early_part(paths):
-        return f"model.safetensors or model.onnx, to go with {part.name}"
-    for path in paths:
-        if path.suffix == ".pdiparams" and (program := path.with_suffix(".pdmodel")) not in paths:
-            return f"{program.name}, to go with {path.name}"
-    return None
-
-
 def _without_copies(models: list[tuple[Path, Family]]) -> list[tuple[Path, Family]]:
-    """A checkpoint wins over whatever lies beside or below it.
-
-    Such folders often hold the same model in other formats, or from earlier in its training.
-    """
+    """Copies are the same model in other formats, or from earlier in its training."""
     for path, family in sorted(models, key=lambda model: len(model[0].parts)):
-        if family is _CHECKPOINT:
-            folder = layout.folder_of(path)
+        if family.copies_in:
+            folder = family.copies_in(path)
             return [(path, family), *(each for each in models if folder not in each[0].parents)]
     return models
 
@@ -109,8 +106,6 @@ def _why_no_model(heads: dict[Path, bytes]) -> str:
     if not heads:
         return "The folder holds no model file. Copy the model into it."
     for path, head in heads.items():
-        if head.startswith(b"version https://git-lfs"):
-            return f"{path.name} is a Git LFS pointer. Run `git lfs pull` and copy it again."
         if head.lstrip().lower().startswith((b"<!doctype html", b"<html")):
             return f"{path.name} is a web page, not a model. Download the raw file instead."
     if empty := [path for path, head in heads.items() if not head]:

@@ -10,11 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.checkpoint.architecture import Architecture
-
 Json = dict[str, Any]
 
-WIDTH, LENGTH = 16, 48
+WIDTH, INNER_WIDTH, LENGTH = 16, 24, 48
 _WORDS = ["the", "and", "is", "good", "bad", "film", "cafe", "café", "Hello", "hello", "日", "本"]
 _LETTERS = list(string.ascii_letters + string.digits + ".,!?'")
 WORD_PIECES = [
@@ -30,6 +28,22 @@ _CLASS_PREFIXES = {
     "distilbert": "DistilBert",
     "roberta": "Roberta",
     "xlm-roberta": "XLMRoberta",
+}
+# Four projections, two norms, and the feed-forward layers.
+_BERT_LAYER = (
+    *("attention.self.query", "attention.self.key", "attention.self.value"),
+    *("attention.output.dense", "attention.output.LayerNorm", "output.LayerNorm"),
+    *("intermediate.dense", "output.dense"),
+)
+_DISTILBERT_LAYER = (
+    *("attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin"),
+    *("sa_layer_norm", "output_layer_norm", "ffn.lin1", "ffn.lin2"),
+)
+_LAYER_SHAPES = (*[(WIDTH, WIDTH)] * 4, *[(WIDTH,)] * 2, (INNER_WIDTH, WIDTH), (WIDTH, INNER_WIDTH))
+_CLASSIFIERS = {
+    "bert": ("bert.pooler.dense", "classifier"),
+    "distilbert": ("pre_classifier", "classifier"),
+    "roberta": ("classifier.dense", "classifier.out_proj"),
 }
 _IDENTITY = "torch.nn.modules.linear.Identity"
 
@@ -110,7 +124,7 @@ def write_checkpoint(folder: Path, variant: Variant) -> Path:
     write_json(folder / "config.json", config)
     tensors = {
         name: random.normal("norm.weight" in name.lower(), 0.3, shape)
-        for name, shape in _shapes(Architecture.read(config), variant)
+        for name, shape in _shapes(config, variant)
     }
     _write_weights(folder, tensors, variant)
     if variant.pooling:
@@ -150,35 +164,33 @@ def _config(variant: Variant, words: int) -> Json:
         "max_position_embeddings": LENGTH + 2 * ("roberta" in kind),
     }
     if kind == "distilbert":
-        config |= {"dim": WIDTH, "hidden_dim": 24, "n_layers": 2, "n_heads": 4}
+        config |= {"dim": WIDTH, "hidden_dim": INNER_WIDTH, "n_layers": 2, "n_heads": 4}
     else:
-        config |= {"hidden_size": WIDTH, "intermediate_size": 24}
+        config |= {"hidden_size": WIDTH, "intermediate_size": INNER_WIDTH}
         config |= {"num_hidden_layers": 2, "num_attention_heads": 4}
     if "roberta" in kind:
         config |= {"type_vocab_size": 1, "pad_token_id": 1, "layer_norm_eps": 1e-5}
     return config | variant.config
 
 
-def _shapes(model: Architecture, variant: Variant) -> Iterator[tuple[str, tuple[int, ...]]]:
-    names, square = model.names, (WIDTH, WIDTH)
-    prefix = "" if variant.task == "embed" else f"{model.kind.removeprefix('xlm-')}."
-    tables = {"word": model.words, "position": model.positions, "token_type": model.segments}
+def _shapes(config: Json, variant: Variant) -> Iterator[tuple[str, tuple[int, ...]]]:
+    kind = variant.model_type.removeprefix("xlm-")
+    prefix = "" if variant.task == "embed" else f"{kind}."
+    tables = {"word": config["vocab_size"], "position": config["max_position_embeddings"]}
+    if kind != "distilbert":
+        tables["token_type"] = config.get("type_vocab_size", 2)
     for table, rows in tables.items():
-        if rows:
-            yield f"{prefix}embeddings.{table}_embeddings.weight", (rows, WIDTH)
+        yield f"{prefix}embeddings.{table}_embeddings.weight", (rows, WIDTH)
 
-    in_a_layer: dict[str, tuple[int, ...]] = {
-        **dict.fromkeys((names.query, names.key, names.value, names.attended), square),
-        **dict.fromkeys((names.attended_norm, names.output_norm), (WIDTH,)),
-        names.expand: (model.inner_width, WIDTH),
-        names.contract: (WIDTH, model.inner_width),
-    }
+    is_distilled = kind == "distilbert"
+    stack, names = ("transformer", _DISTILBERT_LAYER) if is_distilled else ("encoder", _BERT_LAYER)
     modules: dict[str, tuple[int, ...]] = {f"{prefix}embeddings.LayerNorm": (WIDTH,)}
-    for index in range(model.layers):
-        modules |= {f"{prefix}{names.layer}.{index}.{n}": shape for n, shape in in_a_layer.items()}
+    for index in range(2):
+        for name, shape in zip(names, _LAYER_SHAPES, strict=True):
+            modules[f"{prefix}{stack}.layer.{index}.{name}"] = shape
     if variant.task != "embed":
-        modules[prefix * (model.kind == "bert") + names.pooler] = square
-        modules[names.classifier] = (len(variant.labels), WIDTH)
+        pooler, classifier = _CLASSIFIERS[kind]
+        modules |= {pooler: (WIDTH, WIDTH), classifier: (len(variant.labels), WIDTH)}
     for name, shape in modules.items():
         yield f"{name}.weight", shape
         yield f"{name}.bias", shape[:1]

@@ -1,20 +1,23 @@
-"""Hugging Face folders: BERT-like safetensors, or an ONNX export with its tokenizer."""
+"""Hugging Face folders: an encoder's safetensors, or an ONNX export with its tokenizer."""
 
 from pathlib import Path
 
 from targets import onnx
-from targets.checkpoint import layout
+from targets.checkpoint.files import MODULE_FOLDER
+from targets.checkpoint.layout import awaited, fetch_needed, folder_of, main_file
 from targets.executor import Executor, LoadOptions
+
+__all__ = ["awaited", "describe", "fetch_needed", "folder_of", "load", "recognise"]
 
 _WEIGHT_SUFFIXES = (".safetensors", ".json", ".onnx", ".bin", ".h5", ".msgpack")
 
 
 def recognise(path: Path, head: bytes) -> bool:
     """Goes by names, as transformers does: the files find each other by them."""
-    if path.suffix not in _WEIGHT_SUFFIXES or layout.MODULE_FOLDER.fullmatch(path.parent.name):
+    if path.suffix not in _WEIGHT_SUFFIXES or MODULE_FOLDER.fullmatch(path.parent.name):
         return False
     try:
-        return path == layout.main_file(layout.folder_of(path))
+        return path == main_file(folder_of(path))
     except OSError:
         return False
 
@@ -25,19 +28,16 @@ def load(path: Path, options: LoadOptions) -> Executor:
 
         return load_text_model(path, options) or onnx.load(path, options)
 
-    from targets.checkpoint.executors import executor_for
+    from targets.checkpoint.encoder import Checkpoint
     from targets.checkpoint.serving import start_encoder
-    from targets.checkpoint.source import Checkpoint
 
-    checkpoint = Checkpoint.read(path, options.labels)
-    running = start_encoder(checkpoint, options)
-    return executor_for(checkpoint.tokenizer, checkpoint.sentence, running, checkpoint.finish)
+    return start_encoder(Checkpoint(path, options.labels), options)
 
 
 def describe(path: Path) -> dict[str, object]:
     if path.suffix == ".onnx":
         return onnx.describe(path)
 
-    from targets.checkpoint.source import Checkpoint
+    from targets.checkpoint.encoder import Checkpoint
 
-    return Checkpoint.read(path).describe()
+    return Checkpoint(path).describe()

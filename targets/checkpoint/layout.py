@@ -1,43 +1,94 @@
-"""Which files make up a Hugging Face folder. Imports nothing heavy."""
+"""Which weights serve, of those in a folder or a repository, and which files go with them."""
 
-import json
-import os
-import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from fnmatch import fnmatch
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
-from targets.checkpoint.setting_types import checked
-from targets.errors import IncompleteModel, InvalidModel
-
-MODEL_TYPES = ("bert", "distilbert", "roberta", "xlm-roberta")
-CONFIG, MODULES, ENCODER_SETTINGS = "config.json", "modules.json", "sentence_bert_config.json"
-SETTINGS = (
-    CONFIG,
-    MODULES,
-    ENCODER_SETTINGS,
-    "added_tokens.json",
-    "config_sentence_transformers.json",
-    "special_tokens_map.json",
-    "tokenizer_config.json",
-)
-SHARD_INDEX = "model.safetensors.index.json"
-TOKENIZERS = (("tokenizer.json",), ("vocab.txt",), ("vocab.json", "merges.txt"))
-"""Best first. Any one group is a whole tokenizer."""
+from targets.checkpoint import files
+from targets.checkpoint.architectures import ARCHITECTURES, read_architecture
+from targets.checkpoint.files import CONFIG, ENCODER_SETTINGS, MODULES, SHARD_INDEX, Settings
+from targets.errors import InvalidModel
 
 # Each best first. A folder often holds the same weights in several of these forms.
 SAFETENSORS = ("model.safetensors", SHARD_INDEX, "*.safetensors")
 ONNX = ("model.onnx", "onnx/model.onnx", "*.onnx", "onnx/*.onnx")
 UNREAD = ("pytorch_model*.bin", "pytorch_model.bin.index.json", "tf_model.h5", "flax_model.msgpack")
 
-MODULE_FOLDER = re.compile(r"\d+_(Pooling|Dense|Normalize)")
-"""As sentence-transformers names them."""
-
 _ADAPTER = "adapter_model.safetensors"
+_OPTIONAL_SETTINGS = (
+    MODULES,
+    ENCODER_SETTINGS,
+    files.SENTENCE_SETTINGS,
+    "added_tokens.json",
+    "special_tokens_map.json",
+    "tokenizer_config.json",
+)
 _NEVER_A_MODEL = ("", ".json", ".txt", ".md", ".model")
-_LFS_POINTER = re.compile(rb"version https://git-lfs.*?(?:size (\d+)|$)", re.DOTALL)
+
+
+def main_file(folder: Path) -> Path | None:
+    """The weights that would serve, if this is a checkpoint's folder."""
+    names = files.names_in(folder)
+    # With such a config the tokenizer is on its way. Without any sign, it is any other ONNX file.
+    if not (_safetensors(names) or files.tokenizer_files(names) or _is_config(folder / CONFIG)):
+        names = {name for name in names if not name.endswith(".onnx")}
+    name = _choose_weights(names, folder / CONFIG)
+    return folder / name if name else None
+
+
+def fetch_needed(names: Collection[str], fetch: Callable[[str], Path]) -> None:
+    """Fetch what serves, of a Hugging Face repository's files. Raises InvalidModel.
+
+    Small files come first, so that a model that cannot serve costs no large download.
+    """
+    names = set(filter(files.is_inside, names))
+    if MODULES not in names:  # Then sentence-transformers ignores it, and a delivery would wait.
+        names.discard(ENCODER_SETTINGS)
+    settings = (CONFIG, *_OPTIONAL_SETTINGS, "guide.toml")
+    fetched = {name: fetch(name) for name in settings if name in names}
+    config = Settings.read(fetched[CONFIG]) if CONFIG in fetched else Settings()
+    if not (weights := _choose_weights(names, fetched.get(CONFIG))):
+        raise InvalidModel(
+            "it has no safetensors or ONNX weights. Download the model's file, and add that."
+        )
+    if not weights.endswith(".onnx"):
+        _refuse_unread(weights)
+        read_architecture(config)
+
+    wanted = list(files.tokenizer_files(names))
+    for _, folder in files.modules(fetched[MODULES]) if MODULES in fetched else ():
+        parts = (f"{folder}/{CONFIG}", f"{folder}/model.safetensors")
+        wanted += [name for name in parts if name in names]
+    for name in wanted:
+        fetch(name)
+
+    main = fetch(weights)
+    if weights == SHARD_INDEX:
+        rest = [name for name in files.shard_names(main) if name in names]
+    else:  # Where exporters put external data: model.onnx_data, model.onnx.data.
+        rest = sorted(n for n in names if n.startswith((f"{weights}_data", f"{weights}.data")))
+    for name in rest:
+        fetch(name)
+
+
+def _choose_weights(names: Collection[str], config: Path | None) -> str | None:
+    """Safetensors, unless only their export can run. A config may be on its way, or None."""
+    safetensors, export = _safetensors(names), first_match(names, ONNX)
+    if safetensors and export:
+        return safetensors if config and _may_run(config) else export
+    return safetensors or export or first_match(names, (*UNREAD, _ADAPTER))
+
+
+def _may_run(config: Path) -> bool:
+    try:
+        return not config.is_file() or bool(read_architecture(Settings.read(config)))
+    except InvalidModel:
+        return False
+
+
+def _safetensors(names: Collection[str]) -> str | None:
+    return first_match(set(names) - {_ADAPTER}, SAFETENSORS)
 
 
 def first_match(names: Collection[str], patterns: Collection[str]) -> str | None:
@@ -49,56 +100,40 @@ def first_match(names: Collection[str], patterns: Collection[str]) -> str | None
     return None
 
 
-def tokenizer_files(names: Collection[str]) -> tuple[str, ...]:
-    return next((group for group in TOKENIZERS if all(name in names for name in group)), ())
-
-
 def folder_of(weights: Path) -> Path:
     """Where the config and the tokenizer lie. ONNX exports are often one folder further down."""
     folder = weights.parent
-    is_nested = folder.name == "onnx" and not tokenizer_files(names_in(folder))
+    if folder.name != "onnx":
+        return folder
+    # Copies of the tokenizer often lie beside an export, but its pooling is with the original.
+    has_original = _safetensors(files.names_in(folder.parent))
+    is_nested = has_original or not files.tokenizer_files(files.names_in(folder))
     return folder.parent if is_nested else folder
 
 
-def names_in(folder: Path) -> set[str]:
-    paths = [*folder.glob("*"), *folder.glob("onnx/*")]
-    return {
-        path.relative_to(folder).as_posix()
-        for path in paths
-        if path.is_file() and not path.name.startswith(".")
-    }
+def awaited(paths: Collection[Path]) -> str | None:
+    """In a folder that has no weights, any file of a checkpoint shows that they are to come."""
+    signs = list(filter(_is_config, paths))
+    in_modules = [path for path in paths if files.MODULE_FOLDER.fullmatch(path.parent.name)]
+    # Other formats have vocabularies too, and this may be a damaged one.
+    if all(path.suffix in _NEVER_A_MODEL for path in paths if path not in in_modules):
+        names = {*_OPTIONAL_SETTINGS, *chain(*files.TOKENIZERS)}
+        signs += [path for path in paths if path.name in names] + in_modules
+    return f"model.safetensors or model.onnx, to go with {signs[0].name}" if signs else None
 
 
-def main_file(folder: Path) -> Path | None:
-    """The weights that would serve, if this is a checkpoint's folder."""
-    names = names_in(folder)
-    name = first_match(names - {_ADAPTER}, SAFETENSORS)
-    # With such a config the tokenizer is on its way. Without either, it is any other ONNX file.
-    if name is None and (tokenizer_files(names) or is_config(folder / CONFIG)):
-        name = first_match(names, ONNX)
-    name = name or first_match(names, (*UNREAD, _ADAPTER))
-    return folder / name if name else None
-
-
-def early_part(paths: Collection[Path]) -> Path | None:
-    """In a folder that has no weights, a file which shows that a checkpoint's are on their way."""
-    if config := next(filter(is_config, paths), None):
-        return config
-    in_modules = [path for path in paths if MODULE_FOLDER.fullmatch(path.parent.name)]
-    if any(path.suffix not in _NEVER_A_MODEL for path in paths if path not in in_modules):
-        return None  # Other formats have vocabularies too, and this may be a damaged one.
-    names = {*SETTINGS, *chain(*TOKENIZERS)} - {CONFIG}
-    return next(chain((path for path in paths if path.name in names), in_modules), None)
+def _is_config(path: Path) -> bool:
+    """Whether this is the config.json of a supported encoder."""
+    try:
+        return path.name == CONFIG and Settings.optional(path).text("model_type") in ARCHITECTURES
+    except InvalidModel:
+        return False
 
 
 def refuse_unfit(weights: Path) -> None:
     """Weights under a name of their own serve only if they are whole, and the only ones."""
-    if weights.name == _ADAPTER:
-        raise InvalidModel(
-            "it is a PEFT adapter, not a whole model. Load it with peft, and call "
-            "`merge_and_unload` and then `save_pretrained`."
-        )
-    if weights.stem == "model" or weights.name == SHARD_INDEX or is_shard(weights):
+    _refuse_unread(weights.name)
+    if weights.stem == "model" or weights.name == SHARD_INDEX or files.is_shard(weights):
         return
     rivals = sorted(path.name for path in weights.parent.glob(f"[!.]*{weights.suffix}"))
     if weights.suffix in (".safetensors", ".onnx") and len(rivals) > 1:
@@ -108,81 +143,17 @@ def refuse_unfit(weights: Path) -> None:
         )
 
 
-def is_shard(weights: Path) -> bool:
-    return bool(re.search(r"-\d+-of-\d+\.safetensors$", weights.name))
-
-
-def why_unread(name: str) -> str:
-    is_pickle = name.startswith("pytorch_model")
-    cause = "are pickled, which can run code" if is_pickle else "are in another framework's format"
-    return (
-        f"its weights {cause}, so they are never loaded. To convert a model that you trust, load "
-        "it with transformers' `from_pretrained` and call `save_pretrained`, which writes "
-        "model.safetensors."
-    )
-
-
-def require(path: Path, whose: str = "the checkpoint needs") -> Path:
-    """The path, if the real file is there."""
-    if not path.is_file():
-        raise IncompleteModel(f"waiting for {path.name}, which {whose}.")
-    with path.open("rb") as file:
-        pointer = _LFS_POINTER.match(file.read(256))
-    if pointer:
-        size = f" {int(pointer[1]) / 1e6:,.0f} MB" if pointer[1] else ""
+def _refuse_unread(name: str) -> None:
+    if name == _ADAPTER:
         raise InvalidModel(
-            f"{path.name} is a Git LFS pointer ({path.stat().st_size} bytes), not the{size} file. "
-            "Run `git lfs pull` and copy it again."
+            "it is a PEFT adapter, not a whole model. Load it with peft, and call "
+            "`merge_and_unload` and then `save_pretrained`."
         )
-    return path
-
-
-def listed(folder: Path, name: str, lister: str) -> Path:
-    """A file that another one names. It may not lie outside the folder."""
-    if not is_inside(name):
-        raise InvalidModel(f"{lister} lists {name}, which is outside the folder. Correct it.")
-    if not os.path.isfile(folder / name):
-        raise IncompleteModel(f"waiting for {name}, which {lister} lists.")
-    return require(folder / name)
-
-
-def is_inside(name: str) -> bool:
-    return not Path(name).is_absolute() and ".." not in Path(name).parts
-
-
-def read_json(path: Path, kind: type = dict) -> Any:
-    try:
-        value = json.loads(require(path).read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise InvalidModel(f"{path.name} is not valid JSON ({error}). Copy it again.") from None
-    if not isinstance(value, kind):
-        raise InvalidModel(f"{path.name} does not hold a JSON {kind.__name__}. Copy it again.")
-    return checked(path.name, value) if isinstance(value, dict) else value
-
-
-def read_optional(path: Path) -> dict[str, Any]:
-    return dict(read_json(path)) if path.is_file() else {}
-
-
-def shard_names(index: Path) -> list[str]:
-    shards = read_json(index).get("weight_map")
-    if not isinstance(shards, dict) or not all(isinstance(name, str) for name in shards.values()):
-        raise InvalidModel(f"{index.name} has no weight_map. Copy it again.")
-    return sorted(set(shards.values()))
-
-
-def modules(path: Path) -> list[tuple[str, str]]:
-    """The class and folder of each step in modules.json. Others' classes keep their full name."""
-    try:
-        steps = [(str(each["type"]), str(each["path"])) for each in read_json(path, list)]
-    except (KeyError, TypeError):
-        raise InvalidModel(f"{path.name} lacks a module's type or path. Copy it again.") from None
-    return [(re.sub(r"^sentence_transformers\.(.*\.)?", "", kind), at) for kind, at in steps]
-
-
-def is_config(path: Path) -> bool:
-    """Whether this is the config.json of a supported encoder."""
-    try:
-        return path.name == CONFIG and read_optional(path).get("model_type") in MODEL_TYPES
-    except InvalidModel:
-        return False
+    if first_match([name], UNREAD):
+        is_pickle = name.startswith("pytorch_model")
+        cause = "pickled, which can run code" if is_pickle else "in another framework's format"
+        raise InvalidModel(
+            f"its weights are {cause}, so they are never loaded. To convert a model that you "
+            "trust, load it with transformers' `from_pretrained` and call `save_pretrained`, "
+            "which writes model.safetensors."
+        )

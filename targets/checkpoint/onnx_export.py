@@ -6,12 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from targets.checkpoint import layout
-from targets.checkpoint.architecture import most_tokens
-from targets.checkpoint.executors import Running, executor_for
-from targets.checkpoint.head import Head
-from targets.checkpoint.sentence import Pooling, SentenceSetup, normalise
-from targets.checkpoint.tokenizer import Tokenizer
-from targets.checkpoint.truncation import Tokens
+from targets.checkpoint.files import CONFIG, Settings
+from targets.checkpoint.heads import TransformerExecutor, choose_head
+from targets.checkpoint.text_setup import TextSetup
+from targets.checkpoint.tokenizer import Tokenizer, Tokens
 from targets.checkpoint.weights import Floats
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Executor, LoadOptions
@@ -21,6 +19,7 @@ _INPUTS = {"input_ids", "attention_mask", "token_type_ids"}
 _POOLED = "sentence_embedding"
 _OUTPUTS = ("logits", _POOLED, "last_hidden_state", "token_embeddings")
 """Best first. Failing these, the first output serves."""
+_POSITIONS_START_AFTER_PADDING = ("roberta", "xlm-roberta", "camembert", "mpnet")
 
 
 class OnnxEncoder:
@@ -51,38 +50,30 @@ class OnnxEncoder:
 
 
 def load_text_model(path: Path, options: LoadOptions) -> Executor | None:
-    """None if the graph is not a text classifier, cross-encoder or embedder."""
+    """None if the graph does not take tokens, or no head takes its output."""
     layout.refuse_unfit(path)
-    folder = layout.folder_of(path)
-    config = layout.read_optional(folder / layout.CONFIG)
-    sentence = SentenceSetup.read(folder)
-    session = OnnxSession(layout.require(path), options)
+    session = OnnxSession(path, options)
     if not _takes_tokens(session):
         return None
     encoder = OnnxEncoder(session)
-    longest = min(most_tokens(config), encoder.fixed_length or most_tokens(config))
-    tokenizer = Tokenizer(folder, longest, sentence.length)
-    sample = _try_out(encoder, tokenizer)
-
-    notes = []
-    finish: Head | Pooling
-    if sample.ndim == 1 and encoder.output != "pooler_output":
-        finish = Head.read(config, sentence.settings, len(sample), options.labels)
-    elif sample.ndim != 2 or encoder.output.endswith("logits"):  # Scores for each token.
+    folder = layout.folder_of(path)
+    config = Settings.optional(folder / CONFIG)
+    longest = _most_tokens(config)
+    setup = TextSetup(folder, config, min(longest, encoder.fixed_length or longest), options.labels)
+    sample = _try_out(encoder, setup.tokenizer)
+    if not (head := choose_head(lambda kind: kind.for_export(setup, encoder.output, sample))):
         return None
-    elif encoder.output == _POOLED:
-        finish = Pooling(("cls",))
-    elif sentence.pooling:
-        finish = sentence.pooling
-    else:
-        finish = Pooling(steps=(normalise,))
-        notes.append("There is no modules.json, so embeddings are the tokens' mean, normalised.")
-    if options.precision != "exact":
-        notes.append(
-            f"Precision {options.precision} needs safetensors; the export serves as it is."
-        )
-    running = Running(encoder, session.num_threads, "none", notes)
-    return executor_for(tokenizer, sentence, running, finish)
+    note = f"Precision {options.precision} needs safetensors; the export serves as it is."
+    notes = [] if options.precision == "exact" else [note]
+    return TransformerExecutor(head, encoder, session.num_threads, "none", notes)
+
+
+def _most_tokens(config: Settings) -> int:
+    """How long a text the position table has room for, in an export of any architecture."""
+    positions = config.size("max_position_embeddings", 512)
+    if config.text("model_type") in _POSITIONS_START_AFTER_PADDING:
+        return positions - config.token("pad_token_id", 1) - 1
+    return positions
 
 
 def _takes_tokens(session: OnnxSession) -> bool:

@@ -2,42 +2,80 @@
 
 import io
 import json
-from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import BinaryIO
 
-from targets.checkpoint import probes
-from targets.checkpoint.emitter import Emitter
-from targets.checkpoint.executors import Running
-from targets.checkpoint.packed_encoder import PackedEncoder
-from targets.checkpoint.source import Checkpoint
+import numpy as np
+
+from targets import agreement
+from targets.checkpoint.architectures.base import Inputs
+from targets.checkpoint.encoder import Checkpoint, PackedEncoder
+from targets.checkpoint.heads import Head, TransformerExecutor
 from targets.checkpoint.weights import Floats
-from targets.executor import LoadOptions
+from targets.executor import Executor, LoadOptions
 from targets.prepared import prepare_once
 from targets.runtimes.litert import RUNTIME_VERSION, Kernels
 from targets.runtimes.litert.select_kernels import select_kernels
 from targets.runtimes.litert.session import LiteRtSession, recording
 
+_Started = tuple[PackedEncoder, Kernels, list[str]]
+
 _FLOAT_GRAPH, _INT8_GRAPH, _VERDICT = "encoder.tflite", "encoder.onnx", "verdict.json"
 # Longer runs read the weights less often, but attention costs the square of a run's length.
 _TOKENS_PER_RUN = 192
+# Real sentences: on random tokens a trained model is undecided, and any rounding tips it.
+_PROBES = (
+    "Thanks!",
+    "The train leaves from platform four at half past nine.",
+    "What a wonderful evening: the food, the music and the company were all perfect.",
+    "The battery died after two days, and nobody answered my emails.",
+    "How long does it take to boil an egg?",
+    "A soft egg needs about six minutes in boiling water, and a hard one ten.",
+    "Shares fell by 3.2% on Tuesday after the company cut its forecast for the year.",
+    "Click here now to claim your FREE prize!!!",
+    "I can't log in, and the link to reset my password never arrives.",
+    "She scored twice in the second half, and her team won the cup.",
+    "Plants use sunlight to turn water and carbon dioxide into sugar.",
+    "A dull, clumsy film that wastes a fine cast.",
+    "Could we move tomorrow's meeting to Thursday afternoon?",
+    "The new release fixes a crash when opening large files.",
+    "I love this little camera, and I take it everywhere.",
+    "Heavy rain is expected in the north, with floods likely near the coast.",
+    "Take one tablet twice a day, with food.",
+    "The court will hear the appeal in March.",
+    "Ce café est très agréable, et le service est rapide.",
+    "Die Lieferung kam zu spät, und das Paket war beschädigt.",
+    "¿Dónde está la estación más cercana?",
+    "今天天气很好，我们去公园吧。",
+    "best day ever 🎉🎉",
+    "We booked the hotel for its view of the harbour, but our room faced a wall. The heating was "
+    "broken, the lift was out of order, and breakfast had run out by eight. When we asked to move, "
+    "the manager told us that the hotel was full, although we hardly saw another guest all week.",
+)
 
 
-def start_encoder(checkpoint: Checkpoint, options: LoadOptions) -> Running:
-    if options.precision != "int8":
-        return _start_float(checkpoint, options)
-    exact = replace(options, precision="exact")
-    if options.prepared_folder is None:
-        graph, note = None, "Precision int8 is not tried in this load, so exact serves."
-    else:
-        graph, note = _prepare_int8(checkpoint, options.prepared_folder, exact)
-    running = _start_int8(checkpoint, graph, options) if graph else _start_float(checkpoint, exact)
-    return replace(running, notes=[note, *running.notes])
+def start_encoder(checkpoint: Checkpoint, options: LoadOptions) -> Executor:
+    notes = []
+    if options.precision == "int8":
+        options = replace(options, precision="exact")
+        graph, note = _prepare_int8(checkpoint, options)
+        notes.append(note)
+        if graph:
+            encoder, num_threads = _start_int8(checkpoint, graph, options)
+            return TransformerExecutor(checkpoint.head, encoder, num_threads, "none", notes)
+    encoder, kernels, more = _start_float(checkpoint, options)
+    threads, delegate = kernels.num_threads, kernels.delegate
+    return TransformerExecutor(checkpoint.head, encoder, threads, delegate, notes + more)
 
 
-def _start_float(checkpoint: Checkpoint, options: LoadOptions) -> Running:
+def _start_float(checkpoint: Checkpoint, options: LoadOptions) -> _Started:
+    if (root := options.prepared_folder) is None:
+        in_memory = io.BytesIO()
+        _emit_float(checkpoint, in_memory)
+        return _start_tflite(checkpoint, in_memory.getvalue(), options)
     is_new = False
 
     def build(folder: Path) -> None:
@@ -46,14 +84,10 @@ def _start_float(checkpoint: Checkpoint, options: LoadOptions) -> Running:
         with (folder / _FLOAT_GRAPH).open("wb") as file:
             _emit_float(checkpoint, file)
 
-    if root := options.prepared_folder:
-        folder = prepare_once(root, "encoder", {"litert": RUNTIME_VERSION}, build)
-        if is_new:
-            _remember_plain_answers(checkpoint, folder / _FLOAT_GRAPH, root)
-        return _start_tflite(checkpoint, folder / _FLOAT_GRAPH, options)
-    in_memory = io.BytesIO()
-    _emit_float(checkpoint, in_memory)
-    return _start_tflite(checkpoint, in_memory.getvalue(), options)
+    graph = prepare_once(root, "encoder", {"litert": RUNTIME_VERSION}, build) / _FLOAT_GRAPH
+    if is_new:
+        _remember_plain_answers(checkpoint, graph, root)
+    return _start_tflite(checkpoint, graph, options)
 
 
 def _remember_plain_answers(checkpoint: Checkpoint, graph: Path, root: Path) -> None:
@@ -67,48 +101,43 @@ def _remember_plain_answers(checkpoint: Checkpoint, graph: Path, root: Path) -> 
 
 def _emit_float(checkpoint: Checkpoint, file: BinaryIO) -> None:
     # The builders are slow to import, and a prepared load needs neither.
-    from targets.checkpoint.tflite_builder import StreamingBuilder
+    from targets.checkpoint.float_builder import StreamingBuilder
 
     build = StreamingBuilder(file)
-    build.finish(Emitter(build, checkpoint).packed_encoder())
+    build.write(checkpoint.emit(build))
 
 
-def _start_tflite(checkpoint: Checkpoint, graph: Path | bytes, options: LoadOptions) -> Running:
+def _start_tflite(checkpoint: Checkpoint, graph: Path | bytes, options: LoadOptions) -> _Started:
     def try_out(kernels: Kernels) -> PackedEncoder:
         session = LiteRtSession(graph, kernels)
 
-        def run(inputs: Sequence[Floats]) -> Floats:
-            session.run(inputs)
+        def run(inputs: Inputs) -> Floats:
+            session.run([inputs[spec.name] for spec in session.inputs])
             return session.read(session.outputs[0])
 
         encoder = PackedEncoder(checkpoint, run, _TOKENS_PER_RUN)
-        encoder([checkpoint.tokenizer.encode(text) for text in ("yes", "not yet")])
+        encoder([checkpoint.setup.tokenizer.encode(text) for text in ("yes", "not yet")])
         return encoder
 
     size = graph.stat().st_size if isinstance(graph, Path) else len(graph)
-    encoder, kernels, notes = select_kernels(
-        try_out, size, options, lambda encoder: probes.answers(checkpoint, encoder)
-    )
-    return Running(encoder, kernels.num_threads, kernels.delegate, notes)
+    return select_kernels(try_out, size, options, partial(checkpoint.head.probe, texts=_PROBES))
 
 
-def _prepare_int8(
-    checkpoint: Checkpoint, root: Path, options: LoadOptions
-) -> tuple[Path | None, str]:
+def _prepare_int8(checkpoint: Checkpoint, options: LoadOptions) -> tuple[Path | None, str]:
     """The graph, if it agrees with the exact one on this machine, and a note for status."""
+    if (root := options.prepared_folder) is None:
+        return None, "Precision int8 is not tried in this load, so exact serves."
 
     def build(folder: Path) -> None:
         from targets.checkpoint.int8_builder import Int8Builder
 
         # XNNPACK would hold a second, packed copy of the weights.
         plain = replace(options, prepared_folder=None, delegate="none")
-        exact = probes.answers(checkpoint, _start_float(checkpoint, plain).network)
-        graph = folder / _INT8_GRAPH
-        with graph.open("wb") as file:
-            builder = Int8Builder(file)
-            builder.finish(Emitter(builder, checkpoint).packed_encoder())
-        reduced = probes.answers(checkpoint, _start_int8(checkpoint, graph, options).network)
-        agrees, finding = probes.judge(checkpoint, exact, reduced)
+        exact = checkpoint.head.probe(_start_float(checkpoint, plain)[0], _PROBES)
+        graph, builder = folder / _INT8_GRAPH, Int8Builder()
+        graph.write_bytes(builder.graph.serialise([checkpoint.emit(builder)]))
+        reduced = checkpoint.head.probe(_start_int8(checkpoint, graph, options)[0], _PROBES)
+        agrees, finding = _judge(checkpoint.head, exact, reduced)
         if not agrees:
             graph.unlink()
         (folder / _VERDICT).write_text(json.dumps(finding))
@@ -120,15 +149,28 @@ def _prepare_int8(
     return None, f"Precision int8 does not serve, so exact does: {finding}."
 
 
-def _start_int8(checkpoint: Checkpoint, graph: Path, options: LoadOptions) -> Running:
+def _judge(head: Head, exact: Floats, reduced: Floats) -> tuple[bool, str]:
+    """Whether a reduced precision may serve, and the finding, with its tolerance."""
+    limit = agreement.REDUCED
+    expected, actual, wording = head.comparable(exact, reduced)
+    error = np.abs(expected - actual).max(axis=1).mean()
+    finding = wording.format(error=f"{error:.2g} on average", tolerance=f"tolerance: {limit.mean}")
+    violation = limit.violation(list(expected), list(actual))
+    if violation and error <= limit.mean:
+        finding += f", but {violation}"
+    return violation is None, f"on {len(_PROBES)} probes, {finding}"
+
+
+def _start_int8(
+    checkpoint: Checkpoint, graph: Path, options: LoadOptions
+) -> tuple[PackedEncoder, int]:
     from targets.runtimes.onnx.session import OnnxSession
 
     session = OnnxSession(graph, options)
-    names = [spec.name for spec in session.inputs]
 
-    def run(inputs: Sequence[Floats]) -> Floats:
-        output: Floats = session.run(dict(zip(names, inputs, strict=True)))[0]
+    def run(inputs: Inputs) -> Floats:
+        output: Floats = session.run({spec.name: inputs[spec.name] for spec in session.inputs})[0]
         return output
 
     # Each text runs alone. Beside others its sums differ in the last bit, and rounding grows that.
-    return Running(PackedEncoder(checkpoint, run, 0), session.num_threads, "none", [])
+    return PackedEncoder(checkpoint, run, 0), session.num_threads

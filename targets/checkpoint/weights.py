@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,19 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from targets.checkpoint import layout
+from targets.checkpoint import files
 from targets.errors import IncompleteModel, InvalidModel
 
 Floats = NDArray[np.float32]
 
 # numpy has no bfloat16, which is the upper half of a float32.
 _STORAGE = {"F32": "<f4", "F16": "<f2", "BF16": "<u2", "F64": "<f8"}
-_MODEL_PREFIX = re.compile(r"^(bert|distilbert|roberta)\.")
 _OLD_NAMES = {"gamma": "weight", "beta": "bias"}
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredTensor:
     """Where a tensor lies. The library tells no offsets, and reading rows needs them."""
 
     path: Path
@@ -35,43 +33,25 @@ class Stored:
     shape: tuple[int, ...]
 
 
-class Table:
-    """An embedding table that stays in its file. Mapped, a row would bring its neighbours in."""
-
-    def __init__(self, stored: Stored) -> None:
-        self._start = stored.offset
-        self._dtype = np.dtype(_STORAGE[stored.dtype])
-        self._row_bytes = stored.shape[1] * self._dtype.itemsize
-        self._file = os.open(stored.path, os.O_RDONLY)
-        weakref.finalize(self, os.close, self._file)
-
-    def __getitem__(self, indices: NDArray[np.intp]) -> Floats:
-        size = self._row_bytes
-        rows = [os.pread(self._file, size, self._start + size * i) for i in indices.tolist()]
-        return _as_float32(
-            np.frombuffer(bytearray().join(rows), self._dtype).reshape(len(rows), -1)
-        )
-
-
 class Weights:
-    """A checkpoint's tensors, named as in a bare encoder: without `bert.` and the like."""
-
     def __init__(self, main_file: Path) -> None:
-        self.tensors = {
-            _plain_name(name): stored
-            for shard in _shards(main_file)
-            for name, stored in _index(shard)
-        }
+        shards = _shards(main_file)
+        self.tensors = {_modern(name): stored for shard in shards for name, stored in _index(shard)}
+        self._files = {shard: os.open(shard, os.O_RDONLY) for shard in shards}
+        for file in self._files.values():
+            weakref.finalize(self, os.close, file)
 
-    def __contains__(self, name: str) -> bool:
-        return name in self.tensors
+    def remove_prefixes(self, prefixes: tuple[str, ...]) -> None:
+        """Name the tensors as in a bare encoder: without `bert.` and the like."""
+        for name in [name for name in self.tensors if name.startswith(prefixes)]:
+            self.tensors[name.partition(".")[2]] = self.tensors.pop(name)
 
     @property
     def count(self) -> int:
-        return sum(map(self.length, self.tensors))
+        return sum(math.prod(stored.shape) for stored in self.tensors.values())
 
-    def length(self, name: str) -> int:
-        return math.prod(self._stored(name).shape)
+    def rows(self, name: str) -> int:
+        return math.prod(self._stored(name).shape[:1])
 
     def read(self, name: str, *shape: int) -> Floats:
         """A copy, read and not mapped, so that it leaves memory when it is dropped."""
@@ -81,10 +61,15 @@ class Weights:
         )
         return _as_float32(values).reshape(shape)
 
-    def table(self, name: str, *shape: int) -> Table:
-        return Table(self._find(name, *shape))
+    def look_up(self, name: str, rows: int, width: int, indices: NDArray[np.intp]) -> Floats:
+        """Rows of a table, which stays in its file. Mapped, a row would bring its neighbours in."""
+        stored = self._find(name, rows, width)
+        file, dtype = self._files[stored.path], np.dtype(_STORAGE[stored.dtype])
+        size = width * dtype.itemsize
+        parts = [os.pread(file, size, stored.offset + size * row) for row in indices.tolist()]
+        return _as_float32(np.frombuffer(bytearray().join(parts), dtype).reshape(-1, width))
 
-    def _find(self, name: str, *shape: int) -> Stored:
+    def _find(self, name: str, *shape: int) -> StoredTensor:
         stored = self._stored(name)
         if stored.shape != shape:
             raise InvalidModel(
@@ -98,7 +83,7 @@ class Weights:
             )
         return stored
 
-    def _stored(self, name: str) -> Stored:
+    def _stored(self, name: str) -> StoredTensor:
         if name not in self.tensors:
             raise InvalidModel(
                 f"it has no tensor {name}, which config.json implies. "
@@ -108,15 +93,15 @@ class Weights:
 
 
 def _shards(main_file: Path) -> list[Path]:
-    if main_file.name == layout.SHARD_INDEX:
-        names = layout.shard_names(main_file)
-        return [layout.listed(main_file.parent, name, main_file.name) for name in names]
-    if layout.is_shard(main_file):
-        raise IncompleteModel(f"waiting for {layout.SHARD_INDEX}, which lists the shards.")
-    return [layout.require(main_file)]
+    if main_file.name == files.SHARD_INDEX:
+        names = files.shard_names(main_file)
+        return [files.listed(main_file.parent, name, main_file.name) for name in names]
+    if files.is_shard(main_file):
+        raise IncompleteModel(f"waiting for {files.SHARD_INDEX}, which lists the shards.")
+    return [main_file]
 
 
-def _index(path: Path) -> Iterator[tuple[str, Stored]]:
+def _index(path: Path) -> Iterator[tuple[str, StoredTensor]]:
     try:
         safe_open(path, "numpy")  # Checks that the header and the data fit each other exactly.
     except SafetensorError as error:
@@ -129,11 +114,11 @@ def _index(path: Path) -> Iterator[tuple[str, Stored]]:
     for name, entry in header.items():
         if name != "__metadata__":
             offset = start + entry["data_offsets"][0]
-            yield name, Stored(path, offset, entry["dtype"], tuple(entry["shape"]))
+            yield name, StoredTensor(path, offset, entry["dtype"], tuple(entry["shape"]))
 
 
-def _plain_name(name: str) -> str:
-    module, _, parameter = _MODEL_PREFIX.sub("", name).rpartition(".")
+def _modern(name: str) -> str:
+    module, _, parameter = name.rpartition(".")
     return f"{module}.{_OLD_NAMES.get(parameter, parameter)}"
 
 

@@ -13,8 +13,9 @@ import psutil
 import pytest
 
 from guide import ModelFileNotValid, UnsupportedTask
-from guide._hub import HubModel, fetch_needed
+from guide._hub import HubModel
 from targets.errors import InvalidModel
+from targets.families import fetch_needed
 from tests.support.checkpoints import edit_json, write_onnx_export
 from tests.support.prerequisites import require
 from tools.offline import offline_prefix

@@ -16,10 +16,10 @@ from tools.tiny_checkpoints import VARIANTS, WORD_PIECES, write_checkpoint, writ
 def answers(executor, task):
     """In the form in which they are recorded."""
     if task == "embed":
-        return executor.embed(TEXTS)
+        return executor.capabilities["embed"](TEXTS)
     if task == "rerank":
-        return np.array([executor.rerank(query, TEXTS) for query in QUERIES])
-    return np.array([result.scores for result in executor.classify(TEXTS)])
+        return np.array([executor.capabilities["rerank"](query, TEXTS) for query in QUERIES])
+    return np.array([result.scores for result in executor.capabilities["classify"](TEXTS)])
 
 
 @contextmanager

@@ -38,7 +38,7 @@ def test_real_model_matches_transformers(tmp_path, name):
 def test_real_onnx_export_matches_the_model_that_it_was_made_from():
     with real_model("Xenova/all-MiniLM-L6-v2") as folder:
         # The export's files do not have the original's limit of 256 tokens.
-        embeddings = load(folder, LoadOptions()).embed(TEXTS[:-1])
+        embeddings = load(folder, LoadOptions()).capabilities["embed"](TEXTS[:-1])
     expected = RECORDED["sentence-transformers/all-MiniLM-L6-v2"][:-1]
     assert_close(embeddings[:, ::EVERY_NTH_DIMENSION], expected)
 
@@ -59,7 +59,7 @@ def test_real_model_in_int8_ranks_as_in_float(tmp_path):
     name = "cross-encoder/ms-marco-MiniLM-L6-v2"
     with real_model(name, RECORDED["revisions"][name]) as folder:
         executor = load(folder, LoadOptions(prepared_folder=tmp_path, precision="int8"))
-        scores = executor.rerank(QUERIES[0], TEXTS)
+        scores = executor.capabilities["rerank"](QUERIES[0], TEXTS)
     assert "int8 serves" in executor.notes[1]
     assert scores.argmax() == np.argmax(RECORDED[name][0])
     assert np.abs(scores - RECORDED[name][0]).mean() < 0.02 * np.abs(scores).max()

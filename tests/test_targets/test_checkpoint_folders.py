@@ -10,11 +10,11 @@ from safetensors.numpy import load_file
 
 from guide._worker.tasks import tasks_of
 from targets import checkpoint
-from targets.checkpoint import serving
 from targets.checkpoint.export import export_classifier
 from targets.errors import IncompleteModel, InvalidModel
 from targets.executor import LoadOptions
-from targets.families import identify, load
+from targets.families import fetch_needed, identify, load
+from targets.runtimes.litert.session import recording
 from tests.support.checkpoints import answers, edit_json, write_onnx_export
 from tools import tiny_models
 from tools.record_checkpoints import TEXTS
@@ -30,7 +30,7 @@ def tiny(tmp_path):
 
 
 def scores(executor, texts=ENGLISH):
-    return np.array([result.scores for result in executor.classify(texts)])
+    return np.array([result.scores for result in executor.capabilities["classify"](texts)])
 
 
 def edit_weights(folder, change):
@@ -54,10 +54,12 @@ def test_files_decide_the_task(tiny, name, tasks):
 
 def test_labels_and_truncation_are_reported(tiny):
     folder = tiny()
-    exact_fit, too_long = load(folder, PLAIN).classify(["good " * 46, "good " * 47])
+    exact_fit, too_long = load(folder, PLAIN).capabilities["classify"](["good " * 46, "good " * 47])
     assert exact_fit.labels == ("bad", "fair", "good")
     assert (exact_fit.truncated, too_long.truncated) == (False, True)
-    assert load(folder, LoadOptions(labels="abc")).classify(["a"])[0].labels == tuple("abc")
+    assert load(folder, LoadOptions(labels="abc")).capabilities["classify"](["a"])[
+        0
+    ].labels == tuple("abc")
     assert checkpoint.describe(folder / "model.safetensors")["labels"] == ["bad", "fair", "good"]
 
 
@@ -102,11 +104,6 @@ def test_unfit_config_is_refused_by_name(tiny, changes, cause):
             "outside the folder",
         ),
         ("model.safetensors", b"\xff" * 100, "truncated or damaged"),
-        (
-            "model.safetensors",
-            b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 267832558\n",
-            "LFS pointer.*268 MB.*git lfs pull",
-        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -208,6 +205,42 @@ def test_checkpoint_wins_over_its_copies(tiny, tmp_path):
     assert identify(folder)[0] == folder / "model.safetensors"
 
 
+@pytest.mark.parametrize(
+    ("changes", "serving"),
+    [
+        ({}, "model.safetensors"),
+        ({"model_type": "mpnet"}, "onnx/model.onnx"),
+        ({"hidden_act": "mish"}, "onnx/model.onnx"),
+        ({"auto_map": {"AutoModel": "mine.Mine"}}, "onnx/model.onnx"),
+    ],
+)
+def test_export_serves_where_safetensors_cannot_from_a_folder_as_from_the_hub(
+    tmp_path, changes, serving
+):
+    folder = write_checkpoint(write_onnx_export(tmp_path), VARIANTS["bert"])
+    edit_json(folder / "config.json", **changes)
+    names, fetched = [path.relative_to(folder).as_posix() for path in folder.rglob("*.*")], []
+    fetch_needed(names, lambda name: fetched.append(name) or folder / name)
+
+    assert identify(folder)[0] == folder / serving
+    assert [name for name in fetched if "model." in name] == [serving]
+    assert load(folder, PLAIN).name == "TransformerClassifier"
+
+
+def test_export_does_not_stand_in_for_a_config_that_is_on_its_way(tmp_path):
+    (write_checkpoint(write_onnx_export(tmp_path), VARIANTS["bert"]) / "config.json").unlink()
+    with pytest.raises(IncompleteModel, match=r"^waiting for config\.json"):
+        load(tmp_path, PLAIN)
+
+
+def test_export_with_a_copy_of_the_tokenizer_is_pooled_as_its_original(tmp_path):
+    folder = write_onnx_export(tmp_path, "last_hidden_state")
+    write_checkpoint(folder, VARIANTS["roberta_other_poolings"])
+    edit_json(folder / "config.json", model_type="mpnet")
+    shutil.copy(folder / "vocab.txt", folder / "onnx")
+    assert load(folder, PLAIN).capabilities["embed"](["good"]).shape == (1, 4 * 64)
+
+
 def test_two_checkpoints_side_by_side_are_ambiguous(tiny, tmp_path):
     tiny("bert"), tiny("bert_bare")
     with pytest.raises(InvalidModel, match="holds 2 models"):
@@ -277,14 +310,11 @@ def test_int8_that_disagrees_gives_way_to_exact(tiny, tmp_path):
     assert (scores(guarded) == scores(load(folder, PLAIN))).all()
 
 
-def test_int8_is_proved_without_packing_the_float_weights(tiny, tmp_path, monkeypatch):
+def test_int8_is_proved_without_packing_the_float_weights(tiny, tmp_path):
     """That second copy took a 16-bit checkpoint past three times its size."""
-    delegates, session = [], serving.Session
-    monkeypatch.setattr(
-        serving, "Session", lambda graph, k: delegates.append(k.delegate) or session(graph, k)
-    )
-    load(tiny(), LoadOptions(precision="int8", prepared_folder=tmp_path / "prepared"))
-    assert delegates == ["none"]
+    with recording() as runs:
+        load(tiny(), LoadOptions(precision="int8", prepared_folder=tmp_path / "prepared"))
+    assert {run.session.kernels.delegate for run in runs} == {"none"}
 
 
 def test_int8_never_serves_unproven(tiny):
@@ -311,7 +341,10 @@ def test_onnx_exports_output_decides_the_task(tmp_path, output, tasks):
 def test_onnx_export_of_fixed_length_is_padded_and_cut(tmp_path):
     fixed = load(write_onnx_export(tmp_path / "a", "last_hidden_state", length=8), PLAIN)
     dynamic = load(write_onnx_export(tmp_path / "b", "last_hidden_state"), PLAIN)
-    assert (fixed.embed(["bad", "good " * 9]) == dynamic.embed(["bad", "good " * 6])).all()
+    assert (
+        fixed.capabilities["embed"](["bad", "good " * 9])
+        == dynamic.capabilities["embed"](["bad", "good " * 6])
+    ).all()
 
 
 def test_onnx_export_waits_for_its_tokenizer_only_if_its_config_promises_one(tmp_path):
@@ -333,7 +366,7 @@ def test_onnx_sums_of_bytes_do_not_saturate(tmp_path):
 def test_export_gives_the_checkpoints_scores(tiny, serve, name, tuned):
     folder = tiny(name)
     exported = serve(export_classifier(identify(folder)[0]), tuned)
-    assert exported.classify(["a"])[0].labels == tuple(VARIANTS[name].labels)
+    assert exported.capabilities["classify"](["a"])[0].labels == tuple(VARIANTS[name].labels)
     assert np.abs(scores(exported) - scores(load(folder, PLAIN))).max() < 1e-5
 
 

@@ -68,4 +68,4 @@ def test_a_dense_layer_must_fit_the_pooling_before_it(tmp_path):
     edit_json(tmp_path / "1_Pooling" / CONFIG, pooling_mode=["cls", "max"])
 
     with pytest.raises(InvalidModel, match=r"2_Dense takes \d+ values, but is given"):
-        load(tmp_path, LoadOptions()).embed(["text"])
+        load(tmp_path, LoadOptions()).capabilities["embed"](["text"])

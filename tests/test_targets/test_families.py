@@ -33,7 +33,6 @@ def with_inputs(*shapes, dtype=np.int32):
 REFUSALS = {
     "is empty": b"",
     "not a model in a known format": b"some notes",
-    "Git LFS pointer": b"version https://git-lfs.github.com/spec/v1\n",
     "web page": b"<!DOCTYPE html>",
     "truncated or damaged: its graph": BERT[:100],
     "truncated or damaged: the zip": BERT[:-10],

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from targets import families
-from targets.checkpoint.source import Checkpoint
+from targets.checkpoint.encoder import Checkpoint
 from targets.errors import InvalidModel
 from tools.fuzz.harness import Harness, require_plain, write_files
 from tools.tiny_checkpoints import VARIANTS, write_checkpoint
@@ -38,9 +38,9 @@ def _check(data: bytes, folder: Path) -> None:
                 n: json.dumps(documents[n]).encode() for n in files.keys() & documents.keys()
             }
             write_files(folder, files | changed)
-            checkpoint = Checkpoint.read(families.identify(folder)[0])
+            checkpoint = Checkpoint(families.identify(folder)[0])
             require_plain(checkpoint.describe())
-            checkpoint.tokenizer.encode(checkpoint.sentence.prompt + "text")
+            checkpoint.setup.tokenizer.encode(checkpoint.setup.prompt + "text")
 
 
 def _settings(folder: Path) -> Iterator[bytes]:

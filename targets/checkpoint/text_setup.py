@@ -1,15 +1,15 @@
-"""What sentence-transformers adds to an encoder: pooling, dense layers and normalisation."""
+"""What surrounds an encoder: its tokenizer, and sentence-transformers' prompt and modules."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from targets.checkpoint import layout
-from targets.checkpoint.setting_types import positive_number
+from targets.checkpoint import files
+from targets.checkpoint.files import CONFIG, ENCODER_SETTINGS, MODULES, SENTENCE_SETTINGS, Settings
+from targets.checkpoint.tokenizer import Tokenizer
 from targets.checkpoint.weights import Floats, Weights
 from targets.errors import IncompleteModel, InvalidModel
 
@@ -47,61 +47,51 @@ class Pooling:
         return embedding.astype(np.float32, copy=False)
 
 
-@dataclass(frozen=True)
-class SentenceSetup:
-    """Everything that sentence-transformers' own files say. All of it is optional."""
+class TextSetup:
+    """All that a head needs of a folder, whether its weights are safetensors or an ONNX export."""
 
-    pooling: Pooling | None
-    length: int | None
-    lower_case: bool
-    prompt: str
-    settings: Mapping[str, Any]
+    def __init__(
+        self, folder: Path, config: Settings, most_tokens: int, labels: Sequence[str] | None
+    ) -> None:
+        """`most_tokens` is the encoder's limit. `labels`, from guide.toml, replace the model's."""
+        self.config, self.labels = config, labels
+        self.model_class = next(iter(config.texts("architectures")), "")
+        # In early models the encoder has a folder of its own.
+        root = folder.parent if folder.name == "0_Transformer" else folder
 
-    @classmethod
-    def read(cls, folder: Path) -> "SentenceSetup":
-        root = _root(folder)
-        encoder = layout.read_optional(folder / layout.ENCODER_SETTINGS)
-        settings = layout.read_optional(root / "config_sentence_transformers.json")
-        prompt = settings.get("prompts", {}).get(settings.get("default_prompt_name")) or ""
-        return cls(
-            pooling=_read_modules(root, has_prompt=bool(prompt)),
-            length=encoder.get("max_seq_length"),
-            lower_case=bool(encoder.get("do_lower_case")),
-            prompt=prompt,
-            settings=settings,
-        )
+        self.sentence_settings = sentence = Settings.optional(root / SENTENCE_SETTINGS)
+        name = sentence.text("default_prompt_name")
+        prompts = sentence.checked("prompts", Settings(), "an object of strings", _are_prompts)
+        self.prompt: str = (name and prompts.get(name)) or ""
+        self.pooling = _read_modules(root, has_prompt=bool(self.prompt))
+        self.lacks_modules = (folder / ENCODER_SETTINGS).exists() and not (root / MODULES).exists()
+
+        encoder = Settings.optional(folder / ENCODER_SETTINGS)
+        self._lower_case = encoder.get("do_lower_case")
+        # 0 and 1e30 both stand for no limit of its own.
+        self.tokenizer = Tokenizer(folder, most_tokens, encoder.number("max_seq_length", 0))
+
+    def cased(self, text: str) -> str:
+        return text.lower() if self._lower_case else text
 
 
 def normalise(embedding: Floats) -> Floats:
     return embedding / max(float(np.linalg.norm(embedding)), 1e-12)
 
 
-def wait_for_modules(folder: Path) -> None:
-    """An embedder that served meanwhile would give vectors that fit none of its later ones."""
-    has_sign = (folder / layout.ENCODER_SETTINGS).exists()
-    if has_sign and not (_root(folder) / layout.MODULES).exists():
-        raise IncompleteModel(
-            f"waiting for {layout.MODULES}, which goes with {layout.ENCODER_SETTINGS}. "
-            "If the model has none, delete that file."
-        )
-
-
-def _root(folder: Path) -> Path:
-    """In early models the encoder has a folder of its own."""
-    return folder.parent if folder.name == "0_Transformer" else folder
+def _are_prompts(value: object) -> bool:
+    return isinstance(value, dict) and files.are_texts(list(filter(None, value.values())))
 
 
 def _read_modules(root: Path, *, has_prompt: bool) -> Pooling | None:
-    if not (root / layout.MODULES).exists():
-        if found := sorted(filter(layout.MODULE_FOLDER.fullmatch, os.listdir(root))):
-            raise IncompleteModel(
-                f"waiting for {layout.MODULES}, which says how to use {found[0]}."
-            )
+    if not (root / MODULES).exists():
+        if found := sorted(filter(files.MODULE_FOLDER.fullmatch, os.listdir(root))):
+            raise IncompleteModel(f"waiting for {MODULES}, which says how to use {found[0]}.")
         return None
 
     modes: tuple[str, ...] = ()
     steps: list[Step] = []
-    for kind, path in layout.modules(root / layout.MODULES):
+    for kind, path in files.modules(root / MODULES):
         if kind == "Pooling" and not modes:
             modes = _pooling_modes(_module_config(root, path), has_prompt)
         elif kind == "Dense" and modes:
@@ -110,20 +100,20 @@ def _read_modules(root: Path, *, has_prompt: bool) -> Pooling | None:
             steps.append(normalise)
         elif kind not in ("Transformer", "Dropout"):
             raise InvalidModel(
-                f"{layout.MODULES} lists {kind}, which is not supported there. "
+                f"{MODULES} lists {kind}, which is not supported there. "
                 "Use a model of Transformer and Pooling, then Dense or Normalize."
             )
     return Pooling(modes, tuple(steps)) if modes else None
 
 
-def _module_config(root: Path, path: str) -> dict[str, Any]:
-    return dict(layout.read_json(layout.listed(root, f"{path}/{layout.CONFIG}", layout.MODULES)))
+def _module_config(root: Path, path: str) -> Settings:
+    return Settings.read(files.listed(root, f"{path}/{CONFIG}", MODULES))
 
 
-def _pooling_modes(config: Mapping[str, Any], has_prompt: bool) -> tuple[str, ...]:
+def _pooling_modes(config: Settings, has_prompt: bool) -> tuple[str, ...]:
     flagged = [m for m in _POOLINGS if config.get(f"pooling_mode_{_OLD_POOLING_KEYS.get(m, m)}")]
     chosen = config.get("pooling_mode") or flagged or "mean"
-    modes = (chosen,) if isinstance(chosen, str) else tuple(chosen)
+    modes = (chosen,) if isinstance(chosen, str) else tuple(config.texts("pooling_mode") or flagged)
     if unknown := [mode for mode in modes if mode not in _POOLINGS]:
         raise InvalidModel(f"its pooling is {unknown[0]}. Use one of {', '.join(_POOLINGS)}.")
     if has_prompt and not config.get("include_prompt", True):
@@ -138,14 +128,14 @@ def _dense(root: Path, path: str) -> Step:
     activation = str(config.get("activation_function", "Tanh")).rpartition(".")[2]
     if activation not in _ACTIVATIONS or config.get("use_residual"):
         raise InvalidModel(f"{path} is not a plain layer with Tanh or Identity. Use another model.")
-    names = layout.names_in(root / path)
+    names = files.names_in(root / path)
     if "pytorch_model.bin" in names and "model.safetensors" not in names:
         raise InvalidModel(
             f"{path} has pickled weights, which can run code and are never loaded. "
             "Where you trust the model, load it with sentence-transformers and call `save`."
         )
-    weights = Weights(layout.listed(root, f"{path}/model.safetensors", layout.MODULES))
-    units, width = positive_number(config, "out_features"), positive_number(config, "in_features")
+    weights = Weights(files.listed(root, f"{path}/model.safetensors", MODULES))
+    units, width = config.size("out_features"), config.size("in_features")
     matrix = weights.read("linear.weight", units, width)
     bias = weights.read("linear.bias", units) if config.get("bias", True) else np.float32(0)
 

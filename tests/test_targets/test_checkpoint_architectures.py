@@ -1,0 +1,200 @@
+"""What an architecture may rely on: both builders' operators, and that one file is enough."""
+
+import io
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from targets.checkpoint import architectures
+from targets.checkpoint.architectures.base import ANY
+from targets.checkpoint.float_builder import StreamingBuilder
+from targets.checkpoint.int8_builder import Int8Builder
+from targets.executor import LoadOptions
+from targets.families import load
+from targets.runtimes.litert import Kernels
+from targets.runtimes.litert.session import LiteRtSession
+from targets.runtimes.onnx.session import OnnxSession
+from tests.support.checkpoints import edit_json
+from tools.tiny_checkpoints import (
+    INNER_WIDTH,
+    VARIANTS,
+    WIDTH,
+    WORD_PIECES,
+    write_checkpoint,
+    write_json,
+    write_safetensors,
+)
+
+RANDOM = np.random.default_rng(0)
+X, MATRIX, GAIN, BIAS = (RANDOM.normal(size=s).astype("f4") for s in ((5, 8), (8, 8), 8, 8))
+ROWS = np.array([7, 0, 0, 3, 1], np.int32)
+
+
+def norm(x):
+    return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5)
+
+
+def softmax(x):
+    return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+
+def silu(x):
+    return x / (1 + np.exp(-x))
+
+
+def run(runtime, emit):
+    """The result of `emit(build, x, rows)`, in a graph whose number of tokens is left open."""
+    build = Int8Builder() if runtime == "int8" else StreamingBuilder(file := io.BytesIO())
+    result = emit(build, build.input("x", (ANY, 8)), build.input("rows", (ANY,), np.int32))
+    if runtime == "int8":
+        session = OnnxSession(build.graph.serialise([result]), LoadOptions())
+        return session.run({"x": X, "rows": ROWS})[0]
+    build.write(result)
+    session = LiteRtSession(file.getvalue(), Kernels(runtime))
+    session.run([X, ROWS])
+    return session.read(session.outputs[0])
+
+
+OPERATORS = {
+    "add": (lambda b, x, _: b.add(x, b.constant(BIAS)), X + BIAS),
+    "multiply": (lambda b, x, _: b.multiply(x, x), X * X),
+    "multiply, broadcast": (lambda b, x, _: b.multiply(x, b.constant(GAIN)), X * GAIN),
+    "slice": (lambda b, x, _: b.slice_columns(x, 2, 5), X[:, 2:5]),
+    "slice, by head": (
+        lambda b, x, _: b.slice_columns(b.transpose(b.reshape(x, ANY, 2, 4), 1, 0, 2), 1, 4),
+        X.reshape(-1, 2, 4).transpose(1, 0, 2)[..., 1:],
+    ),
+    "concatenate columns": (
+        lambda b, x, _: b.concatenate([b.slice_columns(x, 6, 8), x], -1),
+        np.hstack([X[:, 6:], X]),
+    ),
+    "concatenate rows": (
+        lambda b, x, _: b.concatenate([x, b.constant(MATRIX)], 0),
+        np.vstack([X, MATRIX]),
+    ),
+    "gather": (lambda b, _, rows: b.gather(b.constant(MATRIX), rows), MATRIX[ROWS]),
+    "gather computed rows": (
+        lambda b, x, rows: b.gather(b.transpose(x, 1, 0), rows),
+        X.T[ROWS],
+    ),
+    "matmul": (lambda b, x, _: b.matmul(x, x, transpose_y=True), X @ X.T),
+    "dense": (lambda b, x, _: b.dense(x, MATRIX, BIAS, exact=True), X @ MATRIX.T + BIAS),
+    "dense, no bias": (lambda b, x, _: b.dense(x, MATRIX, None, exact=True), X @ MATRIX.T),
+    "norm": (lambda b, x, _: b.layer_norm(x, GAIN, BIAS, 1e-5), norm(X) * GAIN + BIAS),
+    "norm, no bias": (lambda b, x, _: b.layer_norm(x, GAIN, None, 1e-5), norm(X) * GAIN),
+}
+ACTIVATIONS = {
+    "gelu": X * (1 + np.vectorize(math.erf)(X / 2**0.5)) / 2,
+    "gelu_tanh": X * (1 + np.tanh((2 / np.pi) ** 0.5 * (X + 0.044715 * X**3))) / 2,
+    "relu": np.maximum(X, 0),
+    "silu": silu(X),
+    "sigmoid": silu(X) / X,
+    "tanh": np.tanh(X),
+    "softmax": softmax(X),
+}
+on_each_runtime = pytest.mark.parametrize("runtime", ["xnnpack", "none", "int8"])
+
+
+@on_each_runtime
+@pytest.mark.parametrize("name", OPERATORS)
+def test_operator_matches_numpy(runtime, name):
+    emit, expected = OPERATORS[name]
+    np.testing.assert_allclose(run(runtime, emit), expected, atol=1e-5)
+
+
+@on_each_runtime
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_activation_matches_numpy(runtime, name):
+    actual = run(runtime, lambda build, x, _: build.activate(x, name))
+    np.testing.assert_allclose(actual, ACTIVATIONS[name], atol=1e-5)
+
+
+@pytest.mark.parametrize("bias", [BIAS, None], ids=["bias", "no bias"])
+def test_int8_rounds_each_token_and_each_output_on_its_own_scale(bias):
+    def rounded(values, largest):
+        scales = np.abs(values).max(axis=1, keepdims=True) / largest
+        return np.rint(values / scales) * scales
+
+    expected = rounded(X, 127) @ rounded(MATRIX, 64).T + (0 if bias is None else bias)
+    actual = run("int8", lambda build, x, _: build.dense(x, MATRIX, bias))
+    np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
+TEXTS = ["the film is good", "bad", "hello and the cafe is bad and the film is good"]
+LAYER_SHAPES = {
+    **dict.fromkeys(["attn_norm", "mlp_norm"], (WIDTH,)),
+    **dict.fromkeys(["gate", "up"], (INNER_WIDTH, WIDTH)),
+    "Wqkv": (3 * WIDTH, WIDTH),
+    "Wo": (WIDTH, WIDTH),
+    "down": (WIDTH, INNER_WIDTH),
+}
+SHAPES = {
+    "embeddings": (len(WORD_PIECES), WIDTH),
+    **{f"layers.{index}.{name}": shape for index in (0, 1) for name, shape in LAYER_SHAPES.items()},
+    "final_norm": (WIDTH,),
+    "classifier": (3, WIDTH),
+}
+WEIGHTS = {name: RANDOM.normal("norm" in name, 0.2, shape) for name, shape in SHAPES.items()}
+
+
+def reference_states(text):
+    x = WEIGHTS["embeddings"][[WORD_PIECES.index(each) for each in f"[CLS] {text} [SEP]".split()]]
+    turns = np.exp(1j * np.outer(np.arange(len(x)), [1, 10_000**-0.5]))
+
+    def rotated(heads):
+        turned = (heads[..., :2] + 1j * heads[..., 2:]) * turns
+        return np.concatenate([turned.real, turned.imag], -1)
+
+    for index in (0, 1):
+        w = {name: WEIGHTS[f"layers.{index}.{name}"].T for name in LAYER_SHAPES}
+        qkv = (norm(x) * w["attn_norm"]) @ w["Wqkv"]
+        q, k, v = qkv.reshape(-1, 3, 4, 4).transpose(1, 2, 0, 3)
+        x = x + np.hstack(softmax(rotated(q) @ rotated(k).mT / 2) @ v) @ w["Wo"]
+        normed = norm(x) * w["mlp_norm"]
+        x = x + (silu(normed @ w["gate"]) * (normed @ w["up"])) @ w["down"]
+    return norm(x) * WEIGHTS["final_norm"]
+
+
+@pytest.fixture
+def serve_rotary(tmp_path, monkeypatch):
+    """As if rotary_encoder.py lay among the architectures, with its line in their table."""
+    folders = [*architectures.__path__, str(Path(__file__).parent)]
+    monkeypatch.setattr(architectures, "__path__", folders)
+    monkeypatch.setitem(architectures.ARCHITECTURES, "rotary", "rotary_encoder:RotaryEncoder")
+
+    def serve(precision, pooling=None):
+        folder = write_checkpoint(tmp_path / "model", VARIANTS["bert"])
+        edit_json(folder / "config.json", model_type="rotary", architectures=None)
+        tensors = {f"model.{name}.weight": values for name, values in WEIGHTS.items()}
+        write_safetensors(folder / "model.safetensors", tensors)
+        if pooling:
+            write_json(folder / "modules.json", [{"type": "Pooling", "path": "1_Pooling"}])
+            write_json(folder / "1_Pooling/config.json", {"pooling_mode": pooling})
+        options = LoadOptions(precision=precision, prepared_folder=tmp_path / "prepared")
+        executor = load(folder, options)
+        assert ("int8 serves" in " ".join(executor.notes)) == (precision == "int8")
+        return executor.capabilities
+
+    return serve
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("exact", 1e-5), ("int8", 0.02)])
+def test_an_architecture_unlike_bert_classifies(serve_rotary, precision, tolerance):
+    scores = [each.scores for each in serve_rotary(precision)["classify"](TEXTS)]
+    means = np.array([reference_states(text).mean(0) for text in TEXTS])
+    np.testing.assert_allclose(scores, softmax(means @ WEIGHTS["classifier"].T), atol=tolerance)
+
+
+TOKENS_POOLED = {"cls": slice(1), "lasttoken": slice(-1, None), "mean": slice(None)}
+
+
+@pytest.mark.parametrize("pooling", TOKENS_POOLED)
+def test_an_architecture_unlike_bert_embeds(serve_rotary, pooling):
+    expected = np.array([reference_states(text)[TOKENS_POOLED[pooling]].mean(0) for text in TEXTS])
+    exact, int8 = (serve_rotary(each, pooling)["embed"](TEXTS) for each in ("exact", "int8"))
+
+    np.testing.assert_allclose(exact, expected, atol=1e-5)
+    lengths = np.linalg.norm(int8, axis=1) * np.linalg.norm(expected, axis=1)
+    assert (1 - (int8 * expected).sum(axis=1) / lengths).max() < 0.02
