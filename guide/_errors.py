@@ -49,3 +49,12 @@ def error_named(name: str, message: str) -> GuideError:
     """An error from its short name. One newer than this release is Unknown."""
     known = {error.__name__: error for error in GuideError.__subclasses__()}
     return known.get(name, Unknown)(message)
+
+
+def describe_fault(error: BaseException) -> str:
+    """A bug's type and stack. Its message is left out, since it may quote an input."""
+    import traceback
+
+    frames = traceback.extract_tb(error.__traceback__)
+    places = (f"{frame.name} ({frame.filename}:{frame.lineno})" for frame in reversed(frames))
+    return f"{type(error).__name__} in {' < '.join(places)}"

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 APP = "optimization-guide"
+BUILT_IN_MODELS = Path(__file__).with_name("_builtin")
+"""They ship in the package, and serve until something else is delivered."""
 
 
 @dataclass(frozen=True, kw_only=True)

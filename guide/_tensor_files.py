@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from guide._errors import EmptyOrInvalidInput
 from guide._model_io import write_model
 from guide._results import RunResult
+from guide._tasks.run import EncodedTensor
 from guide._tensors import encode_array
 from targets.tensors import InputSpec, Tensor
 
@@ -56,9 +57,13 @@ def read_arrays(data: bytes) -> list[Tensor]:
     return tensors
 
 
-def for_worker(tensors: list[Tensor]) -> list[dict[str, Any]]:
-    """As the daemon would pass them on."""
-    return [encode_array(each.array) | {"name": each.name, "lod": each.lod} for each in tensors]
+def for_run(tensors: Sequence[Tensor]) -> list[EncodedTensor]:
+    return [
+        EncodedTensor(
+            **encode_array(each.array), name=each.name, lod=[*map(list, each.lod or ())] or None
+        )
+        for each in tensors
+    ]
 
 
 def read_inputs(

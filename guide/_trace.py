@@ -1,10 +1,13 @@
 """A bounded record of recent work, exported in Chrome's JSON trace format. It holds no inputs."""
 
+import asyncio
 import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
+
+from guide._errors import GuideError
 
 CATEGORY = "optimization_guide"
 
@@ -14,6 +17,13 @@ Event = dict[str, Any]
 def now() -> int:
     """The trace's clock, in microseconds."""
     return time.monotonic_ns() // 1000
+
+
+def status_after(error: BaseException) -> str:
+    """The name of the error that a caller would get."""
+    if isinstance(error, GuideError):
+        return type(error).__name__
+    return "Cancelled" if isinstance(error, asyncio.CancelledError) else "Unknown"
 
 
 class Span(NamedTuple):
@@ -64,16 +74,16 @@ def _wait_events(spans: list[Span]) -> Iterator[Event]:
 
 
 def _execution_events(spans: list[Span]) -> Iterator[Event]:
-    """Batches take turns on a worker, so their spans overlap. Each then gets a lane of its own."""
-    lanes: dict[int, list[int]] = {}  # When each of a worker's lanes is next free.
+    """Batches take turns on a worker, so their spans overlap. Each then gets a track of its own."""
+    tracks: dict[int, list[int]] = {}  # When each of a worker's tracks is next free.
     for span in spans:
         if (pid := span.worker_pid) is None:
             continue
-        if pid not in lanes and pid != os.getpid():
+        if pid not in tracks and pid != os.getpid():
             yield _naming("process_name", pid, pid, f"{span.target} worker")
-        free_at = lanes.setdefault(pid, [])
-        lane = next((i for i, end in enumerate(free_at) if end <= span.start), len(free_at))
-        free_at[lane : lane + 1] = [span.end]
+        free_at = tracks.setdefault(pid, [])
+        track = next((i for i, end in enumerate(free_at) if end <= span.start), len(free_at))
+        free_at[track : track + 1] = [span.end]
         yield {
             "name": f"{span.name}::Execute",
             "cat": CATEGORY,
@@ -81,7 +91,7 @@ def _execution_events(spans: list[Span]) -> Iterator[Event]:
             "ts": span.start,
             "dur": span.end - span.start,
             "pid": pid,
-            "tid": pid + (lane << 22),  # Above every real thread id.
+            "tid": pid + (track << 22),  # Above every real thread id.
             "args": span.args,
         }
 

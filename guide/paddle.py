@@ -19,10 +19,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from guide._errors import EmptyOrInvalidInput
+from guide._local.shared_store import take_files
 from guide._model_io import as_guide_errors
-from guide._paths import Paths
 from targets import tensors
-from targets.paddle.in_process import load_cached
+from targets.errors import InvalidModel
+from targets.executor import LoadOptions
+from targets.paddle.executor import PaddleModelExecutor
+from targets.paddle.formats.reading import files_of, find_program
 
 __all__ = ["LightPredictor", "Tensor"]
 
@@ -69,7 +72,7 @@ class LightPredictor:
             raise ValueError(f"num_threads must be at least 1, not {num_threads}.")
         self._path = os.fspath(path)
         with as_guide_errors(self._path):
-            self._executor = load_cached(Path(path), Paths.find().cache / "paddle", num_threads)
+            self._executor = _load(find_program(Path(path)), num_threads)
         self._inputs = [
             Tensor(f"Input {offset} ({name}) is not set. Call get_input({offset}).from_numpy().")
             for offset, name in enumerate(self.get_input_names())
@@ -103,6 +106,23 @@ class LightPredictor:
         for output, result in zip(self._outputs, results, strict=True):
             output._array = result.array
             output.set_lod(result.lod or [])
+
+
+def _load(program: Path, num_threads: int) -> PaddleModelExecutor:
+    """From a snapshot, beside which the lowered graph is cached, if there is room for them."""
+    try:
+        snapshot = take_files(program.parent, files_of(program))
+        # The bytes of a lone file may have been stored under another name.
+        stored = snapshot.folder / program.name
+        stored = stored if stored.exists() else find_program(snapshot.folder)
+        options = LoadOptions(prepared_folder=snapshot.prepared_folder, num_threads=num_threads)
+        try:
+            return PaddleModelExecutor(stored, options)
+        except InvalidModel:
+            snapshot.discard()
+            raise
+    except OSError:
+        return PaddleModelExecutor(program, LoadOptions(num_threads=num_threads))
 
 
 def _at(offset: int, ends: Sequence[Tensor], kind: str) -> Tensor:

@@ -9,52 +9,50 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from model_cache.checksums import CHECKSUMS, format_sums, sums_in
-from model_cache.delivery import Delivery, look_at
-from model_cache.drop_folder import DropFolder
+from model_cache.delivery import Delivery
+from model_cache.drop_folder import DropFolder, best_first
 from model_cache.durable import publish_folder
 from model_cache.errors import Incomplete, Refused, StillChanging
-from model_cache.intake import Contents, take_in
+from model_cache.intake import SnapshotInfo, take_in
 from model_cache.limits import DeliveryLimits
 
-_WORKSHOP = ".guide-workshop-"
+_SCRATCH = ".guide-workshop-"
 
 
 @contextmanager
 def unpacked(
     delivery: Delivery, limits: DeliveryLimits, parent: Path | None = None
-) -> Iterator[tuple[Path, Contents]]:
+) -> Iterator[tuple[Path, SnapshotInfo]]:
     """The model's files in a temporary folder, checked as the daemon would check them."""
     with tempfile.TemporaryDirectory(prefix="guide-", dir=parent) as scratch:
         folder = Path(scratch, "model")
         try:
-            contents = take_in(delivery, folder, limits)
+            snapshot = take_in(delivery, folder, limits)
         except Incomplete as error:
             raise Refused(f"it is not whole: {error}") from None
         except StillChanging:
             raise Refused("it is still being written. Try again when it is complete.") from None
-        yield folder, contents
+        yield folder, snapshot
 
 
 def deliver(
     drop: DropFolder,
     target: str,
-    source: Path,
+    offered: Delivery,
     limits: DeliveryLimits,
     *,
     least_number: int = 1,
     in_use: Path | None = None,
 ) -> Path:
-    """Copy `source` in under the target's next number, and return where it now is.
+    """Copy a model in under the target's next number, and return where it now is.
 
     If the newest delivery, or the one `in_use`, is already this model, nothing changes.
     """
-    offered = look_at(source, max_files=limits.max_files)
-    with _workshop_in(drop) as scratch:
-        present = [d for d in drop.scan(limits.max_files).get(target, []) if d.files]
-        present.sort(key=lambda delivery: -1 if delivery.number is None else delivery.number)
+    with _scratch_in(drop) as scratch:
+        present = [d for d in best_first(drop.scan(limits.max_files).get(target, [])) if d.files]
         identity = _identity_of(offered, limits, scratch)
-        for delivery in reversed(present):
-            if delivery is present[-1] or delivery.path == in_use:
+        for delivery in present:
+            if delivery is present[0] or delivery.path == in_use:
                 with suppress(Refused):
                     if _identity_of(delivery, limits, scratch) == identity:
                         return delivery.path
@@ -69,7 +67,7 @@ def deliver(
 
 def withdraw(drop: DropFolder, target: str) -> None:
     """Delete all of a target's deliveries, but not what links point to."""
-    with _workshop_in(drop) as scratch:
+    with _scratch_in(drop) as scratch:
         for path in drop.entries().get(target, []):
             if not path.is_symlink() and path.is_dir():
                 path.chmod(0o700)  # Moving a read-only folder is not allowed.
@@ -78,18 +76,18 @@ def withdraw(drop: DropFolder, target: str) -> None:
 
 
 @contextmanager
-def _workshop_in(drop: DropFolder) -> Iterator[Path]:
+def _scratch_in(drop: DropFolder) -> Iterator[Path]:
     """A folder that scans ignore, on the drop folder's own disk."""
     drop.root.mkdir(parents=True, exist_ok=True)
-    for abandoned in drop.root.glob(f"{_WORKSHOP}*"):  # By a daemon that was killed.
+    for abandoned in drop.root.glob(f"{_SCRATCH}*"):  # By a daemon that was killed.
         shutil.rmtree(abandoned, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=_WORKSHOP, dir=drop.root) as scratch:
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=drop.root) as scratch:
         yield Path(scratch)
 
 
 def _identity_of(delivery: Delivery, limits: DeliveryLimits, scratch: Path) -> object:
-    with unpacked(delivery, limits, scratch) as (_, contents):
-        return contents.digest, contents.signers
+    with unpacked(delivery, limits, scratch) as (_, snapshot):
+        return snapshot.digest, snapshot.signers
 
 
 def _sealed_copy(source: Delivery, draft: Path) -> Path:

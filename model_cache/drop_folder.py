@@ -1,10 +1,10 @@
-"""The layout of a drop folder: which deliveries it holds, and for which targets."""
+"""The layout of a drop folder: its targets, their versions, and the order of those."""
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from model_cache.delivery import Delivery, look_at
@@ -32,25 +32,47 @@ class DropFolder:
     def scan(self, max_files: int) -> dict[str, list[Delivery]]:
         """Each target's deliveries. Raises OSError if the root is unreadable."""
         found = {
-            target: [delivery for path in paths for delivery in deliveries_at(path, max_files)]
+            target: [delivery for path in paths for delivery in _deliveries_at(path, max_files)]
             for target, paths in self.entries().items()
         }
         return {target: deliveries for target, deliveries in found.items() if deliveries}
 
 
-def _listing(folder: Path) -> list[Path]:
-    return [folder / name for name in sorted(os.listdir(folder)) if not is_leftover(name)]
+def best_first(deliveries: Iterable[Delivery]) -> list[Delivery]:
+    """The highest number first, and no number last. Those that tie come back with a flaw."""
+    by_number: dict[int, list[Delivery]] = defaultdict(list)
+    for delivery in sorted(deliveries, key=lambda delivery: delivery.path):
+        by_number[-1 if delivery.number is None else delivery.number].append(delivery)
+    return [
+        _unless_tied(delivery, by_number[number])
+        for number in sorted(by_number, reverse=True)
+        for delivery in by_number[number]
+    ]
 
 
-def _is_for_people(path: Path) -> bool:
-    return is_document(path.name) and not os.path.isdir(path)
+def _unless_tied(delivery: Delivery, equals: list[Delivery]) -> Delivery:
+    rival = next((each for each in equals if each is not delivery and not each.flaw), None)
+    if rival is None or delivery.flaw:
+        return delivery
+    name = os.path.relpath(rival.path, delivery.path.parent)
+    if delivery.number is None:
+        return replace(delivery, flaw=f"it has the same rank as {name}. Delete or number one.")
+    return replace(delivery, flaw=f"it has the same number as {name}. Delete or renumber one.")
 
 
-def _stem(path: Path) -> str:
-    return path.name if os.path.isdir(path) else path.stem
+def versions_at(path: Path, max_files: int) -> list[Delivery]:
+    """What a path that the user names offers, best first: its numbered versions, or itself."""
+    found = best_first(_deliveries_at(path, max_files))
+    numbered = [delivery for delivery in found if delivery.number is not None]
+    if not numbered:
+        return [look_at(path, max_files=max_files)]
+    if len(numbered) < len(found) and not any(each.is_folder or each.flaw for each in numbered):
+        # They may be one model's own files: exporters name external weights by number.
+        found.append(look_at(path, max_files=max_files))
+    return found
 
 
-def deliveries_at(path: Path, max_files: int) -> Iterator[Delivery]:
+def _deliveries_at(path: Path, max_files: int) -> Iterator[Delivery]:
     """Those that one of a drop folder's entries holds."""
     try:
         entries = _listing(path)
@@ -87,3 +109,15 @@ def _misnamed(path: Path) -> Delivery:
         path,
         flaw=f"{_stem(path)} is not a version number. Rename it to a whole number, such as 2.",
     )
+
+
+def _listing(folder: Path) -> list[Path]:
+    return [folder / name for name in sorted(os.listdir(folder)) if not is_leftover(name)]
+
+
+def _is_for_people(path: Path) -> bool:
+    return is_document(path.name) and not os.path.isdir(path)
+
+
+def _stem(path: Path) -> str:
+    return path.name if os.path.isdir(path) else path.stem

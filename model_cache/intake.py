@@ -23,11 +23,11 @@ _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s.*?^size (\d+)", re.DOT
 
 
 @dataclass(frozen=True)
-class Contents:
+class SnapshotInfo:
     """What a delivery turned out to hold."""
 
     digest: str
-    info: ModelInfo
+    model_info: ModelInfo
     signers: tuple[str, ...]
     """The names of the keys that signed all of it."""
     has_card: bool
@@ -35,7 +35,7 @@ class Contents:
     """It is a bare folder, so nothing says that its last file has arrived."""
 
 
-def take_in(delivery: Delivery, destination: Path, limits: DeliveryLimits) -> Contents:
+def take_in(delivery: Delivery, destination: Path, limits: DeliveryLimits) -> SnapshotInfo:
     """Put the model's files in the new folder `destination`. Its parent is scratch space."""
     if delivery.flaw:
         raise Refused(delivery.flaw)
@@ -55,7 +55,7 @@ def take_in(delivery: Delivery, destination: Path, limits: DeliveryLimits) -> Co
         _require_listed_files(info, sums)
     except Incomplete as error:
         raise (Refused(f"the archive is not whole: {error}") if archive else error) from None
-    return Contents(digest_of(sums), info, signers, CARD in sums, may_grow=not is_sealed)
+    return SnapshotInfo(digest_of(sums), info, signers, CARD in sums, may_grow=not is_sealed)
 
 
 def digest_of(sums: Mapping[str, str]) -> str:

@@ -19,7 +19,7 @@ from model_cache.checksums import sums_in
 from model_cache.delivery import stamp_at
 from model_cache.durable import publish_folder
 from model_cache.errors import SnapshotLost
-from model_cache.intake import Contents, digest_of
+from model_cache.intake import SnapshotInfo, digest_of
 
 FORMAT = "v1"
 
@@ -27,24 +27,24 @@ FORMAT = "v1"
 class SnapshotStore:
     def __init__(self, cache: Path, state: Path) -> None:
         """Only one store may be open on these folders."""
-        self._cached = _shelf_in(cache)
+        self._cached = _snapshots_in(cache)
         self._prepared = cache / FORMAT / "prepared"
-        self._kept = _shelf_in(state)
+        self._kept = _snapshots_in(state)
         self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._finding_lock = threading.Lock()
         self._verified: dict[str, object] = {}
-        for shelf in (self._cached, self._kept):
-            shutil.rmtree(_scratch_for(shelf), ignore_errors=True)
+        for store in (self._cached, self._kept):
+            shutil.rmtree(_scratch_for(store), ignore_errors=True)
 
-    def add(self, fill: Callable[[Path], Contents]) -> Contents:
+    def add(self, fill: Callable[[Path], SnapshotInfo]) -> SnapshotInfo:
         """`fill` puts a model's files in the new folder that it is given, as `take_in` does."""
         with _draft_for(self._cached) as draft:
-            contents = fill(draft)
-            with self._lock_for(contents.digest):
-                if not self._is_intact(self._cached, contents.digest):
-                    _shelve(draft, self._cached / contents.digest)
-                    self._remember_intact(self._cached / contents.digest)
-        return contents
+            snapshot = fill(draft)
+            with self._lock_for(snapshot.digest):
+                if not self._is_intact(self._cached, snapshot.digest):
+                    _publish(draft, self._cached / snapshot.digest)
+                    self._remember_intact(self._cached / snapshot.digest)
+        return snapshot
 
     def open(self, digest: str) -> Path:
         """The folder that holds a snapshot's files, known to be undamaged."""
@@ -107,8 +107,8 @@ class SnapshotStore:
         with self._lock_for(digest):
             _discard(self._cached / digest)
             shutil.rmtree(self._prepared / digest, ignore_errors=True)
-            for shelf in (self._cached, self._kept):
-                self._verified.pop(str(shelf / digest), None)
+            for store in (self._cached, self._kept):
+                self._verified.pop(str(store / digest), None)
 
     def _last_used(self, digest: str) -> float:
         try:
@@ -116,9 +116,9 @@ class SnapshotStore:
         except OSError:
             return 0
 
-    def _is_intact(self, shelf: Path, digest: str) -> bool:
+    def _is_intact(self, store: Path, digest: str) -> bool:
         """Hashes the snapshot, unless it is untouched since it last was."""
-        folder = shelf / digest
+        folder = store / digest
         if self._verified.get(str(folder)) == _stamps(folder):
             return True
         try:
@@ -137,11 +137,11 @@ class SnapshotStore:
 
 def find_snapshot(cache: Path, state: Path, digest: str) -> Path | None:
     """For other processes than the store's, which may only read. The files are not verified."""
-    places = (_shelf_in(root) / digest for root in (cache, state))
+    places = (_snapshots_in(root) / digest for root in (cache, state))
     return next((place for place in places if place.is_dir()), None)
 
 
-def _shelf_in(root: Path) -> Path:
+def _snapshots_in(root: Path) -> Path:
     return root / FORMAT / "snapshots"
 
 
@@ -149,27 +149,27 @@ def _stamps(folder: Path) -> object:
     return {path: stamp_at(path) for path in folder.rglob("*")}
 
 
-def _names_in(shelf: Path) -> set[str]:
+def _names_in(store: Path) -> set[str]:
     try:
-        return set(os.listdir(shelf))
+        return set(os.listdir(store))
     except FileNotFoundError:
         return set()
 
 
-def _scratch_for(shelf: Path) -> Path:
-    return shelf.with_name("scratch")
+def _scratch_for(store: Path) -> Path:
+    return store.with_name("scratch")
 
 
 @contextmanager
-def _draft_for(shelf: Path) -> Iterator[Path]:
-    """A path that can be renamed onto `shelf`. Whatever stays there is deleted."""
-    scratch = _scratch_for(shelf)
+def _draft_for(store: Path) -> Iterator[Path]:
+    """A path that can be renamed onto `store`. Whatever stays there is deleted."""
+    scratch = _scratch_for(store)
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
         yield Path(folder, "draft")
 
 
-def _shelve(draft: Path, path: Path) -> None:
+def _publish(draft: Path, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     _discard(path)
     publish_folder(draft, path)
@@ -190,7 +190,7 @@ def _link(snapshot: Path, path: Path) -> None:
                     os.link(file, copy)
                 except OSError:  # Another file system, or one without hard links.
                     shutil.copyfile(file, copy)
-        _shelve(draft, path)
+        _publish(draft, path)
 
 
 def _disk_bytes(*folders: Path) -> int:

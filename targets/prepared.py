@@ -29,7 +29,7 @@ def prepare_once(
     `root` belongs to one model. `settings` holds whatever else shapes the result, including the
     runtime's version. Our own code and the CPU are added here.
     """
-    key = json.dumps([settings, _code_version(), _cpu()], sort_keys=True)
+    key = json.dumps([settings, code_version(), _cpu()], sort_keys=True)
     folder = root / f"{kind}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
     if _is_sound(folder):
         return folder
@@ -91,7 +91,7 @@ def _remove_leftovers(root: Path, kind: str) -> None:
 
 
 @cache
-def _code_version() -> list[int]:
+def code_version() -> list[int]:
     """Checksums of this package's source. Unlike a release number, they follow every edit."""
     return [_crc(path) for path in sorted(Path(__file__).parent.rglob("*.py"))]
 

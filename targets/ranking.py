@@ -1,4 +1,4 @@
-"""Ranks scores. Of equal ones, the earlier comes first."""
+"""Ranks scores."""
 
 from typing import Any
 
@@ -7,5 +7,17 @@ from numpy.typing import NDArray
 
 
 def top_k(scores: NDArray[np.floating[Any]], k: int) -> NDArray[np.intp]:
-    """The places of the `k` best along the last axis, best first. A `k` of 0 gives all."""
-    return (-scores).argsort(kind="stable")[..., : k or None]
+    """The places of the `k` best in a row, or in each row of a matrix. A `k` of 0 gives all.
+
+    The best come first, and of equal scores the earlier. NaN comes last.
+    """
+    is_few_of_many = scores.ndim == 2 and 0 < k < min(len(scores), scores.shape[1] // 4)
+    if not (is_few_of_many and np.isfinite(scores).all()):
+        return (-scores).argsort(kind="stable")[..., : k or None]
+    # Picking the best again and again then beats sorting.
+    remaining, every_row = scores.copy(), np.arange(len(scores))
+    best = np.empty((len(scores), k), np.intp)
+    for rank in range(k):
+        best[:, rank] = remaining.argmax(axis=1)
+        remaining[every_row, best[:, rank]] = -np.inf
+    return best

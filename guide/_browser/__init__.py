@@ -1,1 +1,1 @@
-"""Native messaging: how browser extensions reach the daemon."""
+"""Native messaging: how browser extensions reach the daemon. Launchers name this package."""

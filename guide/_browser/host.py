@@ -16,6 +16,7 @@ from guide._client.calls import Call
 from guide._client.channel import Channel
 from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded, Overloaded
 from guide._paths import Paths
+from guide._tasks import TASKS
 from guide._varlink.names import PUBLIC, SERVICE
 
 _LENGTH = struct.Struct("=I")
@@ -27,7 +28,7 @@ _MAX_UNANSWERED = 256
 _MAX_WATCHES = 4
 
 _WATCH = f"{PUBLIC}.Watch"
-_QUESTIONS = ("Classify", "ClassifyBatch", "Embed", "Rerank", "Run", "GetTopics", "GetStatus")
+_QUESTIONS = (*(task.__name__ for task in TASKS), "GetStatus")
 _ALLOWED = {
     _WATCH,
     f"{SERVICE}.GetInfo",

@@ -12,7 +12,7 @@ from guide._cli.output import say
 from guide._cli.parsing import Argument, Option, UsageError
 from guide._client import calls
 from guide._client.channel import Channel
-from guide._paths import Paths
+from guide._paths import BUILT_IN_MODELS, Paths
 
 if TYPE_CHECKING:
     from guide._settings.model import Settings
@@ -20,12 +20,11 @@ if TYPE_CHECKING:
 
 def _target_names() -> list[str]:
     """For the shell's completion, which must not start a daemon."""
-    from guide._lifecycle.built_in import FOLDER
     from model_cache.drop_folder import DropFolder
     from targets.names import canonical_name
 
     paths = Paths.find()
-    roots = [root for root in (paths.models, *paths.system_models, FOLDER) if root.is_dir()]
+    roots = filter(Path.is_dir, (paths.models, *paths.system_models, BUILT_IN_MODELS))
     return sorted({name for root in roots for name in DropFolder(root, canonical_name).entries()})
 
 

@@ -20,9 +20,16 @@ from guide._results import (
     Target,
     TopicsResult,
 )
+from guide._tasks.classify import Classify, ClassifyBatch
+from guide._tasks.embed import Embed
+from guide._tasks.rerank import Rerank
+from guide._tasks.run import Run, encoded
+from guide._tasks.task import Result, Task
+from guide._tasks.topics import GetTopics
+from guide._tasks.work import listed
 
 if TYPE_CHECKING:
-    from guide._client.tensor_calls import Inputs, Offsets
+    from guide._tasks.run import Inputs, Offsets
 
 # Varlink answers one call at a time on a connection. Calls beyond this many wait their turn.
 _MAX_CONNECTIONS = 16
@@ -45,7 +52,7 @@ class AsyncClient:
         self, target: str, text: str, top_k: int | None = None, *, timeout_ms: int | None = None
     ) -> ClassifyResult:
         """The `top_k` best categories for `text`: 5 by default, and all of them for 0."""
-        return await self._call(calls.classify(target, text, top_k, timeout_ms))
+        return await self._ask(Classify(target, text, top_k, timeout_ms=timeout_ms))
 
     async def classify_batch(
         self,
@@ -56,18 +63,18 @@ class AsyncClient:
         timeout_ms: int | None = None,
     ) -> BatchResult:
         """Classify many texts with one model. A bad text fails only its own outcome."""
-        return await self._call(calls.classify_batch(target, texts, top_k, timeout_ms))
+        return await self._ask(ClassifyBatch(target, listed(texts), top_k, timeout_ms=timeout_ms))
 
     async def embed(
         self, target: str, texts: Iterable[str], *, timeout_ms: int | None = None
     ) -> EmbedResult:
-        return await self._call(calls.embed(target, texts, timeout_ms))
+        return await self._ask(Embed(target, listed(texts), timeout_ms=timeout_ms))
 
     async def rerank(
         self, target: str, query: str, texts: Iterable[str], *, timeout_ms: int | None = None
     ) -> RerankResult:
         """How relevant each text is to `query`."""
-        return await self._call(calls.rerank(target, query, texts, timeout_ms))
+        return await self._ask(Rerank(target, query, listed(texts), timeout_ms=timeout_ms))
 
     async def run(
         self,
@@ -79,15 +86,13 @@ class AsyncClient:
         timeout_ms: int | None = None,
     ) -> RunResult:
         """Run a model on numpy arrays: a dict by name, a list by position, or a single array."""
-        from guide._client import tensor_calls
-
-        return await self._call(tensor_calls.run(target, inputs, signature, lod, timeout_ms))
+        return await self._ask(Run(target, encoded(inputs, lod), signature, timeout_ms=timeout_ms))
 
     async def get_topics(
         self, hosts: Iterable[str], *, timeout_ms: int | None = None
     ) -> TopicsResult:
         """The topics that Chrome would give each host, from the target `page_topics_v2`."""
-        return await self._call(calls.get_topics(hosts, timeout_ms))
+        return await self._ask(GetTopics(listed(hosts), timeout_ms=timeout_ms))
 
     async def get_status(self) -> Status:
         return await self._call(calls.get_status())
@@ -118,7 +123,10 @@ class AsyncClient:
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
 
-    async def _call(self, call: calls.Call[calls.Result]) -> calls.Result:
+    async def _ask(self, task: Task[Result]) -> Result:
+        return await self._call(calls.ask(task))
+
+    async def _call(self, call: calls.Call[Result]) -> Result:
         message = call.encode()
         async with self._slots:
             try:

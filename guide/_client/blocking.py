@@ -17,9 +17,16 @@ from guide._results import (
     Target,
     TopicsResult,
 )
+from guide._tasks.classify import Classify, ClassifyBatch
+from guide._tasks.embed import Embed
+from guide._tasks.rerank import Rerank
+from guide._tasks.run import Run, encoded
+from guide._tasks.task import Result, Task
+from guide._tasks.topics import GetTopics
+from guide._tasks.work import listed
 
 if TYPE_CHECKING:
-    from guide._client.tensor_calls import Inputs, Offsets
+    from guide._tasks.run import Inputs, Offsets
 
 
 class Client:
@@ -38,7 +45,7 @@ class Client:
         self, target: str, text: str, top_k: int | None = None, *, timeout_ms: int | None = None
     ) -> ClassifyResult:
         """The `top_k` best categories for `text`: 5 by default, and all of them for 0."""
-        return self._call(calls.classify(target, text, top_k, timeout_ms))
+        return self._ask(Classify(target, text, top_k, timeout_ms=timeout_ms))
 
     def classify_batch(
         self,
@@ -49,18 +56,18 @@ class Client:
         timeout_ms: int | None = None,
     ) -> BatchResult:
         """Classify many texts with one model. A bad text fails only its own outcome."""
-        return self._call(calls.classify_batch(target, texts, top_k, timeout_ms))
+        return self._ask(ClassifyBatch(target, listed(texts), top_k, timeout_ms=timeout_ms))
 
     def embed(
         self, target: str, texts: Iterable[str], *, timeout_ms: int | None = None
     ) -> EmbedResult:
-        return self._call(calls.embed(target, texts, timeout_ms))
+        return self._ask(Embed(target, listed(texts), timeout_ms=timeout_ms))
 
     def rerank(
         self, target: str, query: str, texts: Iterable[str], *, timeout_ms: int | None = None
     ) -> RerankResult:
         """How relevant each text is to `query`."""
-        return self._call(calls.rerank(target, query, texts, timeout_ms))
+        return self._ask(Rerank(target, query, listed(texts), timeout_ms=timeout_ms))
 
     def run(
         self,
@@ -72,13 +79,11 @@ class Client:
         timeout_ms: int | None = None,
     ) -> RunResult:
         """Run a model on numpy arrays: a dict by name, a list by position, or a single array."""
-        from guide._client import tensor_calls
-
-        return self._call(tensor_calls.run(target, inputs, signature, lod, timeout_ms))
+        return self._ask(Run(target, encoded(inputs, lod), signature, timeout_ms=timeout_ms))
 
     def get_topics(self, hosts: Iterable[str], *, timeout_ms: int | None = None) -> TopicsResult:
         """The topics that Chrome would give each host, from the target `page_topics_v2`."""
-        return self._call(calls.get_topics(hosts, timeout_ms))
+        return self._ask(GetTopics(listed(hosts), timeout_ms=timeout_ms))
 
     def get_status(self) -> Status:
         return self._call(calls.get_status())
@@ -103,7 +108,10 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _call(self, call: calls.Call[calls.Result]) -> calls.Result:
+    def _ask(self, task: Task[Result]) -> Result:
+        return self._call(calls.ask(task))
+
+    def _call(self, call: calls.Call[Result]) -> Result:
         try:
             channel = self._idle.pop()
         except IndexError:

@@ -1,35 +1,29 @@
-"""Each call's message and the reading of its reply, shared by both clients. No I/O."""
+"""A call's message and the reading of its reply, shared by both clients. No I/O."""
 
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, Generic, TypeVar
 
 from guide._errors import DaemonUnavailable, EmptyOrInvalidInput, Unknown, error_named
-from guide._results import (
-    BatchResult,
-    Category,
-    ClassifyResult,
-    EmbedResult,
-    Outcome,
-    RerankResult,
-    Status,
-    Target,
-    TopicsResult,
-)
+from guide._results import Status, Target
+from guide._tasks import TASKS
+from guide._tasks.task import Fields, List, Task
 from guide._varlink.names import CONTROL, PUBLIC, SERVICE
 
 Result = TypeVar("Result")
 Parameters = dict[str, Any]
 
 _TARGET_FIELDS = frozenset(field.name for field in fields(Target))
-_LISTS_OF_STRINGS = ("texts", "hosts")
+_LISTS_OF_STRINGS = {each.name for task in TASKS for each in fields(task) if each.type == List[str]}
 
 
 def _stand_in(value: object) -> object:
     """For what JSON lacks. No parameter takes an empty object, so the daemon names the culprit."""
+    if isinstance(value, Fields):
+        return vars(value)
     return int(value) if isinstance(value, Integral) else {}
 
 
@@ -88,34 +82,8 @@ def _as_exception(error: str, parameters: Parameters, sent: Parameters) -> Excep
     return Unknown(f"The daemon answered {name}. If it is an older release, run `guide stop`.")
 
 
-def classify(
-    target: str, text: str, top_k: int | None, timeout_ms: int | None
-) -> Call[ClassifyResult]:
-    parameters = {"target": target, "text": text, "top_k": top_k, "timeout_ms": timeout_ms}
-    return Call(f"{PUBLIC}.Classify", parameters, _read_classification)
-
-
-def classify_batch(
-    target: str, texts: Iterable[str], top_k: int | None, timeout_ms: int | None
-) -> Call[BatchResult]:
-    parameters = _about_texts(target, texts, timeout_ms) | {"top_k": top_k}
-    return Call(f"{PUBLIC}.ClassifyBatch", parameters, _read_batch)
-
-
-def embed(target: str, texts: Iterable[str], timeout_ms: int | None) -> Call[EmbedResult]:
-    return Call(f"{PUBLIC}.Embed", _about_texts(target, texts, timeout_ms), _read_embeddings)
-
-
-def rerank(
-    target: str, query: str, texts: Iterable[str], timeout_ms: int | None
-) -> Call[RerankResult]:
-    parameters = _about_texts(target, texts, timeout_ms) | {"query": query}
-    return Call(f"{PUBLIC}.Rerank", parameters, _read_scores)
-
-
-def get_topics(hosts: Iterable[str], timeout_ms: int | None) -> Call[TopicsResult]:
-    parameters = {"hosts": _as_list(hosts), "timeout_ms": timeout_ms}
-    return Call(f"{PUBLIC}.GetTopics", parameters, _read_topics)
+def ask(task: Task[Result]) -> Call[Result]:
+    return Call(f"{PUBLIC}.{type(task).__name__}", vars(task), task.read)
 
 
 def get_status() -> Call[Status]:
@@ -135,59 +103,6 @@ def add(target: str, path: str | os.PathLike[str], least_number: int | None = No
 def control(method: str, *, may_repeat: bool = True, **parameters: object) -> Call[Parameters]:
     """A call of the command line's private interface."""
     return Call(f"{CONTROL}.{method}", parameters, dict, may_repeat=may_repeat)
-
-
-def _about_texts(target: str, texts: Iterable[str], timeout_ms: int | None) -> Parameters:
-    return {"target": target, "texts": _as_list(texts), "timeout_ms": timeout_ms}
-
-
-def _as_list(strings: Iterable[str]) -> list[str]:
-    if isinstance(strings, str):
-        raise TypeError("This call takes a list of strings. Put a single one in a list.")
-    return list(strings)
-
-
-def _read_categories(categories: list[Parameters]) -> list[Category]:
-    return [Category(category["label"], category["score"]) for category in categories]
-
-
-def _read_classification(reply: Parameters) -> ClassifyResult:
-    return ClassifyResult(
-        version=reply["version"],
-        digest=reply["digest"],
-        categories=_read_categories(reply["categories"]),
-        truncated=reply.get("truncated", False),
-        unreliable=reply.get("unreliable", False),
-    )
-
-
-def _read_outcome(outcome: Parameters) -> Outcome:
-    if "error" in outcome:
-        return Outcome(error=outcome["error"], message=outcome["message"])
-    return Outcome(
-        categories=_read_categories(outcome["categories"]),
-        truncated=outcome.get("truncated", False),
-        unreliable=outcome.get("unreliable", False),
-    )
-
-
-def _read_batch(reply: Parameters) -> BatchResult:
-    outcomes = [_read_outcome(outcome) for outcome in reply["outcomes"]]
-    return BatchResult(version=reply["version"], digest=reply["digest"], outcomes=outcomes)
-
-
-def _read_embeddings(reply: Parameters) -> EmbedResult:
-    embeddings = reply["embeddings"]
-    return EmbedResult(version=reply["version"], digest=reply["digest"], embeddings=embeddings)
-
-
-def _read_scores(reply: Parameters) -> RerankResult:
-    return RerankResult(version=reply["version"], digest=reply["digest"], scores=reply["scores"])
-
-
-def _read_topics(reply: Parameters) -> TopicsResult:
-    known = {name: reply[name] for name in ("version", "digest", "topics", "sources")}
-    return TopicsResult(**known, names=reply.get("names"))
 
 
 def _as_target(target: Parameters) -> Target:

@@ -7,8 +7,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from guide._daemon import admin
 from guide._daemon.http_switch import HttpSwitch
-from guide._lifecycle import admin
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.status import history_of, status_of
 from guide._varlink.dispatch import Method, Request
@@ -44,24 +44,26 @@ class Control:
 
     def methods(self) -> dict[str, Method]:
         return {
-            "Add": self.add,
-            "Remove": self.remove,
-            "Rollback": self.rollback,
-            "Pin": self.pin,
-            "Unpin": self.unpin,
-            "AwaitDecisions": self.await_decisions,
-            "GetHistory": self.get_history,
-            "GetConfig": self.get_config,
-            "GetTrace": self.get_trace,
-            "OpenHttp": self.open_http,
-            "Stop": self.stop,
+            "Add": (_Add, self.add),
+            "Remove": (_AboutTarget, self.remove),
+            "Rollback": (_AboutTarget, self.rollback),
+            "Pin": (_Pin, self.pin),
+            "Unpin": (_AboutTarget, self.unpin),
+            "AwaitDecisions": (Request, self.await_decisions),
+            "GetHistory": (_AboutTarget, self.get_history),
+            "GetConfig": (Request, self.get_config),
+            "GetTrace": (Request, self.get_trace),
+            "OpenHttp": (Request, self.open_http),
+            "Stop": (Request, self.stop),
         }
 
     async def add(self, request: _Add) -> Reply:
         await self._refresh_settings()
         source, least = Path(request.source), request.least_number
-        target = await admin.add(self._manager, request.target, source, least)
-        return {"target": status_of(target)}
+        target, warnings = await admin.add(self._manager, request.target, source, least)
+        status = status_of(target)
+        notes = [*status.get("notes", ()), *warnings]
+        return {"target": status | {"notes": notes}, "warnings": warnings}
 
     # A caller who leaves must not leave these half done, so they are shielded.
 

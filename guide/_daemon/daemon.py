@@ -17,8 +17,8 @@ from guide._daemon.logs import start_logging
 from guide._daemon.service import Service
 from guide._daemon.upgrade import UpgradeWatch
 from guide._daemon_lock import DaemonLock
-from guide._faults import describe_fault
-from guide._lifecycle.context import Context
+from guide._errors import describe_fault
+from guide._lifecycle.context import Clock, Context
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.records import Records
 from guide._lifecycle.snapshots import Snapshots
@@ -72,6 +72,7 @@ class Daemon:
             snapshots=Snapshots(SnapshotStore(paths.cache, paths.state)),
             records=Records(paths.state),
             trace=Trace(settings.daemon.trace_spans),
+            clock=Clock(),
         )
         self._manager = Manager(paths, self._context)
         self._http = HttpSwitch(paths, self._manager)
@@ -95,7 +96,7 @@ class Daemon:
 
         scanner = self._manager.scanner
         threading.Thread(target=scanner.poll, daemon=True).start()
-        duties = [scanner.follow_hints, self._tick, self._keep_house]
+        duties = [scanner.follow_hints, self._tick, self._follow_budgets]
         tasks = [asyncio.create_task(_keep_running(duty)) for duty in duties]
         await self._stopping.wait()
         await self._finish_calls()
@@ -159,10 +160,10 @@ class Daemon:
             and not any(target.is_working for target in self._manager.targets.values())
         )
 
-    async def _keep_house(self) -> None:
+    async def _follow_budgets(self) -> None:
         while True:
             await self._manager.changed.wait()
-            await self._manager.keep_house()
+            await self._manager.fit_budgets()
             await asyncio.sleep(_TICK_SECONDS / 2)
 
     async def _refresh_settings(self) -> None:

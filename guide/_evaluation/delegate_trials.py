@@ -5,20 +5,23 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
 from guide import _posix
-from guide._errors import ModelFileNotValid, Unknown, error_named
+from guide._errors import GuideError, ModelFileNotValid, Unknown
 from guide._evaluation.race import Race
-from guide._lifecycle.versions import ExecutorInfo, RunOptions
+from guide._local.opening import failures_of
 from guide._settings.model import Settings
-from guide._tensor_files import for_worker
+from guide._tasks import tasks_for
+from guide._tasks.task import Samples
+from guide._tasks.work import TextLimits
+from guide._tensor_files import for_run
 from guide._worker import wire
-from guide._worker.loading import LoadOrder, TryAgain, load_worker
+from guide._worker.opening import ExecutorInfo, RunOptions, open_model
 from guide._worker.process import WorkerDied, WorkerProcess, WorkerTimedOut
-from model_cache.errors import Refused
+from targets.delegates import AUTO, DELEGATES, ON_THE_CPU
 from targets.tensors import Tensor
 
 # More threads or another delegate must beat the simpler choice by more than timing noise.
@@ -49,16 +52,13 @@ class Workload:
     texts: Sequence[str]
     find_tensors: Callable[[], list[Tensor]]
 
-    def requests(self, task: str) -> list[bytes]:
-        if task == "run":
-            inputs = for_worker(self.find_tensors())
-            return [wire.encode_request(task, [inputs], {"signature": None})]
-        options: dict[str, dict[str, object]] = {
-            "classify": {"top_k": 1},
-            "embed": {},
-            "rerank": {"query": self.texts[0]},
-        }
-        return [wire.encode_request(task, [text], options[task]) for text in self.texts]
+    def requests(self, capabilities: Sequence[str], limits: TextLimits) -> list[bytes]:
+        """Of the first call that the model answers."""
+        task, find_tensors = tasks_for(capabilities)[0], cache(lambda: for_run(self.find_tensors()))
+        works = [task.sample(Samples(text, find_tensors)).split(limits) for text in self.texts]
+        if refusal := next((work.refusal for work in works if work.refusal), None):
+            raise refusal
+        return [wire.encode_request(task.answered_by, work.items, work.options) for work in works]
 
 
 async def survey(settings: Settings) -> list[Availability]:
@@ -67,7 +67,7 @@ async def survey(settings: Settings) -> list[Availability]:
 
     configured = map(RunOptions.from_settings, [settings.defaults, *settings.targets.values()])
     libraries = dict.fromkeys((each.delegate_library, each.delegate_options) for each in configured)
-    choices = [RunOptions(delegate=name) for name in ("xnnpack", "none", "gpu", "npu", "nnapi")]
+    choices = [RunOptions(delegate=name) for name in DELEGATES if name != "external"]
     choices += [
         RunOptions(delegate="external", delegate_library=library, delegate_options=given)
         for library, given in libraries
@@ -77,8 +77,8 @@ async def survey(settings: Settings) -> list[Availability]:
     with tempfile.TemporaryDirectory(prefix="guide-") as folder:
         Path(folder, "sample.tflite").write_bytes(sample_graph())
         for options in choices:
-            async with _loaded(Path(folder), options, settings) as (_, profile):
-                problem = _problem(options, profile)
+            async with _loaded(Path(folder), options, settings) as (_, info):
+                problem = _problem(options, info)
             remarks = [options.delegate_library, problem and _ABSENT.get(options.delegate, problem)]
             found.append(
                 Availability(options.delegate, not problem, ": ".join(filter(None, remarks)))
@@ -99,33 +99,33 @@ async def time_choices(
         """The first worker that runs stays, since all others are timed against it."""
         async with AsyncExitStack() as own:
             try:
-                worker, profile = await own.enter_async_context(_loaded(folder, options, settings))
+                worker, info = await own.enter_async_context(_loaded(folder, options, settings))
             except ModelFileNotValid as error:  # As for a graph compiled for one accelerator.
                 problem = error.message
                 entrants.append(Timing(options.delegate, options.num_threads or 1, None, problem))
                 return
-            if not entrants and profile.delegate != "xnnpack":
-                options = replace(options, delegate="auto")  # It has no delegates to choose from.
-            choice = Timing(options.delegate, profile.num_threads or 1)
+            if not entrants and info.delegate != "xnnpack":
+                options = replace(options, delegate=AUTO)  # It has no delegates to choose from.
+            choice = Timing(options.delegate, info.num_threads or 1)
             if choice in entrants:
                 return
-            entrants.append(replace(choice, problem=_problem(options, profile)))
+            entrants.append(replace(choice, problem=_problem(options, info)))
             if entrants[-1].problem is None:
-                requests[:] = requests or workload.requests(profile.tasks[0])
+                requests[:] = requests or workload.requests(info.tasks, settings.limits.texts)
                 if not race.has_yardstick:
                     await kept.enter_async_context(own.pop_all())
                 await race.time(choice, partial(_one_pass, worker, requests, settings))
 
     async with AsyncExitStack() as kept:
         await enter(replace(base, delegate="xnnpack", num_threads=1))
-        for options in _choices(base, has_delegates=entrants[0].delegate != "auto")[1:]:
+        for options in _choices(base, has_delegates=entrants[0].delegate != AUTO)[1:]:
             await enter(options)
     medians = {key: round(1000 * each / len(requests), 4) for key, each in race.medians().items()}
     return [replace(each, median_ms=medians.get(each)) for each in entrants]
 
 
 def _choices(base: RunOptions, *, has_delegates: bool) -> list[RunOptions]:
-    on_the_cpu = ["xnnpack", "none"] if has_delegates else ["auto"]
+    on_the_cpu = ON_THE_CPU if has_delegates else [AUTO]
     others = ["gpu", "npu", *["external"] * bool(base.delegate_library)] if has_delegates else []
     pairs = [*product(on_the_cpu, _thread_counts()), *product(others, [1])]
     return [replace(base, delegate=name, num_threads=threads) for name, threads in pairs]
@@ -146,12 +146,12 @@ def _thread_counts() -> Iterator[int]:
     yield cpus
 
 
-def _problem(options: RunOptions, profile: ExecutorInfo) -> str | None:
+def _problem(options: RunOptions, info: ExecutorInfo) -> str | None:
     """Why the delegate that was asked for is not the one that runs."""
-    if options.delegate in ("auto", profile.delegate):
+    if options.delegate in (AUTO, info.delegate):
         return None
-    reasons = (note for note in profile.notes if options.delegate in note or "crashed" in note)
-    return " ".join(reasons) or f"{profile.delegate} runs in its place."
+    reasons = (note for note in info.notes if options.delegate in note or "crashed" in note)
+    return " ".join(reasons) or f"{info.delegate} runs in its place."
 
 
 @asynccontextmanager
@@ -160,21 +160,13 @@ async def _loaded(
 ) -> AsyncIterator[tuple[WorkerProcess, ExecutorInfo]]:
     # Not the daemon's prepared folder, where these trials would push out what it uses.
     with tempfile.TemporaryDirectory(prefix="guide-") as prepared:
-        order = LoadOrder(
-            folder=folder,
-            prepared_folder=Path(prepared),
-            options=options,
-            is_trial=False,
-            timeout=settings.daemon.load_timeout_seconds,
-        )
+        timeout = settings.daemon.load_timeout_seconds
+        with failures_of("The model", f"cannot be loaded with delegate {options.delegate}"):
+            worker, info = await open_model(
+                folder, Path(prepared), options, trial=False, timeout=timeout
+            )
         try:
-            worker, profile = await load_worker(order)
-        except Refused as error:
-            raise ModelFileNotValid(f"With delegate {options.delegate}: {error}") from None
-        except TryAgain as error:
-            raise Unknown(f"The model cannot be loaded just now ({error}). Try again.") from None
-        try:
-            yield worker, profile
+            yield worker, info
         finally:
             await worker.stop_and_wait()
 
@@ -184,8 +176,8 @@ async def _one_pass(worker: WorkerProcess, requests: Sequence[bytes], settings: 
     try:
         for request in requests:
             await worker.ask(request, settings.daemon.load_timeout_seconds)
-    except wire.Failure as failure:
-        raise error_named(failure.name, f"{failure.message} Give others with --input.") from None
+    except GuideError as failure:
+        raise type(failure)(f"{failure.message} Give others with --input.") from None
     except (WorkerDied, WorkerTimedOut):
         raise Unknown("The model crashed or hung on these inputs. Try others.") from None
     return time.perf_counter() - began

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from guide._errors import EmptyOrInvalidInput
 from guide._evaluation.examples import Example
 from guide._evaluation.metrics import Comparison, Prediction, Scores, compare, score
-from guide._evaluation.model import Model
+from guide._evaluation.model import MeasuredModel
 from guide._evaluation.predictors import Predictor
 from guide._tables.labelled import Notify
 from guide._tables.table import label_key
@@ -20,7 +20,7 @@ _MOST_LABELS_LISTED = 8
 
 @dataclass(frozen=True)
 class Measurement:
-    model: Model
+    model: MeasuredModel
     scores: Scores
     is_right: list[bool]
 
@@ -86,7 +86,11 @@ def _labels_of(predictor: Predictor, examples: Sequence[Example]) -> set[str]:
 
 
 def _result(
-    model: Model, truths: list[str], predictions: list[Prediction], top_k: int, notify: Notify
+    model: MeasuredModel,
+    truths: list[str],
+    predictions: list[Prediction],
+    top_k: int,
+    notify: Notify,
 ) -> Measurement:
     failures = [(n, made.failure) for n, made in enumerate(predictions, 1) if made.failure]
     if failures:

@@ -8,75 +8,94 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from guide._errors import EmptyOrInvalidInput, UnsupportedTask
+from guide._errors import Cancelled, EmptyOrInvalidInput, GuideError, Unknown, UnsupportedTask
 from guide._evaluation.metrics import Prediction
-from guide._evaluation.model import Model
+from guide._evaluation.model import MeasuredModel
+from guide._results import ClassifyResult, RunResult
+from guide._settings.toml_file import read_card
 from guide._tables import UnreadableFile
-from guide._tensor_files import Unreadable, for_worker, read_arrays
-from guide._tensors import decode_array
-from guide._worker import wire
+from guide._tasks.classify import Classify
+from guide._tasks.run import Run
+from guide._tasks.task import NO_TARGET, Task
+from guide._tensor_files import Unreadable, for_run, read_arrays
+from guide._worker.process import WorkerDied, WorkerTimedOut
+from targets import ranking
+from targets.inspection import describe
 
 
 class Predictor(ABC):
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: MeasuredModel) -> None:
         self.model = model
 
     def predict(self, content: str | Path, top_k: int) -> Prediction:
         """With a `top_k` of 0, all of the model's labels."""
+        model, task = self.model, self._task_for(content, top_k)
         try:
-            return self._predict(content, top_k)
-        except wire.Failure as failure:
-            return Prediction(failure=failure.message)
+            result, seconds = model.ask(task)
+        except GuideError as error:
+            return Prediction(failure=error.message)
+        except WorkerDied as death:
+            raise Unknown(f"{model.name} crashed its runtime on an input ({death}).") from None
+        except WorkerTimedOut:
+            raise Cancelled(
+                f"{model.name} took over {model.settings.execution_timeout_ms} ms on one input. "
+                "If it needs longer, raise execution_timeout_ms."
+            ) from None
+        return self._read(result, top_k, seconds)
 
     @abstractmethod
-    def _predict(self, content: str | Path, top_k: int) -> Prediction: ...
+    def _task_for(self, content: str | Path, top_k: int) -> Task[Any]: ...
+
+    @abstractmethod
+    def _read(self, result: Any, top_k: int, seconds: float) -> Prediction: ...
 
 
 class TextPredictor(Predictor):
-    def __init__(self, model: Model) -> None:
-        model.require("classify", "texts")
+    def __init__(self, model: MeasuredModel) -> None:
+        model.require(Classify, "texts")
         super().__init__(model)
 
-    def _predict(self, content: str | Path, top_k: int) -> Prediction:
-        if not content:
-            return Prediction(failure="The text is empty.")
-        outcome, seconds = self.model.ask("classify", content, top_k=top_k)
-        if "error" in outcome:
-            return Prediction(failure=outcome["message"])
-        return Prediction([category["label"] for category in outcome["categories"]], seconds)
+    def _task_for(self, content: str | Path, top_k: int) -> Classify:
+        return Classify(NO_TARGET, str(content), top_k)
+
+    def _read(self, result: ClassifyResult, top_k: int, seconds: float) -> Prediction:
+        return Prediction([category.label for category in result.categories], seconds)
 
 
 class TensorPredictor(Predictor):
     """Takes one output for the scores of the classes."""
 
-    def __init__(self, model: Model, classes: Sequence[str] | None, output: str | None) -> None:
-        model.require("run", "tensors")
+    def __init__(
+        self, model: MeasuredModel, classes: Sequence[str] | None, output: str | None
+    ) -> None:
+        model.require(Run, "tensors")
         super().__init__(model)
-        self._classes = classes or model.card_labels
-        self._own_labels = model.own_labels()
+        self._classes = classes or read_card(model.folder).labels
+        self._own_labels = describe(model.folder).get("labels") or ()  # Run does not give them.
         self._output = output
 
-    def _predict(self, content: str | Path, top_k: int) -> Prediction:
+    def _task_for(self, content: str | Path, top_k: int) -> Run:
         try:
-            inputs = for_worker(read_arrays(Path(content).read_bytes()))
+            return Run(NO_TARGET, for_run(read_arrays(Path(content).read_bytes())))
         except Unreadable as error:
             raise UnreadableFile(f"{content} {error}") from None
-        outputs, seconds = self.model.ask("run", inputs, signature=None)
-        scores = self._scores(outputs)
+
+    def _read(self, result: RunResult, top_k: int, seconds: float) -> Prediction:
+        scores = self._scores(result.outputs)
         if np.isnan(scores).any():
             return Prediction(failure="The model gave a score that is not a number.")
-        best = (-scores).argsort(kind="stable")[: top_k or None].tolist()
+        best = ranking.top_k(scores, top_k).tolist()
         # The model's own labels may be those of another output.
         names = self._classes or (self._own_labels if len(self._own_labels) == len(scores) else ())
         return Prediction([names[i] if names else str(i) for i in best], seconds)
 
-    def _scores(self, outputs: list[dict[str, Any]]) -> NDArray[np.float64]:
-        name, by_name = self.model.name, {output["name"]: output for output in outputs}
-        if self._output not in by_name and (self._output or len(outputs) != 1):
+    def _scores(self, outputs: dict[str, NDArray[Any]]) -> NDArray[np.float64]:
+        name = self.model.name
+        if self._output not in outputs and (self._output or len(outputs) != 1):
             raise EmptyOrInvalidInput(
-                f"Say with --scores which output of {name} holds the scores: {', '.join(by_name)}."
+                f"Say with --scores which output of {name} holds the scores: {', '.join(outputs)}."
             )
-        array = decode_array(by_name[self._output] if self._output else outputs[0])
+        array = outputs[self._output or next(iter(outputs))]
         if array.squeeze().ndim != 1:
             raise UnsupportedTask(
                 f"{name} gives an output of shape {list(array.shape)}, not one score for each "

@@ -1,7 +1,7 @@
 """Finds the files of the model that a subject names. It changes nothing of the daemon's."""
 
+from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,36 +9,33 @@ from guide._client import calls
 from guide._client.channel import Channel
 from guide._errors import ModelFileNotAvailable, UnsupportedTask
 from guide._evaluation.subjects import SERVING, Subject
-from guide._lifecycle import built_in
-from guide._lifecycle.versions import Origin
-from guide._paths import Paths
+from guide._lifecycle.versions import LEAST_TYPED_DIGITS, Origin
+from guide._local.opening import best_delivery
+from guide._paths import BUILT_IN_MODELS, Paths
+from guide._settings.model import Settings
+from guide._tasks.classify import ClassifyBatch
 from model_cache.delivery import Delivery, look_at
-from model_cache.drop_folder import DropFolder
+from model_cache.drop_folder import DropFolder, best_first
 from model_cache.store import find_snapshot
 from targets.names import canonical_name
 
-_LEAST_DIGEST_DIGITS = 6
 
-
-@dataclass(frozen=True)
-class Source:
-    delivery: Delivery
-    version: str | None = None
-    """Its name, where the files alone do not say."""
-
-
-def locate(subject: Subject, paths: Paths, max_files: int) -> Source:
+def locate(
+    subject: Subject, paths: Paths, settings: Settings, notify: Callable[[str], None]
+) -> tuple[Delivery, str | None]:
+    """The files, and the version's name where they alone do not say it."""
+    max_files = settings.limits.max_delivery_files
     if subject.path is not None:
-        return Source(look_at(subject.path, max_files=max_files))
+        return best_delivery(subject.path, settings, subject.target_name, notify), None
     assert subject.target is not None
     target, wanted = canonical_name(subject.target), subject.version
     if wanted == SERVING:
         folder, version = serving_snapshot(subject.target, paths)
-        return Source(look_at(folder, max_files=max_files), version)
+        return look_at(folder, max_files=max_files), version
 
     delivered = _delivered(target, paths, max_files)
     if wanted in delivered:  # If it was outranked, it has no snapshot.
-        return Source(delivered[wanted])
+        return delivered[wanted], None
 
     with closing(Channel(paths)) as channel:
         history = channel.call(calls.control("GetHistory", target=subject.target))["history"]
@@ -48,7 +45,7 @@ def locate(subject: Subject, paths: Paths, max_files: int) -> Source:
         advice = f"Choose from: {', '.join(names)}." if names else "Deliver one with `guide add`."
         raise ModelFileNotAvailable(f"{target} has no version {wanted}. {advice}")
     folder = _snapshot(target, entry["version"], entry["digest"], paths)
-    return Source(look_at(folder, max_files=max_files), entry["version"])
+    return look_at(folder, max_files=max_files), entry["version"]
 
 
 def serving_snapshot(spelling: str, paths: Paths) -> tuple[Path, str]:
@@ -56,7 +53,7 @@ def serving_snapshot(spelling: str, paths: Paths) -> tuple[Path, str]:
     with closing(Channel(paths)) as channel:
         # An empty call waits for a first delivery, and says why if nothing serves.
         with suppress(UnsupportedTask):
-            channel.call(calls.classify_batch(spelling, [], None, None))
+            channel.call(calls.ask(ClassifyBatch(spelling, [])))
         targets = channel.call(calls.get_status()).targets
     name = canonical_name(spelling)
     for target in targets:
@@ -75,10 +72,10 @@ def _delivered(target: str, paths: Paths, max_files: int) -> dict[str, Delivery]
     named = {
         str(delivery.number): delivery
         for root in reversed((paths.models, *paths.system_models))
-        for delivery in within(root)
+        for delivery in best_first(within(root))
         if delivery.number is not None
     }
-    if shipped := within(built_in.FOLDER):
+    if shipped := within(BUILT_IN_MODELS):
         named[Origin.BUILT_IN.value] = shipped[0]
     return named
 
@@ -92,5 +89,5 @@ def _snapshot(target: str, version: str, digest: str, paths: Paths) -> Path:
 
 
 def _goes_by(entry: dict[str, Any], wanted: str) -> bool:
-    is_digest = len(wanted) >= _LEAST_DIGEST_DIGITS and entry["digest"].startswith(wanted)
+    is_digest = len(wanted) >= LEAST_TYPED_DIGITS and entry["digest"].startswith(wanted)
     return bool(is_digest or entry["version"] == wanted)

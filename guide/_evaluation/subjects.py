@@ -6,11 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from guide._settings.model import Settings, TargetSettings
+from targets.delegates import AUTO, DELEGATES
+from targets.names import canonical_name
+
 SERVING = "serving"
 
 _SETTING = re.compile(r"(?:^|,)\s*(\w+)=([^,]*)$")
 _SETTINGS = ("delegate", "precision", "num_threads")
-_DELEGATES = ("auto", "none", "xnnpack", "gpu", "npu", "nnapi", "external")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +25,14 @@ class Subject:
     """With a path, the target whose settings apply."""
     version: str = SERVING
     settings: Mapping[str, str | int] = field(default_factory=dict)
+
+    @property
+    def target_name(self) -> str | None:
+        return self.target and canonical_name(self.target)
+
+    def settings_under(self, config: Settings) -> TargetSettings:
+        """Raises ValueError."""
+        return config.for_target(self.target_name).with_options(self.settings)
 
 
 def parse_subject(spelling: str, data: Path) -> Subject:
@@ -41,7 +52,7 @@ def parse_pair(spelling: str, against: str, data: Path) -> tuple[Subject, Subjec
     """What `against` leaves out, it takes from the first. Raises ValueError."""
     first = parse_subject(spelling, data)
     model, settings = _split_settings(against)
-    if model in _DELEGATES:
+    if model in (AUTO, *DELEGATES):
         model, settings = "", settings | {"delegate": model}
     if not model:
         return first, replace(first, spelling=against, settings={**first.settings, **settings})

@@ -1,9 +1,9 @@
 """The Open Inference Protocol v2, which Triton's and KServe's clients speak."""
 
 import asyncio
+import heapq
 import json
 import math
-import subprocess
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
@@ -12,14 +12,16 @@ from typing import Annotated, Any
 from aiohttp import web
 from pydantic import BaseModel, Field
 
-from guide import _posix
 from guide._errors import EmptyOrInvalidInput, ModelFileNotAvailable, Unknown
-from guide._http.inference_tensors import BYTES, Tensor, datatype_of
-from guide._http.inference_texts import TEXT_TASKS, TextTask
+from guide._http.inference_tensors import BYTES, InferenceTensor, datatype_of
+from guide._http.inference_texts import call_for, text_calls
 from guide._http.methods import Methods
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.served_model import ServedModel
 from guide._version import __version__
+from guide._worker.subprocesses import in_subprocess
+from targets.errors import InvalidModel
+from targets.inspection import describe
 
 _JSON_LENGTH = "Inference-Header-Content-Length"
 _MAX_JSON_NUMBERS = 4_000_000  # Larger tensors should travel as binary.
@@ -100,15 +102,16 @@ class Inference:
         return web.json_response({"name": target.name, "ready": True})
 
     async def _metadata(self, request: web.Request) -> web.Response:
-        runner = await self._serving(request)
-        name, versions = request.match_info["name"], [runner.version.name]
-        about = {"name": name, "versions": versions, "platform": runner.profile.executor}
-        return web.json_response(about | await self._tensors(runner))
+        model = await self._serving(request)
+        name, versions = request.match_info["name"], [model.version.name]
+        about = {"name": name, "versions": versions, "platform": model.info.executor}
+        return web.json_response(about | await self._tensors(model))
 
-    async def _tensors(self, runner: ServedModel) -> dict[str, Any]:
-        if task := _text_task(runner):
-            return task.metadata()
-        folder, _ = await self._manager.context.snapshots.open(runner.version.digest)
+    async def _tensors(self, model: ServedModel, *, fewest: bool = False) -> dict[str, Any]:
+        """Of a text model's call with the most inputs, or the `fewest`."""
+        if calls := text_calls(model.info.tasks):
+            return calls[0 if fewest else -1].metadata()
+        folder, _ = await self._manager.context.snapshots.open(model.version.digest)
         return await asyncio.to_thread(_tensors_of, folder)
 
     async def _infer(self, request: web.Request) -> web.Response:
@@ -120,33 +123,38 @@ class Inference:
             )
             timeout_ms = math.ceil(asked.parameters.timeout / 1000) or None
             ask = partial(self._methods.call, target=name, timeout_ms=timeout_ms)
-            runner = await self._serving(request)
-            is_text = "run" not in runner.profile.tasks or inputs[0].datatype == BYTES
-            if is_text and (task := _text_task(runner)):
-                top_k = asked.parameters.top_k
-                version, outputs = await task.answer(ask, task.texts_in(inputs), top_k)
+            model = await self._serving(request)
+            calls = text_calls(model.info.tasks)
+            if calls and ("run" not in model.info.tasks or inputs[0].datatype == BYTES):
+                call = call_for(calls, inputs)
+                parameters = call.parameters(inputs, top_k=asked.parameters.top_k)
+                reply = await ask(call.task.__name__, **parameters)
+                outputs = call.tensors_in(reply)
             else:
                 reply = await ask("Run", inputs=[tensor.for_socket() for tensor in inputs])
-                version, outputs = reply["version"], list(map(Tensor.from_socket, reply["outputs"]))
+                outputs = list(map(InferenceTensor.from_socket, reply["outputs"]))
+        version = reply["version"]
         _require_version(request, version)
         identity = {} if asked.id is None else {"id": asked.id}
         return _respond({"model_name": name, "model_version": version} | identity, asked, outputs)
 
     async def _serving(self, request: web.Request) -> ServedModel:
-        _, runner = await self._manager.hold(request.match_info["name"])
-        runner.release()
-        _require_version(request, runner.version.name)
-        return runner
+        _, model = await self._manager.hold(request.match_info["name"])
+        model.release()
+        _require_version(request, model.version.name)
+        return model
 
-    async def _read_raw(self, request: web.Request, body: bytes) -> tuple[_Request, list[Tensor]]:
+    async def _read_raw(
+        self, request: web.Request, body: bytes
+    ) -> tuple[_Request, list[InferenceTensor]]:
         """The body is the model's one input, with no JSON, and every output is binary."""
-        inputs = (await self._tensors(await self._serving(request)))["inputs"]
+        inputs = (await self._tensors(await self._serving(request), fewest=True))["inputs"]
         if len(inputs) != 1:
             raise EmptyOrInvalidInput("A raw body suits only a model with one input. Send JSON.")
         asked = _Request.model_construct(inputs=[], parameters=_Parameters(binary_data_output=True))
-        return asked, [Tensor.of_raw_body(body, **inputs[0])]
+        return asked, [InferenceTensor.of_raw_body(body, **inputs[0])]
 
-    def _read(self, request: web.Request, body: bytes) -> tuple[_Request, list[Tensor]]:
+    def _read(self, request: web.Request, body: bytes) -> tuple[_Request, list[InferenceTensor]]:
         stated = request.headers.get(_JSON_LENGTH, str(len(body)))
         if not (stated.isdecimal() and len(stated) < 20 and 0 < int(stated) <= len(body)):
             raise EmptyOrInvalidInput(f"Send a JSON request, with its length in {_JSON_LENGTH}.")
@@ -156,20 +164,16 @@ class Inference:
         for given in asked.inputs:
             if (size := given.parameters.binary_data_size) is None:
                 tensors.append(
-                    Tensor.of_values(given.name, given.datatype, given.shape, given.data)
+                    InferenceTensor.of_values(given.name, given.datatype, given.shape, given.data)
                 )
             else:
                 tensors.append(
-                    Tensor(given.name, given.datatype, given.shape, body[at : at + size])
+                    InferenceTensor(given.name, given.datatype, given.shape, body[at : at + size])
                 )
                 at += size
         if at != len(body):
             raise EmptyOrInvalidInput("The inputs' binary_data_size do not add up to the body's.")
         return asked, tensors
-
-
-def _text_task(runner: ServedModel) -> TextTask | None:
-    return next((task for name, task in TEXT_TASKS.items() if name in runner.profile.tasks), None)
 
 
 def _require_version(request: web.Request, serving: str) -> None:
@@ -180,11 +184,10 @@ def _require_version(request: web.Request, serving: str) -> None:
 @lru_cache(maxsize=128)
 def _tensors_of(snapshot: Path) -> dict[str, object]:
     """In a process of its own, since the daemon holds no runtime and reads no model."""
-    command = _posix.python_command("guide", "model", "inspect", "--json", str(snapshot))
-    inspection = subprocess.run(command, capture_output=True, text=True, errors="replace")
-    if inspection.returncode:
-        raise Unknown(f"The model cannot be described. {inspection.stderr.strip()[-300:]}")
-    description = json.loads(inspection.stdout)
+    try:
+        description = in_subprocess(describe)(snapshot)
+    except (InvalidModel, OSError) as error:
+        raise Unknown(f"The model cannot be described: {error}") from None
     return {
         side: [
             {"name": t["name"], "datatype": datatype_of(t["dtype"]), "shape": _stated(t["shape"])}
@@ -199,7 +202,9 @@ def _stated(shape: list[int] | None) -> list[int]:
     return [-1] if shape is None else shape
 
 
-def _respond(about: dict[str, str], asked: _Request, outputs: Sequence[Tensor]) -> web.Response:
+def _respond(
+    about: dict[str, str], asked: _Request, outputs: Sequence[InferenceTensor]
+) -> web.Response:
     by_name = {tensor.name: tensor for tensor in outputs}
     described, binaries = [], []
     for wanted in asked.outputs or [_Output(name=name) for name in by_name]:
@@ -226,12 +231,14 @@ def _respond(about: dict[str, str], asked: _Request, outputs: Sequence[Tensor]) 
     )
 
 
-def _best_classes(tensor: Tensor, count: int) -> Tensor:
+def _best_classes(tensor: InferenceTensor, count: int) -> InferenceTensor:
     """Triton's classification extension: `score:index` for the best along the last axis."""
     if tensor.datatype == BYTES or not tensor.shape or not tensor.shape[-1]:
         raise EmptyOrInvalidInput(f"The output {tensor.name} holds no scores to classify by.")
     values, width = tensor.values(), tensor.shape[-1]
     rows = (values[start : start + width] for start in range(0, len(values), width))
-    ranked = (sorted(enumerate(row), key=lambda pair: -pair[1])[:count] for row in rows)
+    ranked = (heapq.nlargest(count, enumerate(row), key=lambda pair: pair[1]) for row in rows)
     items = [f"{score:f}:{index}" for row in ranked for index, score in row]
-    return Tensor.of_values(tensor.name, BYTES, [*tensor.shape[:-1], min(count, width)], items)
+    return InferenceTensor.of_values(
+        tensor.name, BYTES, [*tensor.shape[:-1], min(count, width)], items
+    )

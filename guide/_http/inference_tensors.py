@@ -38,14 +38,16 @@ def datatype_of(dtype: str) -> str:
 
 
 @dataclass(frozen=True)
-class Tensor:
+class InferenceTensor:
     name: str
     datatype: str
     shape: list[int]
     binary: bytes
 
     @classmethod
-    def of_values(cls, name: str, datatype: str, shape: list[int], data: Sequence[Any]) -> "Tensor":
+    def of_values(
+        cls, name: str, datatype: str, shape: list[int], data: Sequence[Any]
+    ) -> "InferenceTensor":
         """`data` is flat or nested."""
         values = list(_flattened(data))
         try:
@@ -59,7 +61,9 @@ class Tensor:
         return cls(name, datatype, shape, binary)
 
     @classmethod
-    def of_raw_body(cls, body: bytes, name: str, datatype: str, shape: list[int]) -> "Tensor":
+    def of_raw_body(
+        cls, body: bytes, name: str, datatype: str, shape: list[int]
+    ) -> "InferenceTensor":
         """The body is one string, or numbers whose count settles the shape's free dimension."""
         if datatype == BYTES:
             return cls.of_values(name, BYTES, [1] * len(shape), [body])
@@ -70,7 +74,7 @@ class Tensor:
         return cls(name, datatype, [free if size == -1 else size for size in shape], body)
 
     @classmethod
-    def from_socket(cls, tensor: dict[str, Any]) -> "Tensor":
+    def from_socket(cls, tensor: dict[str, Any]) -> "InferenceTensor":
         name, shape, data = tensor["name"], tensor["shape"], base64.b64decode(tensor["data"])
         if (datatype := datatype_of(tensor["dtype"])) != BYTES:
             return cls(name, datatype, shape, data)

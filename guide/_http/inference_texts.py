@@ -1,74 +1,79 @@
-"""Text models in the Open Inference Protocol: strings in, and tensors out."""
+"""Calls on texts in the Open Inference Protocol: strings in, and tensors out."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import MISSING, fields
 from typing import Any
 
-from guide._errors import EmptyOrInvalidInput, error_named
-from guide._http.inference_tensors import BYTES, Tensor
+from guide._errors import EmptyOrInvalidInput
+from guide._http.inference_tensors import BYTES, InferenceTensor
+from guide._tasks import tasks_for
+from guide._tasks.task import Reply, Task
 
-Ask = Callable[..., Awaitable[dict[str, Any]]]
-"""Calls one of the socket's methods, for the request's target and with its deadline."""
-Answer = tuple[str, list[Tensor]]
-"""The version that answered, and its outputs."""
+_DATATYPES = {str: BYTES, float: "FP32", int: "INT64"}
 
 
-@dataclass(frozen=True)
-class TextTask:
-    inputs: Sequence[str]
-    outputs: Sequence[tuple[str, str, list[int]]]
-    answer: Callable[[Ask, dict[str, list[str]], int], Awaitable[Answer]]
+class TextCall:
+    """A task whose required parameters are its inputs."""
 
-    def metadata(self) -> dict[str, object]:
-        inputs = [(name, BYTES, [1 if name == "query" else -1]) for name in self.inputs]
+    def __init__(self, task: type[Task[Any]]) -> None:
+        self.task = task
+        self._optional = {field.name for field in fields(task) if field.default is not MISSING}
+        required = (f for f in fields(task) if f.name not in {"target", *self._optional})
+        # A list's input is named after one of its items.
+        self._inputs = {f.name if f.type is str else f.name.removesuffix("s"): f for f in required}
+
+    @property
+    def input_names(self) -> list[str]:
+        return list(self._inputs)
+
+    def metadata(self) -> dict[str, Any]:
+        inputs = [(name, BYTES, [1 if f.type is str else -1]) for name, f in self._inputs.items()]
+        outputs = [(name, _DATATYPES[kind], [-1] * rank) for name, kind, rank in self.task.outputs]
         return {
             side: [dict(zip(("name", "datatype", "shape"), spec, strict=True)) for spec in specs]
-            for side, specs in (("inputs", inputs), ("outputs", self.outputs))
+            for side, specs in (("inputs", inputs), ("outputs", outputs))
         }
 
-    def texts_in(self, tensors: Sequence[Tensor]) -> dict[str, list[str]]:
+    def takes(self, tensors: Sequence[InferenceTensor]) -> bool:
         """A lone input may have any name."""
-        names = [tensor.name for tensor in tensors] if len(tensors) > 1 else ["text"]
-        if sorted(names) != sorted(self.inputs) or any(t.datatype != BYTES for t in tensors):
-            raise EmptyOrInvalidInput(f"The model takes {' and '.join(self.inputs)}, as BYTES.")
-        return {name: tensor.values() for name, tensor in zip(names, tensors, strict=True)}
+        is_lone = len(tensors) == len(self._inputs) == 1
+        is_named = is_lone or sorted(tensor.name for tensor in tensors) == sorted(self._inputs)
+        return is_named and all(tensor.datatype == BYTES for tensor in tensors)
+
+    def parameters(self, tensors: Sequence[InferenceTensor], **optional: object) -> dict[str, Any]:
+        """Of the `optional` ones, those that the task has."""
+        given = {name: value for name, value in optional.items() if name in self._optional}
+        for tensor in tensors:
+            field = self._inputs[tensor.name if len(tensors) > 1 else self.input_names[0]]
+            texts = tensor.values()
+            if field.type is str and len(texts) != 1:
+                raise EmptyOrInvalidInput(f"The input {field.name} must hold exactly one string.")
+            given[field.name] = texts[0] if field.type is str else texts
+        return given
+
+    def tensors_in(self, reply: Reply) -> list[InferenceTensor]:
+        outputs = zip(self.task.outputs, self.task.as_arrays(reply), strict=True)
+        return [
+            InferenceTensor.of_values(name, _DATATYPES[kind], _shape_of(array, rank), array)
+            for (name, kind, rank), array in outputs
+        ]
 
 
-async def _classify(ask: Ask, given: dict[str, list[str]], top_k: int) -> Answer:
-    reply = await ask("ClassifyBatch", texts=given["text"], top_k=top_k)
-    rows = []
-    for index, outcome in enumerate(reply["outcomes"]):
-        if "error" in outcome:
-            raise error_named(outcome["error"], f"text[{index}]: {outcome['message']}")
-        rows.append(outcome["categories"])
-    # A text that is too short to judge has fewer categories than the others.
-    width = max(map(len, rows), default=0)
-    padded = [c for row in rows for c in row + [{"label": "", "score": 0}] * (width - len(row))]
-    return reply["version"], [
-        Tensor.of_values(key, datatype, [len(rows), width], [category[key] for category in padded])
-        for key, datatype in (("label", BYTES), ("score", "FP32"))
-    ]
+def text_calls(capabilities: Collection[str]) -> list[TextCall]:
+    """Those that a model answers, with the fewest inputs first."""
+    calls = [TextCall(task) for task in tasks_for(capabilities) if task.outputs]
+    return sorted(calls, key=lambda call: len(call.input_names))
 
 
-async def _embed(ask: Ask, given: dict[str, list[str]], top_k: int) -> Answer:
-    reply = await ask("Embed", texts=given["text"])
-    rows = reply["embeddings"]
-    shape = [len(rows), len(rows[0]) if rows else 0]
-    return reply["version"], [Tensor.of_values("embedding", "FP32", shape, rows)]
+def call_for(calls: Sequence[TextCall], tensors: Sequence[InferenceTensor]) -> TextCall:
+    """The inputs say which is meant."""
+    for call in calls:
+        if call.takes(tensors):
+            return call
+    choices = ", or ".join(" and ".join(call.input_names) for call in calls)
+    raise EmptyOrInvalidInput(f"The model takes {choices}, as BYTES.")
 
 
-async def _rerank(ask: Ask, given: dict[str, list[str]], top_k: int) -> Answer:
-    if len(given["query"]) != 1:
-        raise EmptyOrInvalidInput("The input query must hold exactly one string.")
-    reply = await ask("Rerank", query=given["query"][0], texts=given["text"])
-    scores = reply["scores"]
-    return reply["version"], [Tensor.of_values("score", "FP32", [len(scores)], scores)]
-
-
-TEXT_TASKS = {
-    "rerank": TextTask(["query", "text"], [("score", "FP32", [-1])], _rerank),
-    "classify": TextTask(
-        ["text"], [("label", BYTES, [-1, -1]), ("score", "FP32", [-1, -1])], _classify
-    ),
-    "embed": TextTask(["text"], [("embedding", "FP32", [-1, -1])], _embed),
-}
+def _shape_of(array: list[Any], rank: int) -> list[int]:
+    inner = _shape_of(array[0] if array else [], rank - 1) if rank > 1 else []
+    return [len(array), *inner]

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from guide import _errors as errors
 from guide._client.calls import Call as ClientCall
-from guide._faults import describe_fault
+from guide._errors import describe_fault
 from guide._lifecycle.manager import Manager
 from guide._varlink.dispatch import Dispatcher
 from guide._varlink.messages import Call, check_structure

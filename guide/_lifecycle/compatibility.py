@@ -1,20 +1,29 @@
 """What a new model owes to the callers of the one before it."""
 
-from guide._lifecycle.records import Record
-from guide._lifecycle.versions import ExecutorInfo, Origin, Version
-from model_cache.errors import Refused
+from guide._errors import ModelFileNotAvailable
+from guide._lifecycle.versions import Version
+from guide._worker.opening import ExecutorInfo
 
 _TENSORS_ONLY = ("run",)
 
 
-def require_text_tasks(record: Record, version: Version, profile: ExecutorInfo) -> None:
-    """A text model that has lost its tokenizer is still a valid graph, but fails every caller."""
-    is_chosen = version.origin is Origin.SETTING or version == record.pin
-    if is_chosen or record.served(version.digest) or profile.tasks != _TENSORS_ONLY:
+def lost_calls(before: ExecutorInfo, after: ExecutorInfo) -> str:
+    """What callers could no longer do, in words. Empty if there is nothing."""
+    # A text model's raw tensors are its own graph's, which no successor would keep anyway.
+    relied_on = [task for task in before.tasks if task not in _TENSORS_ONLY] or before.tasks
+    return " or ".join(task for task in relied_on if task not in after.tasks)
+
+
+def require_same_calls(
+    target: str, version: Version, before: ExecutorInfo, after: ExecutorInfo
+) -> None:
+    """A model of another kind is valid in itself, but would fail every caller."""
+    if not (lost := lost_calls(before, after)):
         return
-    if record.history and (latest := record.history[0]).profile.tasks != _TENSORS_ONLY:
-        raise Refused(
-            f"it has no tokenizer or text metadata, so it cannot {latest.profile.tasks[0]} as "
-            f"version {latest.version.name} does. Deliver it with them (see `guide model pack`), "
-            f"or `guide remove {record.target}` first."
-        )
+    hint = "Check that it is the right model."
+    if after.tasks == _TENSORS_ONLY:
+        hint = "It has no tokenizer or text metadata: see `guide model pack`."
+    raise ModelFileNotAvailable(
+        f"it is held back, since it cannot {lost} as the model before it does. {hint} "
+        f"To serve it anyway, run `guide add {target} PATH` or `guide pin {target} {version.name}`."
+    )

@@ -1,6 +1,7 @@
 """What all targets share."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
@@ -8,34 +9,42 @@ from dataclasses import dataclass, field
 from guide._lifecycle.records import Records
 from guide._lifecycle.snapshots import Snapshots
 from guide._settings.model import Settings
-from guide._trace import Span, Trace, now
-from model_cache.errors import Incomplete, Refused
-
-_STATUSES = {
-    Refused: "ModelFileNotValid",
-    Incomplete: "ModelFileNotAvailable",
-    asyncio.CancelledError: "Cancelled",
-}
+from guide._trace import Span, Trace, now, status_after
 
 
-class Gate:
+class Clock:
+    """The lifecycle's only way to the time, so that its timing rules can be tested."""
+
+    def now(self) -> float:
+        """In seconds, which only ever rise. Any thread may ask."""
+        return time.monotonic()
+
+    def date(self) -> float:
+        """In seconds since 1970."""
+        return time.time()
+
+    def call_at(self, when: float, callback: Callable[[], None]) -> asyncio.Handle:
+        return asyncio.get_running_loop().call_later(when - self.now(), callback)
+
+
+class Slots:
     """A semaphore whose size may change, since it is a setting."""
 
     def __init__(self) -> None:
-        self._inside = 0
-        self._vacancy = asyncio.Event()
+        self._taken = 0
+        self._freed = asyncio.Event()
 
     @asynccontextmanager
-    async def entered(self, size: Callable[[], int]) -> AsyncIterator[None]:
-        while self._inside >= size():
-            self._vacancy.clear()
-            await self._vacancy.wait()
-        self._inside += 1
+    async def taken(self, size: Callable[[], int]) -> AsyncIterator[None]:
+        while self._taken >= size():
+            self._freed.clear()
+            await self._freed.wait()
+        self._taken += 1
         try:
             yield
         finally:
-            self._inside -= 1
-            self._vacancy.set()
+            self._taken -= 1
+            self._freed.set()
 
 
 @dataclass(kw_only=True)
@@ -44,8 +53,9 @@ class Context:
     snapshots: Snapshots
     records: Records
     trace: Trace
-    trials: Gate = field(default_factory=Gate)
-    loads: Gate = field(default_factory=Gate)
+    clock: Clock
+    trials: Slots = field(default_factory=Slots)
+    loads: Slots = field(default_factory=Slots)
     """Apart from trials, so that a caller never waits behind other targets' deliveries."""
 
     @contextmanager
@@ -57,8 +67,7 @@ class Context:
         try:
             yield
         except BaseException as error:
-            kinds = (kind for kind in _STATUSES if isinstance(error, kind))
-            status = next((_STATUSES[kind] for kind in kinds), "Unknown")
+            status = status_after(error)
             raise
         finally:
             self.trace.record(Span(name, start, now(), target, version, status, trial=trial))

@@ -1,7 +1,6 @@
-"""Owns every target: makes and removes them, hands out their models, and keeps house."""
+"""Owns every target: makes and removes them, hands out their models, and keeps to the budgets."""
 
 import asyncio
-import time
 from collections.abc import Iterable
 
 from guide._errors import ModelFileNotAvailable
@@ -13,7 +12,6 @@ from guide._lifecycle.scanner import Scan, Scanner
 from guide._lifecycle.served_model import ServedModel
 from guide._lifecycle.status_feed import StatusFeed
 from guide._lifecycle.target import Target
-from guide._lifecycle.versions import Origin
 from guide._paths import Paths
 from guide._settings.model import Settings
 from guide._wording import did_you_mean
@@ -32,7 +30,7 @@ class Manager:
         self.status_feed = StatusFeed()
         self.scanner = Scanner(paths, context, self._take_in)
         self.changed = asyncio.Event()
-        """Set when it is worth keeping house again."""
+        """Set when it is worth fitting the budgets again."""
         self.troubles: dict[str, str] = {}
         """Warnings for status from other parts of the daemon, by part."""
         self._leaving: set[Target] = set()
@@ -42,14 +40,14 @@ class Manager:
         for record in self.context.records.load():
             self._adopt(record)
         await self.scanner.scan_now()
-        unloading.follow_demand(self.targets.values())
+        self.tick()
         self.changed.set()
 
     def stop(self) -> None:
         for target in self._all_targets():
             target.close()
-            for runner in list(target.runners):
-                runner.unload()
+            for model in list(target.models):
+                model.unload()
 
     async def find(self, spelling: str) -> Target:
         name = spelling if spelling in self.targets else canonical_name(spelling[:1024])
@@ -98,13 +96,13 @@ class Manager:
     def tick(self) -> None:
         """Called every second."""
         self.context.records.flush()
-        if time.monotonic() >= self._demand_due:
-            self._demand_due = unloading.follow_demand(self.targets.values())
+        if (now := self.context.clock.now()) >= self._demand_due:
+            self._demand_due = unloading.follow_demand(self.targets.values(), now)
 
-    async def keep_house(self) -> None:
+    async def fit_budgets(self) -> None:
         """Bring memory and disk within their budgets."""
         self.changed.clear()
-        self._leaving = {target for target in self._leaving if target.runners}
+        self._leaving = {target for target in self._leaving if target.models}
         budgets = self.context.settings.daemon
         unloading.fit_memory_budget(self._all_targets(), budgets.memory_budget_mb * _MEGABYTE)
         cap = budgets.cache_size_mb * _MEGABYTE
@@ -118,11 +116,11 @@ class Manager:
         self.targets[record.target] = Target(record, self.context, self._on_change)
 
     def _take_in(self, scan: Scan) -> bool:
-        for name in scan.sightings.keys() - self.targets.keys():
+        for name in scan.offers.keys() - self.targets.keys():
             self._adopt(Record(target=name))
         grace = self.context.settings.daemon.removal_seconds
         for target in list(self.targets.values()):
-            target.observe(scan.sightings.get(target.name, []), scan.began)
+            target.observe(scan.offers.get(target.name, []), scan.began)
             if target.absent_since is None:
                 continue
             if target.name in scan.away:
@@ -143,12 +141,11 @@ class Manager:
 
     def _digests_in_use(self) -> tuple[set[str], set[str]]:
         """Those that must stay, and those that may save work while there is room."""
-        needed = {r.version.digest for target in self._all_targets() for r in target.runners}
+        needed = {m.version.digest for target in self._all_targets() for m in target.models}
         useful = set()
         for target in self.targets.values():
             record, step = target.record, target.decision.step
-            good = [e.version for e in record.history if e.version.digest not in record.rolled_back]
-            good = [version for version in good if version.origin is not Origin.SETTING]
+            good = [entry.version for entry in record.good_history()]
             wanted = step.version if isinstance(step, Serve) else None
             needed |= {v.digest for v in (*good[:_VERSIONS_KEPT], record.pin, wanted) if v}
             useful |= {version.digest for version in target.known_versions()}

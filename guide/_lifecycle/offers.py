@@ -1,10 +1,13 @@
-"""A target's deliveries, each on its way from first sight to a snapshot."""
+"""A target's deliveries, each on its way from first sight to a version."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from guide import _posix
+from guide._lifecycle.failures import Blocker, Cause
 from guide._lifecycle.versions import Origin, Version
+from model_cache.checksums import CHECKSUMS
 from model_cache.delivery import Delivery
 
 # After this long, a delivery that is still being written no longer holds up lower ranks.
@@ -19,29 +22,9 @@ class Stage(Enum):
     READ = auto()
 
 
-class Cause(Enum):
-    """Why something is passed over, which decides what a caller is told."""
-
-    INVALID = auto()
-    UNAVAILABLE = auto()
-    PENDING = auto()
-    """It will pass by itself, so callers wait."""
-
-
 @dataclass(frozen=True)
-class Blocker:
-    cause: Cause
-    reason: str
-    until: float | None = None
-    """When to try again, on the monotonic clock. With None, when the bytes change."""
-
-    def is_over(self, now: float) -> bool:
-        return self.until is not None and now >= self.until
-
-
-@dataclass(frozen=True)
-class Sighting:
-    """A delivery as a scan found it."""
+class Offer:
+    """A delivery, where a scan found it, and how far it has come."""
 
     delivery: Delivery
     origin: Origin
@@ -49,20 +32,13 @@ class Sighting:
     """How messages refer to it."""
     folder_rank: int = 0
     """Its drop folder's place in the order of precedence."""
-
-
-@dataclass(frozen=True)
-class Offer:
-    sighting: Sighting
-    stage: Stage
+    stage: Stage = Stage.SETTLING
     version: Version | None = None
     blocker: Blocker | None = None
     first_change: float = 0
     last_change: float = 0
-
-    @property
-    def delivery(self) -> Delivery:
-        return self.sighting.delivery
+    was_added: bool = False
+    """By `guide add`, so it is whole, and it is what the user means."""
 
     @property
     def source(self) -> str:
@@ -84,7 +60,7 @@ class Offer:
 
 def observe(
     offers: Mapping[str, Offer],
-    sightings: Sequence[Sighting],
+    found: Sequence[Offer],
     remembered: Mapping[str, Version],
     *,
     now: float,
@@ -92,18 +68,18 @@ def observe(
 ) -> dict[str, Offer]:
     """The offers after a scan, by source. `remembered` is what was read before, by fingerprint."""
     observed = {}
-    for sighting in sightings:
-        source, fingerprint = str(sighting.delivery.path), sighting.delivery.fingerprint
+    for offer in found:
+        source, fingerprint = offer.source, offer.delivery.fingerprint
         before, known = offers.get(source), remembered.get(fingerprint)
         if before and before.delivery.fingerprint == fingerprint:
             offer = before
-        elif known and (known.source, known.origin) == (source, sighting.origin):
-            offer = Offer(sighting, Stage.READ, known)
-        elif sighting.origin is Origin.BUILT_IN:
-            offer = Offer(sighting, Stage.SETTLED)
+        elif known and (known.source, known.origin) == (source, offer.origin):
+            offer = offer.read_as(known)
+        elif offer.origin is Origin.BUILT_IN:
+            offer = offer.to_be_read()
         else:
             began = before.first_change if before and before.is_changing else now
-            offer = Offer(sighting, Stage.SETTLING, first_change=began, last_change=now)
+            offer = replace(offer, first_change=began, last_change=now)
         observed[source] = _aged(offer, now, settle_seconds)
     return observed
 
@@ -116,3 +92,14 @@ def _aged(offer: Offer, now: float, settle_seconds: float) -> Offer:
     if offer.last_change - offer.first_change >= _HOLD_SECONDS:
         return replace(offer, stage=Stage.COPYING)
     return offer
+
+
+def holes_in(offer: Offer, now: float, rest_seconds: float) -> Blocker | None:
+    """A preallocated file can load and answer wrongly. But compression makes holes too. Blocks."""
+    files, until = offer.delivery.files, offer.last_change + rest_seconds
+    if now >= until or any(file.name == CHECKSUMS for file in files):
+        return None
+    if name := next((file.name for file in files if _posix.has_holes(file.path)), None):
+        reason = f"waiting for {name}, which has unwritten holes, to rest for {rest_seconds:g} s."
+        return Blocker(Cause.PENDING, reason, until)
+    return None

@@ -12,12 +12,14 @@ The last good version also stands in for the delivery that it came from, at that
 So copying over the model in use never sends callers to an older one.
 """
 
-from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 
-from guide._lifecycle.offers import Blocker, Cause, Offer, Stage
+from guide._lifecycle.failures import Blocker, Cause
+from guide._lifecycle.offers import Offer, Stage
 from guide._lifecycle.versions import Origin, Version
 from guide._settings.model import TargetSettings
+from model_cache.drop_folder import best_first
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,19 +97,21 @@ def objection_to(version: Version, situation: Situation) -> Blocker | None:
     )
 
 
-def rank(offer: Offer) -> tuple[int, float]:
-    """Lower is better."""
-    number = offer.delivery.number
-    return offer.sighting.folder_rank, float("inf") if number is None else -number
+def ranked(offers: Collection[Offer]) -> Iterator[Offer]:
+    """Best first, with a flaw in those that tie."""
+    for folder_rank in sorted({offer.folder_rank for offer in offers}):
+        in_folder = {o.delivery.path: o for o in offers if o.folder_rank == folder_rank}
+        for delivery in best_first(offer.delivery for offer in in_folder.values()):
+            yield replace(in_folder[delivery.path], delivery=delivery)
 
 
 def _by_rank(situation: Situation) -> Iterator[Offer | Version]:
     last_good = _last_good(situation)
-    offers = sorted(situation.offers, key=rank)
+    offers = list(ranked(situation.offers))
 
     def with_stand_in(*origins: Origin) -> Iterator[Offer | Version]:
         for offer in offers:
-            if offer.sighting.origin in origins:
+            if offer.origin in origins:
                 yield offer
                 if last_good and last_good.source == offer.source:
                     yield last_good
@@ -132,23 +136,13 @@ def _judge(candidate: Offer | Version, situation: Situation) -> Read | Serve | W
         return Wait()
     if candidate.stage is Stage.COPYING:
         return Blocker(Cause.PENDING, "it is still being written.")
-    if blocker := _ambiguity(candidate, situation.offers) or candidate.blocker:
-        return blocker
+    if candidate.delivery.flaw:
+        return Blocker(Cause.INVALID, candidate.delivery.flaw)
+    if candidate.blocker:
+        return candidate.blocker
     if (version := candidate.version) is None:
         return Read(candidate)
     return objection_to(version, situation) or _missing_card(version, situation) or Serve(version)
-
-
-def _ambiguity(offer: Offer, offers: Sequence[Offer]) -> Blocker | None:
-    if offer.delivery.flaw:
-        return Blocker(Cause.INVALID, offer.delivery.flaw)
-    for other in offers:
-        if other is not offer and rank(other) == rank(offer) and not other.delivery.flaw:
-            reason = (
-                f"it has the same rank as {other.sighting.label}. Delete or number one of them."
-            )
-            return Blocker(Cause.INVALID, reason)
-    return None
 
 
 def _missing_card(version: Version, situation: Situation) -> Blocker | None:

@@ -1,4 +1,7 @@
-"""What the daemon remembers of each target across restarts: one small JSON file apiece."""
+"""What the daemon remembers of each target across restarts: one small JSON file apiece.
+
+Field names are stored, so fields may only be added, and with defaults.
+"""
 
 import hashlib
 import json
@@ -9,13 +12,24 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from guide._lifecycle.versions import HistoryEntry, Version
+from guide._lifecycle.versions import Origin, Version
+from guide._worker.opening import ExecutorInfo, RunOptions
 from model_cache.durable import replacing
 from model_cache.store import FORMAT
 
 log = logging.getLogger(__name__)
 
 _HISTORY_LENGTH = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryEntry:
+    """A version that passed its trial and served."""
+
+    version: Version
+    profile: ExecutorInfo
+    options: RunOptions
+    since: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +44,11 @@ class Record:
 
     def served(self, digest: str) -> HistoryEntry | None:
         return next((entry for entry in self.history if entry.version.digest == digest), None)
+
+    def good_history(self) -> list[HistoryEntry]:
+        """Without what was rolled back, or served only by the `model` setting."""
+        kept = (entry for entry in self.history if entry.version.digest not in self.rolled_back)
+        return [entry for entry in kept if entry.version.origin is not Origin.SETTING]
 
     def after_serving(self, latest: HistoryEntry) -> "Record":
         earlier = [e for e in self.history if e.version.digest != latest.version.digest]

@@ -1,15 +1,17 @@
 """The snapshot store as the event loop uses it: off the loop, and with bounded concurrency."""
 
 import asyncio
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from guide._worker.loading import TryAgain
+from guide._errors import ModelFileNotAvailable, ModelFileNotValid, Unknown
 from guide._worker.subprocesses import in_subprocess
 from model_cache.delivery import Delivery
-from model_cache.intake import Contents, take_in
+from model_cache.errors import Incomplete, Refused
+from model_cache.intake import SnapshotInfo, take_in
 from model_cache.limits import DeliveryLimits
 from model_cache.store import SnapshotStore
 
@@ -18,15 +20,32 @@ Result = TypeVar("Result")
 _SIMULTANEOUS_READS = 2
 
 
+@contextmanager
+def as_load_errors() -> Iterator[None]:
+    """Has a snapshot that cannot be made fail as a model that cannot be opened does."""
+    try:
+        yield
+    except Refused as error:
+        raise ModelFileNotValid(str(error)) from None
+    except Incomplete as error:
+        raise ModelFileNotAvailable(str(error)) from None
+    except OSError as error:
+        raise Unknown(error.strerror or str(error)) from error
+    except MemoryError:
+        raise Unknown("out of memory") from None
+
+
 class Snapshots:
+    """Its failures are those of `open_model`."""
+
     def __init__(self, store: SnapshotStore) -> None:
         self.store = store
         self._reads = asyncio.Semaphore(_SIMULTANEOUS_READS)
         self._reads_under_way = 0
         self._collecting = asyncio.Lock()
 
-    async def add(self, delivery: Delivery, limits: DeliveryLimits) -> Contents:
-        """Raises Refused, Incomplete, StillChanging or TryAgain."""
+    async def add(self, delivery: Delivery, limits: DeliveryLimits) -> SnapshotInfo:
+        """May also raise StillChanging."""
         fill = partial(in_subprocess(take_in), delivery, limits=limits)
         await self._reads.acquire()
         self._reads_under_way += 1
@@ -36,7 +55,7 @@ class Snapshots:
         return await asyncio.shield(adding)
 
     async def open(self, digest: str) -> tuple[Path, Path | None]:
-        """A snapshot's folder and its prepared folder. Raises SnapshotLost or TryAgain."""
+        """A snapshot's folder and its prepared folder. May also raise SnapshotLost."""
         store = self.store
         return await self._off_loop(lambda: (store.open(digest), store.prepared_folder(digest)))
 
@@ -56,7 +75,7 @@ class Snapshots:
             )
             return True
 
-    def _end_read(self, adding: asyncio.Task[Contents]) -> None:
+    def _end_read(self, adding: asyncio.Task[SnapshotInfo]) -> None:
         self._reads_under_way -= 1
         self._reads.release()
         if not adding.cancelled():
@@ -65,9 +84,5 @@ class Snapshots:
     async def _off_loop(self, work: Callable[[], Result]) -> Result:
         async with self._collecting:
             pass  # A collection that began earlier does not know what this work needs.
-        try:
+        with as_load_errors():
             return await asyncio.to_thread(work)
-        except OSError as error:
-            raise TryAgain(error.strerror or str(error)) from None
-        except MemoryError:
-            raise TryAgain("out of memory") from None

@@ -1,12 +1,12 @@
 """Puts a target's state into words: for status, history, and callers that it cannot serve."""
 
-import time
 from collections.abc import Iterator
 from typing import Any
 
 from guide._errors import GuideError, ModelFileNotAvailable, ModelFileNotValid
-from guide._lifecycle.offers import Cause, Offer, Stage
-from guide._lifecycle.policy import Serve, rank
+from guide._lifecycle.failures import Cause
+from guide._lifecycle.offers import Offer, Stage
+from guide._lifecycle.policy import Serve, ranked
 from guide._lifecycle.target import Target
 from guide._lifecycle.versions import Origin, Version
 from guide._results import State
@@ -18,17 +18,17 @@ def status_of(target: Target) -> dict[str, Any]:
     """A Target of the socket interface."""
     status: dict[str, Any] = {"name": target.name, "state": _state_of(target)}
     notes: list[str] = []
-    if runner := target.serving:
+    if model := target.serving:
         status |= {
-            "version": runner.version.name,
-            "digest": runner.version.digest,
-            "executor": runner.profile.executor,
-            "tasks": list(runner.profile.tasks),
-            "num_threads": runner.profile.num_threads,
-            "delegate": runner.profile.delegate,
-            "pid": runner.worker and runner.worker.pid,
+            "version": model.version.name,
+            "digest": model.version.digest,
+            "executor": model.info.executor,
+            "tasks": list(model.info.tasks),
+            "num_threads": model.info.num_threads,
+            "delegate": model.info.delegate,
+            "pid": model.worker and model.worker.pid,
         }
-        notes = [*runner.profile.notes, *_notes_on(target, runner.version)]
+        notes = [*model.info.notes, *_notes_on(target, model.version)]
     status |= {"problem": _listed(problems_of(target)) or None, "notes": notes or None}
     return {key: value for key, value in status.items() if value is not None}
 
@@ -44,8 +44,8 @@ def deliveries_of(target: Target) -> list[dict[str, str]]:
         return "arriving" if offer.is_changing or target.is_working else "outranked", ""
 
     return [
-        {"label": offer.sighting.label, "verdict": verdict, "reason": reason}
-        for offer in sorted(target.offers.values(), key=rank)
+        {"label": offer.label, "verdict": verdict, "reason": reason}
+        for offer in ranked(target.offers.values())
         for verdict, reason in [fate(offer)]
     ]
 
@@ -102,7 +102,7 @@ def problems_of(target: Target) -> list[str]:
         problems.append(f"The new settings are not applied: {target.reload_failure.reason}")
     if isinstance(step := target.decision.step, Serve):
         problems += [
-            f"{offer.sighting.label}: {reason}"
+            f"{offer.label}: {reason}"
             for offer in _outranked(target, step.version)
             if (reason := _surprise(target, offer, step.version))
         ]
@@ -131,7 +131,7 @@ def _state_of(target: Target) -> State:
 
 
 def _label(target: Target, source: str) -> str:
-    return target.offers[source].sighting.label if source in target.offers else source
+    return target.offers[source].label if source in target.offers else source
 
 
 def _about(target: Target, source: str, reason: str) -> str:
@@ -160,7 +160,7 @@ def _surprise(target: Target, offer: Offer, chosen: Version) -> str | None:
         is_newer = offer.delivery.changed_ns > winner.delivery.changed_ns
     if offer.delivery.flaw:
         return offer.delivery.flaw
-    if chosen.origin is Origin.SETTING or offer.sighting.origin is not chosen.origin:
+    if chosen.origin is Origin.SETTING or offer.origin is not chosen.origin:
         return None
     if chosen == target.record.pin:
         number, pinned_number = offer.delivery.number, winner.delivery.number if winner else None
@@ -190,8 +190,8 @@ def _notes_on(target: Target, version: Version) -> Iterator[str]:
         yield "This is the built-in model."
     elif version.source not in target.offers:
         yield f"{version.source} is gone, so its last good model serves."
-    if version.expires_at is not None and version.expires_at < time.time():
+    if version.expires_at is not None and version.expires_at < target.clock.date():
         yield "It has expired, and Chrome would have replaced it. Deliver a newer one when you can."
-    outranked = [offer.sighting.label for offer in _outranked(target, version)]
+    outranked = [offer.label for offer in _outranked(target, version)]
     if outranked and target.decision.step == Serve(version):
         yield f"Outranked: {_listed([f'{label},' for label in outranked]).removesuffix(',')}"

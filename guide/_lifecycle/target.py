@@ -2,37 +2,39 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
 
-from guide._lifecycle import built_in
-from guide._lifecycle.compatibility import require_text_tasks
+from guide._errors import Unknown
+from guide._lifecycle.compatibility import require_same_calls
 from guide._lifecycle.context import Context
-from guide._lifecycle.failures import Failures
-from guide._lifecycle.offers import Blocker, Cause, Offer, Sighting, Stage, observe
+from guide._lifecycle.failures import Blocker, Cause, Failures
+from guide._lifecycle.offers import Offer, Stage, holes_in, observe
 from guide._lifecycle.policy import Decision, Read, Serve, Situation, Wait, decide, objection_to
-from guide._lifecycle.reading import holes_in, read
-from guide._lifecycle.records import Record
+from guide._lifecycle.records import HistoryEntry, Record
 from guide._lifecycle.served_model import ServedModel
-from guide._lifecycle.versions import ExecutorInfo, HistoryEntry, Origin, RunOptions, Version
+from guide._lifecycle.versions import Origin, Version, version_of
 from guide._settings.model import TargetSettings
-from guide._worker.loading import TryAgain
+from guide._worker.opening import ExecutorInfo, RunOptions
 from guide._worker.process import WorkerDied
 from model_cache.errors import SnapshotLost
 
 log = logging.getLogger(__name__)
+
+# Known in advance, so that a model nobody asks for never costs a worker.
+_BUILT_IN = ExecutorInfo(executor="EmbeddingNetworkExecutor", tasks=("classify", "run"))
 
 
 class Target:
     def __init__(self, record: Record, context: Context, on_change: Callable[["Target"], None]):
         self.name = record.target
         self.record = record
+        self.clock = context.clock
         self.offers: dict[str, Offer] = {}
-        self.failures = Failures()
+        self.failures = Failures(context.clock.now)
         self.decision = Decision(None, {})
         self.serving: ServedModel | None = None
-        self.runners: set[ServedModel] = set()
+        self.models: set[ServedModel] = set()
         """The serving one, and retired ones that requests still hold."""
         self.reload_failure: Blocker | None = None
         """Why the serving model still runs with its earlier options."""
@@ -43,7 +45,7 @@ class Target:
         self._has_served = False
         self._changed = asyncio.Event()
         self._work: tuple[object, asyncio.Task[None]] | None = None
-        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm: asyncio.Handle | None = None
         self._options = RunOptions.from_settings(self.settings)
 
     @property
@@ -72,6 +74,13 @@ class Target:
         served = [entry.version for entry in self.record.history]
         return [version for version in (*offered, self.record.pin, *served) if version]
 
+    def predecessor(self) -> ExecutorInfo | None:
+        """The model that callers were written for. Experiments and mistakes do not count."""
+        if good := self.record.good_history():
+            return good[0].profile
+        has_built_in = any(offer.origin is Origin.BUILT_IN for offer in self.offers.values())
+        return _BUILT_IN if has_built_in else None
+
     async def next_change(self) -> None:
         await self._changed.wait()
 
@@ -79,23 +88,33 @@ class Target:
         while self.is_working or isinstance(self.decision.step, Wait):
             await self.next_change()
 
-    def observe(self, sightings: Sequence[Sighting], now: float) -> None:
+    def observe(self, found: Sequence[Offer], now: float) -> None:
         """Take in what a scan that began at `now` found."""
         settle = self._context.settings.daemon.settle_seconds
-        offers = observe(self.offers, sightings, self.record.read, now=now, settle_seconds=settle)
+        offers = observe(self.offers, found, self.record.read, now=now, settle_seconds=settle)
         is_news = offers != self.offers or not (offers or self.absent_since)
         self.offers = offers
-        is_delivered = any(sighting.origin is not Origin.BUILT_IN for sighting in sightings)
-        is_only_built_in = sightings and not self.record.history
+        is_delivered = any(offer.origin is not Origin.BUILT_IN for offer in found)
+        is_only_built_in = found and not self.record.history
         self.absent_since = None if is_delivered or is_only_built_in else self.absent_since or now
         if is_news:
             self.reconsider()
 
-    def vouch_for(self, source: str) -> None:
-        """A delivery that is known to be whole need not settle."""
-        if (offer := self.offers.get(source)) and offer.is_changing:
-            self.offers[source] = offer.to_be_read()
+    def note_added(self, source: str) -> None:
+        """What the user has added need not settle, and gets a new trial if it failed one."""
+        if offer := self.offers.get(source):
+            offer = offer.to_be_read() if offer.is_changing else offer
+            self.offers[source] = replace(offer, was_added=True)
+            if offer.version:
+                self.failures.failed.pop(offer.version.digest, None)
             self.reconsider()
+
+    async def snapshot(self, offer: Offer) -> Version:
+        """Raises as `Snapshots.add` does."""
+        context, delivery = self._context, offer.delivery
+        with context.traced("Snapshot", target=self.name):
+            snapshot = await context.snapshots.add(delivery, context.settings.limits.delivery)
+            return version_of(delivery, snapshot, offer.origin, self.name)
 
     def settings_changed(self, *, retry: bool) -> None:
         """With `retry`, deliveries that were refused get another chance."""
@@ -136,25 +155,23 @@ class Target:
             self._stop_working()
         self._announce()
 
-    def runner_changed(self, runner: ServedModel) -> None:
-        if runner is not self.serving and runner.is_unused:
-            self.runners.discard(runner)
+    def model_changed(self, model: ServedModel) -> None:
+        if model is not self.serving and model.is_unused:
+            self.models.discard(model)
         self._announce()
 
-    def runner_failed(self, runner: ServedModel, error: Exception) -> None:
-        if isinstance(error, TryAgain):  # It goes on serving, and the next call loads it again.
-            log.warning("%s: version %s did not load (%s)", self.name, runner.version.name, error)
-        elif runner is self.serving:
+    def model_failed(self, model: ServedModel, error: Exception) -> None:
+        if isinstance(error, Unknown):  # It goes on serving, and the next call loads it again.
+            log.warning("%s: version %s did not load (%s)", self.name, model.version.name, error)
+        elif model is self.serving:
             self._switch_to(None)
-            self._note_failure(runner.version, error)
+            self._note_failure(model.version, error)
         self.reconsider()
 
-    def worker_died(self, runner: ServedModel, death: WorkerDied) -> None:
-        log.warning(
-            "%s: the worker of version %s ended (%s)", self.name, runner.version.name, death
-        )
+    def worker_died(self, model: ServedModel, death: WorkerDied) -> None:
+        log.warning("%s: the worker of version %s ended (%s)", self.name, model.version.name, death)
         if death.is_crash:
-            self.failures.note_crash(runner.version.digest)
+            self.failures.note_crash(model.version.digest)
         self.reconsider()
 
     def _is_barred(self, version: Version, situation: Situation) -> bool:
@@ -171,60 +188,70 @@ class Target:
                 self._note_serving(current)
             return True
 
-        profile = self._known_profile(version)
+        info = self._known_info(version)
         is_resuming = is_current or not self._has_served or version.origin is Origin.BUILT_IN
-        if profile is None or not is_resuming or (current and (current.worker or current.callers)):
+        if info is None or not is_resuming or (current and (current.worker or current.callers)):
             return False
         # It is known to be good, and nothing would be given up for it.
-        runner = ServedModel(self, self._context, version, self._options)
-        runner.profile = profile
-        self._switch_to(runner)
+        model = ServedModel(self, self._context, version, self._options)
+        model.info = info
+        self._switch_to(model)
         return True
 
-    def _known_profile(self, version: Version) -> ExecutorInfo | None:
+    def _known_info(self, version: Version) -> ExecutorInfo | None:
         served = self.record.served(version.digest)
         if served and served.options == self._options:
             return served.profile
         if served is None and version.origin is not Origin.BUILT_IN:
             return None
-        profile = served.profile if served else built_in.PROFILE
-        return replace(profile, num_threads=self._options.num_threads, delegate=None, notes=())
+        info = served.profile if served else _BUILT_IN
+        return replace(info, num_threads=self._options.num_threads, delegate=None, notes=())
 
-    def _switch_to(self, runner: ServedModel | None) -> None:
-        previous, self.serving = self.serving, runner
+    def _switch_to(self, model: ServedModel | None) -> None:
+        previous, self.serving = self.serving, model
         self.reload_failure = None
-        if runner:
+        if model:
             self._has_served = True
-            self.runners.add(runner)
-            self._note_serving(runner)
+            self.models.add(model)
+            self._note_serving(model)
         if previous:
             previous.retire()
 
-    def _note_serving(self, runner: ServedModel) -> None:
-        log.info("%s: version %s serves", self.name, runner.version.name)
-        if runner.version.origin is Origin.BUILT_IN:
+    def _note_serving(self, model: ServedModel) -> None:
+        log.info("%s: version %s serves", self.name, model.version.name)
+        if model.version.origin is Origin.BUILT_IN:
             return
         latest = self.record.history[0] if self.record.history else None
-        since = latest.since if latest and latest.version == runner.version else time.time()
+        since = latest.since if latest and latest.version == model.version else self.clock.date()
         served = HistoryEntry(
-            version=runner.version, profile=runner.profile, options=runner.options, since=since
+            version=model.version, profile=model.info, options=model.options, since=since
         )
         self.amend(self.record.after_serving(served))
 
     async def _try(self, version: Version) -> None:
-        runner = ServedModel(self, self._context, version, self._options)
+        model = ServedModel(self, self._context, version, self._options)
         try:
-            await runner.load(is_trial=True)
-            require_text_tasks(self.record, version, runner.profile)
+            await model.load(is_trial=True)
+            if not self._is_users_choice(version) and (before := self.predecessor()):
+                require_same_calls(self.name, version, before, model.info)
             await self._context.snapshots.keep(version.digest)
         except Exception as error:
             self._note_failure(version, error)
         else:
             self.failures.note_success()
-            self._switch_to(runner)
+            self._switch_to(model)
         finally:
-            if runner is not self.serving:
-                runner.unload()
+            if model is not self.serving:
+                model.unload()
+
+    def _is_users_choice(self, version: Version) -> bool:
+        """Whether it may serve whatever calls it answers."""
+        return (
+            version.origin in (Origin.SETTING, Origin.BUILT_IN)
+            or version == self.record.pin
+            or self.record.served(version.digest) is not None
+            or any(offer.was_added and offer.version == version for offer in self.offers.values())
+        )
 
     def _note_failure(self, version: Version, error: Exception) -> None:
         blocker = self.failures.blocker_for(error)
@@ -237,12 +264,13 @@ class Target:
         self.failures.failed[version.digest] = blocker
 
     async def _read(self, offer: Offer) -> None:
-        context = self._context
+        rest_seconds = self._context.settings.daemon.sparse_settle_seconds
         try:
-            holes = await holes_in(offer, context.settings.daemon.sparse_settle_seconds)
-            outcome = holes or await read(context, self.name, offer.sighting)
+            holes = await asyncio.to_thread(holes_in, offer, self.clock.now(), rest_seconds)
+            outcome = holes or await self.snapshot(offer)
         except Exception as error:
             outcome = self.failures.blocker_for(error)
+        offer = self.offers[offer.source]  # The user may have added it meanwhile.
         if isinstance(outcome, Blocker):
             self.offers[offer.source] = offer.blocked_by(outcome)
             return
@@ -257,9 +285,9 @@ class Target:
         self.offers |= {key: o.to_be_read() for key, o in self.offers.items() if applies_to(o)}
 
     def _expire_blockers(self) -> None:
-        now = time.monotonic()
+        now = self.clock.now()
         self._read_again(lambda offer: offer.blocker is not None and offer.blocker.is_over(now))
-        self.failures.expire(now, {version.digest for version in self.known_versions()})
+        self.failures.expire({version.digest for version in self.known_versions()})
         if self.reload_failure and self.reload_failure.is_over(now):
             self.reload_failure = None
 
@@ -267,8 +295,10 @@ class Target:
         blockers += [*self.failures.failed.values(), self.reload_failure]
         if self._alarm:
             self._alarm.cancel()
-        if (ends := [h.until for h in blockers if h and h.until]) and not self.is_closed:
-            self._alarm = asyncio.get_running_loop().call_later(min(ends) - now, self.reconsider)
+        if (
+            ends := [each.until for each in blockers if each and each.until]
+        ) and not self.is_closed:
+            self._alarm = self.clock.call_at(min(ends), self.reconsider)
 
     def _work_on(self, purpose: object, begin: Callable[[], Coroutine[None, None, None]]) -> None:
         if self._work is None or self._work[0] != purpose:

@@ -1,26 +1,25 @@
 """Which models stay in memory."""
 
 import math
-import time
 from collections.abc import Iterable
 
 from guide._lifecycle.target import Target
 
 
-def follow_demand(targets: Iterable[Target]) -> float:
+def follow_demand(targets: Iterable[Target], now: float) -> float:
     """Unload idle models, and load those that are set to `preload`.
 
     Returns the soonest time at which another can have become idle.
     """
-    now, soonest = time.monotonic(), math.inf
+    soonest = math.inf
     for target in targets:
-        runner, settings = target.serving, target.settings
-        if runner and settings.preload and not runner.worker:
-            runner.start_loading()
-        elif runner and runner.worker and not settings.preload:
-            idle_at = runner.last_used + settings.idle_unload_seconds
-            if runner.is_unused and now >= idle_at:
-                runner.unload()
+        model, settings = target.serving, target.settings
+        if model and settings.preload and not model.worker:
+            model.start_loading()
+        elif model and model.worker and not settings.preload:
+            idle_at = model.last_used + settings.idle_unload_seconds
+            if model.is_unused and now >= idle_at:
+                model.unload()
             else:
                 soonest = min(soonest, idle_at)
     return soonest
@@ -29,14 +28,14 @@ def follow_demand(targets: Iterable[Target]) -> float:
 def fit_memory_budget(targets: Iterable[Target], budget_bytes: int) -> None:
     """Unload the least recently used. The latest stays, or it could never serve."""
     loaded = [
-        (runner, target, runner.worker.resident_bytes())
+        (model, target, model.worker.resident_bytes())
         for target in targets
-        for runner in target.runners
-        if runner.worker
+        for model in target.models
+        if model.worker
     ]
     loaded.sort(key=lambda entry: entry[0].last_used)
     excess = sum(size for _, _, size in loaded) - budget_bytes
-    for runner, target, size in loaded[:-1]:
-        if excess > 0 and runner.is_unused and not target.settings.preload:
-            runner.unload()
+    for model, target, size in loaded[:-1]:
+        if excess > 0 and model.is_unused and not target.settings.preload:
+            model.unload()
             excess -= size

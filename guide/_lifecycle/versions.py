@@ -1,10 +1,16 @@
-"""What is known about a model. These are stored in the records: add fields with defaults only."""
+"""A version: a snapshot, as one delivery offered it. Records store it, so add defaults only."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
-from guide import _posix
-from guide._settings.model import TargetSettings
+from guide._errors import ModelFileNotValid
+from model_cache.delivery import Delivery
+from model_cache.intake import SnapshotInfo
+from model_cache.model_info import MODEL_INFO
+from targets.names import is_chromium_target, name_for_number
+
+LEAST_TYPED_DIGITS = 6
+"""Of a digest that the user gives to a command."""
 
 
 class Origin(StrEnum):
@@ -18,8 +24,6 @@ class Origin(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Version:
-    """A snapshot, as one delivery offered it."""
-
     name: str
     digest: str
     source: str
@@ -35,49 +39,28 @@ class Version:
         return name == self.name or (len(name) >= least_digits and self.digest.startswith(name))
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunOptions:
-    """The settings that it takes a new worker to change."""
-
-    num_threads: int | None = None
-    delegate: str = "auto"
-    delegate_library: str | None = None
-    delegate_options: tuple[tuple[str, str], ...] = ()
-    weight_cache: bool | None = None
-    precision: str = "exact"
-
-    @classmethod
-    def from_settings(cls, settings: TargetSettings) -> "RunOptions":
-        wanted = settings.num_threads
-        return cls(
-            num_threads=min(wanted, _posix.usable_cpus()) if wanted > 0 else None,
-            delegate=settings.delegate,
-            delegate_library=settings.delegate_library,
-            delegate_options=tuple(
-                (key, str(value).lower() if isinstance(value, bool) else str(value))
-                for key, value in settings.delegate_options.items()
-            ),
-            weight_cache=settings.weight_cache,
-            precision=settings.precision,
-        )
-
-
-@dataclass(frozen=True, kw_only=True)
-class ExecutorInfo:
-    """What a worker said of its model."""
-
-    executor: str
-    tasks: tuple[str, ...]
-    num_threads: int | None = None
-    delegate: str | None = None
-    notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class HistoryEntry:
-    """A version that passed its trial and served."""
-
-    version: Version
-    profile: ExecutorInfo
-    options: RunOptions
-    since: float
+def version_of(
+    delivery: Delivery, snapshot: SnapshotInfo, origin: Origin, target: str | None
+) -> Version:
+    """Raises ModelFileNotValid."""
+    info = snapshot.model_info
+    # Under a name of their own, users may run any of Chrome's models.
+    if target and is_chromium_target(target) and info.target_number is not None:
+        meant = name_for_number(info.target_number)
+        if meant != target:
+            raise ModelFileNotValid(
+                f"its {MODEL_INFO} is for the target {meant}. Deliver it under that name."
+            )
+    number = delivery.number if delivery.number is not None else info.version
+    lifetime = info.lifetime_seconds
+    return Version(
+        name=snapshot.digest[:12] if number is None else str(number),
+        digest=snapshot.digest,
+        source=str(delivery.path),
+        origin=origin,
+        number=delivery.number,
+        signers=snapshot.signers,
+        has_card=snapshot.has_card,
+        may_grow=snapshot.may_grow,
+        expires_at=None if lifetime is None else delivery.changed_ns / 1e9 + lifetime,
+    )

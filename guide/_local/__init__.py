@@ -1,1 +1,1 @@
-"""`guide.load`: a model in the caller's own process, with no daemon."""
+"""Models without the daemon: for `guide.load`, and for commands that are given a path."""

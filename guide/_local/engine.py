@@ -1,28 +1,54 @@
-"""A worker's executor in this process: loaded when it is needed, and used by one thread at once."""
+"""A model in this process: loaded when it is needed, and used by one thread at once."""
 
 import ctypes
+import hashlib
 import json
 import os
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from pathlib import Path
 from typing import Any
 
-from guide._errors import ModelFileNotValid, Unknown, UnsupportedTask, error_named
-from guide._lifecycle.versions import RunOptions
+from guide._client.calls import mistyped
+from guide._errors import ModelFileNotAvailable, Unknown, UnsupportedTask
+from guide._local.opening import Opened, failures_of, open_best, try_out
 from guide._local.shared_store import Snapshot
-from guide._local.trial import order_after_trial
-from guide._settings.model import TargetSettings
-from guide._worker import session, topics
-from guide._worker.loading import UNTUNED_NOTE, TryAgain, load_arguments
-from guide._worker.tasks import TASKS, tasks_of
-from model_cache.errors import Incomplete, Refused
-from targets.executor import Executor
+from guide._settings.model import DaemonSettings, Limits, Settings, TargetSettings
+from guide._tasks.task import Result, Task
+from guide._tasks.work import TextLimits
+from guide._varlink.dispatch import checked
+from guide._varlink.messages import VarlinkError
+from guide._version import __version__
+from guide._worker.answers import LoadedModel
+from guide._worker.loading import load
+from guide._worker.opening import UNTUNED_NOTE, RunOptions, load_arguments
+from model_cache.drop_folder import versions_at
+from targets.prepared import code_version
 
 # Bounds the memory of a batch of any length, and lets other threads in between.
-_ITEMS_PER_TURN = 256
+_ITEMS_AT_ONCE = 256
 _UNPICKLED_KEPT = 4
+_TEXT_LIMITS = TextLimits(Limits().max_text_bytes)
+
+
+def open_engine(given: str | os.PathLike[str], options: Mapping[str, object]) -> Opened["Engine"]:
+    own_settings = TargetSettings().with_options(options)
+    # Path would take "" for the current folder, and raise on an unknown user's `~name`.
+    spelling = os.path.expanduser(given)
+    if not os.path.lexists(spelling):
+        fault = f"{spelling} does not exist" if spelling else "The path is empty"
+        raise ModelFileNotAvailable(f"{fault}. Give a model's file, folder or archive.")
+
+    def start(snapshot: Snapshot, name: str) -> Engine:
+        engine = Engine(snapshot, own_settings, name)
+        engine.load()
+        return engine
+
+    settings = Settings()
+    deliveries = versions_at(Path(spelling), settings.limits.max_delivery_files)
+    return open_best(deliveries, start, settings)
 
 
 class Engine:
@@ -32,90 +58,99 @@ class Engine:
         self._snapshot = snapshot
         self._settings = settings
         self._lock = threading.Lock()
-        self._executor: Executor | None = None
-        self._tasks: Sequence[str] = ()
+        self._model: LoadedModel | None = None
         self._notes: Sequence[str] = ()
         _engines.add(self)
 
-    def start(self) -> None:
-        with self._lock:
-            self._loaded()
+    def load(self) -> LoadedModel:
+        """Raises as `open_model` does."""
+        snapshot, options = self._snapshot, RunOptions.from_settings(self._settings)
+        if not snapshot.is_stored:
+            snapshot.store()
+        prepared, is_tried = _try_once(snapshot, options)
+        self._model = load(**load_arguments(snapshot.folder, prepared, options, trial=not is_tried))
+        self._notes = [*self._model.executor.notes, *([] if prepared else [UNTUNED_NOTE])]
+        return self._model
 
     def notes(self) -> Sequence[str]:
-        self.start()
+        with self._lock:
+            self._loaded()
         return self._notes
 
-    def require(self, task: str) -> None:
-        if not self._tasks:
-            self.start()
-        if task not in self._tasks:
-            right = " or ".join(self._tasks)
-            raise UnsupportedTask(f"{self.name} cannot {task}. Call {right} instead.")
-
-    def answer(self, task: str, items: Sequence[object], **options: object) -> list[Any]:
-        """One answer for each item, as the socket would carry it."""
+    def ask(self, task: Task[Result], version: str) -> Result:
+        """What a client would get from the daemon."""
+        task = _checked(task)
+        work = task.split(_TEXT_LIMITS)
+        with self._lock:
+            capabilities = sorted((self._model or self._loaded()).capabilities)
+        if task.needs not in capabilities:
+            right = " or ".join(capabilities)
+            raise UnsupportedTask(f"{self.name} cannot {task.needs}. Call {right} instead.")
+        if work.refusal:
+            raise work.refusal
         answers = []
-        for start in range(0, len(items), _ITEMS_PER_TURN):
-            with self._lock:
-                encoded = self._execute(task, items[start : start + _ITEMS_PER_TURN], options)
-            answers += json.loads(b"[%b]" % b",".join(encoded))
-        return answers
+        for start in range(0, len(work.items), _ITEMS_AT_ONCE):
+            items = work.items[start : start + _ITEMS_AT_ONCE]
+            try:
+                with self._lock:
+                    answers += self._loaded().answer(task.answered_by, items, work.options)
+            except SystemExit:  # How a worker asks for its snapshot to be put back.
+                raise Unknown("The cache was deleted during this call. Try again.") from None
+        return task.read(json.loads(task.reply(answers, work, version, self.digest)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # What was prepared stays behind: it is proven for this machine only.
         options = self._settings.model_dump(exclude_defaults=True)
-        return _unpickle, (self._snapshot, options, self.name)
+        return unpickle, (self._snapshot, options, self.name)
 
-    def _execute(self, task: str, items: Sequence[Any], options: dict[str, object]) -> list[bytes]:
-        executor: Any = self._loaded()
-        try:
-            if task == "topics":
-                return topics.answer(executor, items, folder=self._snapshot.folder)
-            return TASKS[task].answer(executor, items, **options)
-        except SystemExit:  # How a worker asks for its snapshot to be put back.
-            raise Unknown("The cache was deleted during this call. Try again.") from None
-        except Exception as error:
-            failure = session.execution_failure(error)
-            raise error_named(failure.name, failure.message) from None
-
-    def _loaded(self) -> Executor:
-        if self._executor is None or not self._snapshot.is_on_shelf:
-            self._executor = None
-            with as_load_errors(self.name):
-                self._executor = self._load()
-        return self._executor
-
-    def _load(self) -> Executor:
-        if not self._snapshot.is_on_shelf:
-            self._snapshot.put_back()
-        order = order_after_trial(self._snapshot, RunOptions.from_settings(self._settings))
-        arguments = load_arguments(order)
-        try:
-            executor = session.load(**arguments)
-        except (OSError, MemoryError, ImportError):
-            raise
-        except Exception as error:
-            raise Refused(session.load_failure(error).message) from None
-        self._tasks = tasks_of(executor)
-        self._notes = [*executor.notes, *([] if order.prepared_folder else [UNTUNED_NOTE])]
-        return executor
+    def _loaded(self) -> LoadedModel:
+        if self._model and self._snapshot.is_stored:
+            return self._model
+        self._model = None
+        with failures_of(self.name):
+            return self.load()
 
     def _forget_parent(self) -> None:
         """A fork copies no threads, so using the runtime's pool would hang, as would freeing it."""
         self._lock = threading.Lock()
-        if self._executor is not None:
-            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._executor))
-            self._executor = None
+        if self._model is not None:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._model))
+            self._model = None
 
 
-@contextmanager
-def as_load_errors(name: str) -> Iterator[None]:
+def _checked(task: Task[Result]) -> Task[Result]:
+    """As the daemon would find it after the trip through JSON, where numpy's integers are ints."""
+    given = {
+        name: int(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
+        for name, value in vars(task).items()
+    }
     try:
-        yield
-    except (Refused, Incomplete) as error:
-        raise ModelFileNotValid(f"{name} cannot be loaded: {error}") from None
-    except (OSError, TryAgain) as error:
-        raise Unknown(f"{name} cannot be loaded just now ({error}). Try again.") from error
+        return checked(type(task), given)
+    except VarlinkError as error:
+        parameter = error.parameters["parameter"]
+        raise mistyped(parameter, given[parameter]) from None
+
+
+def _try_once(snapshot: Snapshot, options: RunOptions) -> tuple[Path | None, bool]:
+    """The prepared folder that is safe to use, and whether the model has passed its trial.
+
+    The first load on this machine happens in a worker. Some bad files abort the runtime, which
+    would end the caller's process, and preparing takes more memory than a process gives back.
+    """
+    prepared = snapshot.prepared_folder
+    key = hashlib.sha256(repr((options, __version__, code_version())).encode()).hexdigest()[:16]
+    passed = prepared / f"passed-{key}"
+    with snapshot.locked():  # Of many processes that start together, one does the work.
+        if not passed.exists():
+            timeout = DaemonSettings().load_timeout_seconds
+            try:
+                info = try_out(snapshot.folder, prepared, options, timeout)
+            except Unknown:  # No worker starts where Python is embedded in another program.
+                return prepared, False
+            if UNTUNED_NOTE in info.notes:
+                return None, True
+            passed.touch()
+    return prepared, True
 
 
 _engines: weakref.WeakSet[Engine] = weakref.WeakSet()
@@ -123,7 +158,7 @@ _unpickled: dict[tuple[str, str], Engine] = {}
 """Latest last. A pool of processes unpickles a model anew for each task."""
 
 
-def _unpickle(snapshot: Snapshot, options: dict[str, object], name: str) -> Engine:
+def unpickle(snapshot: Snapshot, options: dict[str, object], name: str) -> Engine:
     key = snapshot.digest, repr(options)
     earlier = _unpickled.pop(key, None)
     engine = earlier or Engine(snapshot, TargetSettings.model_validate(options), name)

@@ -1,10 +1,9 @@
 """The public face. It imports only the standard library until a model is loaded."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
-from guide._client import calls
 from guide._results import (
     BatchResult,
     ClassifyResult,
@@ -13,12 +12,17 @@ from guide._results import (
     RunResult,
     TopicsResult,
 )
+from guide._tasks.classify import Classify, ClassifyBatch
+from guide._tasks.embed import Embed
+from guide._tasks.rerank import Rerank
+from guide._tasks.run import Run, encoded
+from guide._tasks.task import NO_TARGET, Result, Task
+from guide._tasks.topics import GetTopics
+from guide._tasks.work import listed
 
 if TYPE_CHECKING:
-    from guide._client.tensor_calls import Inputs, Offsets
-    from guide._local.responder import Responder
-
-_NO_TARGET = ""
+    from guide._local.engine import Engine
+    from guide._tasks.run import Inputs, Offsets
 
 
 def load(
@@ -34,10 +38,11 @@ def load(
     Raises ModelFileNotAvailable if nothing is there, and ModelFileNotValid if the daemon would
     refuse it.
     """
-    from guide._local.opening import open_model, settings_from
+    from guide._local.engine import open_engine
 
     options = {"num_threads": num_threads, "precision": precision, "delegate": delegate}
-    return Model(open_model(path, settings_from(options)))
+    opened = open_engine(path, options)
+    return Model(opened.model, opened.version.name, opened.passed_over)
 
 
 class Model:
@@ -47,51 +52,51 @@ class Model:
     that it came from. A pickle holds the model itself, and so works on another machine.
     """
 
-    def __init__(self, responder: "Responder") -> None:
-        self._responder = responder
+    def __init__(self, engine: "Engine", version: str, passed_over: Sequence[str]) -> None:
+        self._engine = engine
+        self._version = version
+        self._passed_over = passed_over
 
     @property
     def version(self) -> str:
-        return self._responder.version
+        return self._version
 
     @property
     def digest(self) -> str:
-        return self._responder.engine.digest
+        return self._engine.digest
 
     @property
     def notes(self) -> list[str]:
         """Which versions were passed over, and how the model was tuned on this machine."""
-        return [*self._responder.passed_over, *self._responder.engine.notes()]
+        return [*self._passed_over, *self._engine.notes()]
 
     def classify(self, text: str, top_k: int | None = None) -> ClassifyResult:
         """The `top_k` best categories for `text`: 5 by default, and all of them for 0."""
-        return self._call(calls.classify(_NO_TARGET, text, top_k, None))
+        return self._ask(Classify(NO_TARGET, text, top_k))
 
     def classify_batch(self, texts: Iterable[str], top_k: int | None = None) -> BatchResult:
         """Classify many texts. A bad text fails only its own outcome."""
-        return self._call(calls.classify_batch(_NO_TARGET, texts, top_k, None))
+        return self._ask(ClassifyBatch(NO_TARGET, listed(texts), top_k))
 
     def embed(self, texts: Iterable[str]) -> EmbedResult:
-        return self._call(calls.embed(_NO_TARGET, texts, None))
+        return self._ask(Embed(NO_TARGET, listed(texts)))
 
     def rerank(self, query: str, texts: Iterable[str]) -> RerankResult:
         """How relevant each text is to `query`."""
-        return self._call(calls.rerank(_NO_TARGET, query, texts, None))
+        return self._ask(Rerank(NO_TARGET, query, listed(texts)))
 
     def run(
         self, inputs: "Inputs", *, signature: str | None = None, lod: "Offsets | None" = None
     ) -> RunResult:
         """Run the model on numpy arrays: a dict by name, a list by position, or a single array."""
-        from guide._client import tensor_calls
-
-        return self._call(tensor_calls.run(_NO_TARGET, inputs, signature, lod, None))
+        return self._ask(Run(NO_TARGET, encoded(inputs, lod), signature))
 
     def get_topics(self, hosts: Iterable[str]) -> TopicsResult:
         """The topics that Chrome would give each host, if this is its Topics model."""
-        return self._call(calls.get_topics(hosts, None))
+        return self._ask(GetTopics(listed(hosts)))
 
     def __repr__(self) -> str:
-        return f"<guide.Model {self._responder.engine.name}, version {self.version}>"
+        return f"<guide.Model {self._engine.name}, version {self.version}>"
 
-    def _call(self, call: calls.Call[calls.Result]) -> calls.Result:
-        return call.read(self._responder.reply_to(call.method, call.parameters))
+    def _ask(self, task: Task[Result]) -> Result:
+        return self._engine.ask(task, self._version)

@@ -1,96 +1,146 @@
-"""From a path to the model in it that the daemon would serve."""
+"""From a path to the version in it that the daemon would serve."""
 
-import os
-from collections.abc import Iterator, Mapping
-from numbers import Integral
+import asyncio
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
-from pydantic import ValidationError
+from guide._errors import ModelFileNotAvailable, ModelFileNotValid, Unknown
+from guide._lifecycle.policy import Situation, objection_to
+from guide._lifecycle.snapshots import as_load_errors
+from guide._lifecycle.versions import Origin, Version, version_of
+from guide._local.shared_store import Snapshot, take
+from guide._settings.model import Settings
+from guide._worker.opening import ExecutorInfo, RunOptions, open_model
+from model_cache.deliver import deliver
+from model_cache.delivery import Delivery
+from model_cache.drop_folder import DropFolder, versions_at
+from model_cache.errors import Refused
 
-from guide._errors import ModelFileNotAvailable, ModelFileNotValid
-from guide._lifecycle.offers import Sighting
-from guide._lifecycle.reading import version_of
-from guide._lifecycle.versions import Origin
-from guide._local import shared_store
-from guide._local.engine import Engine, as_load_errors
-from guide._local.responder import Responder
-from guide._settings.model import TargetSettings
-from model_cache.delivery import Delivery, look_at
-from model_cache.drop_folder import deliveries_at
-from model_cache.limits import DeliveryLimits
-from targets.delegates import DELEGATES
-
-_LIMITS = DeliveryLimits()
-# `external` needs a library, which only config.toml can name.
-_DELEGATES = ("auto", *(name for name in DELEGATES if name != "external"))
+Model = TypeVar("Model")
 
 
-def settings_from(options: Mapping[str, object]) -> TargetSettings:
-    """Raises ValueError."""
-    threads = _thread_count(options["num_threads"])
-    try:
-        settings = TargetSettings.model_validate({**options, "num_threads": threads})
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise ValueError(f"{first['loc'][0]}: {first['msg']}.") from None
-    # The daemon falls back and says so in its status, which a caller of `load` would not look at.
-    for name in settings.delegate.lower().replace(",", " ").split():
-        if name not in _DELEGATES:
-            raise ValueError(f"delegate: {name!r} is not one of {', '.join(_DELEGATES)}.")
-    return settings
+@dataclass(frozen=True)
+class Opened(Generic[Model]):
+    delivery: Delivery
+    version: Version
+    model: Model
+    passed_over: list[str]
+    """Why each better version did not do."""
 
 
-def _thread_count(given: object) -> int:
-    count = int(given) if isinstance(given, Integral) and not isinstance(given, bool) else 0
-    if count < 1 and count != -1:
-        raise ValueError("num_threads: Give a whole number from 1, or -1 to have it chosen.")
-    return count
+def open_best(
+    deliveries: Sequence[Delivery],
+    start: Callable[[Snapshot, str], Model],
+    settings: Settings,
+    target: str | None = None,
+    *,
+    store: Path | None = None,
+    verdict: str = "cannot be loaded",
+) -> Opened[Model]:
+    """The first that the settings allow and `start` takes. If none does, the first one's error.
 
-
-def open_model(given: str | os.PathLike[str], settings: TargetSettings) -> Responder:
-    # Path would take "" for the current folder, and raise on an unknown user's `~name`.
-    spelling = os.path.expanduser(given)
-    if not os.path.lexists(spelling):
-        fault = f"{spelling} does not exist" if spelling else "The path is empty"
-        raise ModelFileNotAvailable(f"{fault}. Give a model's file, folder or archive.")
-    path = Path(spelling)
+    `start` is given a snapshot and its delivery's name, and raises as `open_model` does.
+    """
+    rules = Situation(settings=settings.for_target(target))
     passed_over: list[str] = []
-    for delivery in _best_first(path):
+    for delivery in deliveries:
+        name, snapshot = str(delivery.path), None
         try:
-            engine, version = _start(delivery, settings)
+            with failures_of(name, verdict):
+                snapshot, info = take(delivery, settings.limits.delivery, store)
+                version = version_of(delivery, info, Origin.USER, target)
+                if objection := objection_to(version, rules):
+                    raise ModelFileNotValid(objection.reason)
+                return Opened(delivery, version, start(snapshot, name), passed_over)
         except ModelFileNotValid as refusal:
             passed_over.append(refusal.message)
-        else:
-            return Responder(engine=engine, version=version, passed_over=passed_over)
+            if snapshot:
+                snapshot.discard()
     raise ModelFileNotValid(passed_over[0])
 
 
-def _best_first(path: Path) -> Iterator[Delivery]:
-    deliveries = list(deliveries_at(path, _LIMITS.max_files))
-    numbers = [delivery.number for delivery in deliveries if delivery.number is not None]
-    if not numbers:
-        yield look_at(path, max_files=_LIMITS.max_files)
-        return
-    for delivery in sorted(deliveries, key=_rank):
-        if sum(_rank(other) == _rank(delivery) and not other.flaw for other in deliveries) > 1:
-            flaw = "another delivery has the same number. Delete or renumber one of them."
-            yield Delivery(delivery.path, flaw=flaw)
-        else:
-            yield delivery
+def check_model(path: Path, settings: Settings, target: str | None) -> Opened[ExecutorInfo]:
+    """The daemon's whole trial, with no lasting effect."""
+    options = RunOptions.from_settings(settings.for_target(target))
+
+    def try_untuned(snapshot: Snapshot, name: str) -> ExecutorInfo:
+        # Tuning never decides whether a model is accepted.
+        return try_out(snapshot.folder, None, options, settings.daemon.load_timeout_seconds)
+
+    deliveries = versions_at(path, settings.limits.max_delivery_files)
+    with tempfile.TemporaryDirectory(prefix="guide-") as store:
+        return open_best(
+            deliveries, try_untuned, settings, target, store=Path(store), verdict="would be refused"
+        )
 
 
-def _rank(delivery: Delivery) -> int:
-    return 1 if delivery.number is None else -delivery.number
+def best_delivery(
+    path: Path, settings: Settings, target: str | None, notify: Callable[[str], None]
+) -> Delivery:
+    """Which of a path's versions is meant. `notify` is told why each better one is not.
+
+    A lone one is not tried: a model that fails may be just the one to look into.
+    """
+    first, *others = versions_at(path, settings.limits.max_delivery_files)
+    if not others:
+        return first
+    best = check_model(path, settings, target)
+    for reason in best.passed_over:
+        notify(reason)
+    return best.delivery
 
 
-def _start(delivery: Delivery, settings: TargetSettings) -> tuple[Engine, str]:
-    name = str(delivery.path)
-    with as_load_errors(name):
-        snapshot, contents = shared_store.take(delivery, _LIMITS)
+def deliver_best(
+    drop: DropFolder,
+    target: str,
+    source: Path,
+    settings: Settings,
+    least_number: int,
+    in_use: Path | None,
+) -> tuple[Path, list[str]]:
+    """For `guide add`: where the model now is, and why no better version of `source`."""
+    passed_over: list[str] = []
+    delivery = best_delivery(source, settings, target, passed_over.append)
+    limits = settings.limits.delivery
     try:
-        engine = Engine(snapshot, settings, name)
-        engine.start()
-    except ModelFileNotValid:
-        snapshot.discard()
-        raise
-    return engine, version_of(None, Sighting(delivery, Origin.USER, name), contents).name
+        path = deliver(drop, target, delivery, limits, least_number=least_number, in_use=in_use)
+    except Refused as error:
+        raise ModelFileNotValid(f"{source}: {error}") from None
+    return path, passed_over
+
+
+def try_out(
+    folder: Path, prepared_folder: Path | None, options: RunOptions, timeout: float
+) -> ExecutorInfo:
+    """A trial in a worker that is not kept."""
+
+    async def trial() -> ExecutorInfo:
+        worker, info = await open_model(
+            folder, prepared_folder, options, trial=True, timeout=timeout
+        )
+        await worker.stop_and_wait()
+        return info
+
+    # The caller's thread may be running an event loop, as a notebook's is.
+    thread = ThreadPoolExecutor(1)
+    try:
+        return thread.submit(asyncio.run, trial()).result()
+    finally:
+        thread.shutdown(wait=False)  # Ctrl-C should not have to wait.
+
+
+@contextmanager
+def failures_of(name: str, verdict: str = "cannot be loaded") -> Iterator[None]:
+    """Says whose failure to load it is. Outside the daemon, no missing file is waited for."""
+    try:
+        with as_load_errors():
+            yield
+    except (ModelFileNotValid, ModelFileNotAvailable) as error:
+        raise ModelFileNotValid(f"{name} {verdict}: {error.message}") from None
+    except Unknown as error:
+        raise Unknown(f"{name} cannot be loaded just now ({error.message}). Try again.") from error

@@ -2,17 +2,18 @@
 
 The daemon's store has one owner, so this is a folder of its own in the cache. An entry holds the
 `model`, what was `prepared` from it, and two locks. Whoever uses it shares the `lease`, and whoever
-changes it has the `turn`.
+changes it holds the `turn`.
 """
 
 import atexit
+import hashlib
 import mmap
 import os
 import shutil
 import tempfile
 import time
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cache
 from pathlib import Path
@@ -25,7 +26,7 @@ from model_cache.checksums import sums_in
 from model_cache.deliver import unpacked
 from model_cache.delivery import Delivery
 from model_cache.errors import Refused
-from model_cache.intake import Contents, digest_of
+from model_cache.intake import SnapshotInfo, digest_of
 from model_cache.limits import DeliveryLimits
 
 Files = Mapping[str, bytes | mmap.mmap | memoryview]
@@ -37,11 +38,12 @@ _LEAST_MAPPED_BYTES = 1 << 18
 
 
 class Snapshot:
-    """A model's files. They are held open, so that it can be pickled or put back at any time."""
+    """A model's files. They are held open, so that it can always be pickled or stored again."""
 
-    def __init__(self, digest: str, files: Files) -> None:
+    def __init__(self, digest: str, files: Files, root: Path | None = None) -> None:
         self.digest = digest
         self._files = files
+        self._root = root
         self._entry = Path()
         self._lease: _Lease | None = None
 
@@ -54,18 +56,15 @@ class Snapshot:
         return self._entry / "prepared"
 
     @property
-    def is_on_shelf(self) -> bool:
+    def is_stored(self) -> bool:
         """False after unpickling, and after the cache has been deleted."""
         return self._lease is not None and self._lease.is_valid
 
-    def put_back(self) -> None:
-        self._shelve(self._write)
-
-    def turn(self) -> AbstractContextManager[None]:
+    def locked(self) -> AbstractContextManager[None]:
         return _posix.locked(self._entry / "turn")
 
     def discard(self) -> None:
-        """Take it off the shelf, unless another uses it."""
+        """Take it out of the store, unless another uses it."""
         self._lease = None
         _evict(self._entry)
 
@@ -74,14 +73,15 @@ class Snapshot:
         wrap = PickleBuffer if int(protocol) >= 5 else bytes
         return Snapshot, (self.digest, {name: wrap(data) for name, data in self._files.items()})
 
-    def _shelve(self, fill: Callable[[Path], object]) -> None:
-        """`fill` makes the folder, and is called only if no sound copy is there."""
-        self._entry = _root() / self.digest
+    def store(self, draft: Path | None = None) -> None:
+        """Unless a sound copy is there, move the folder `draft` in, or write the files held."""
+        self._entry = (self._root or _root()) / self.digest
         lease = _Lease(self._entry)
         if not self._is_intact():
-            with self.turn():
+            with self.locked():
                 if not self._is_intact():
                     shutil.rmtree(self.folder, ignore_errors=True)
+                    fill = draft.rename if draft else self._write
                     fill(self.folder)
                     _tidy(self._entry.parent)
         self.prepared_folder.mkdir(exist_ok=True)
@@ -107,12 +107,23 @@ class Snapshot:
             raise Refused("its copy was damaged on the way here. Load it again from its files.")
 
 
-def take(delivery: Delivery, limits: DeliveryLimits) -> tuple[Snapshot, Contents]:
-    """Raises Refused or OSError."""
-    with unpacked(delivery, limits, _scratch_in(_root())) as (draft, contents):
-        snapshot = Snapshot(contents.digest, {})
-        snapshot._shelve(draft.rename)
-    return snapshot, contents
+def take(
+    delivery: Delivery, limits: DeliveryLimits, root: Path | None = None
+) -> tuple[Snapshot, SnapshotInfo]:
+    """Into the usual store, unless given another's `root`. Raises Refused or OSError."""
+    with unpacked(delivery, limits, _scratch_in(root or _root())) as (draft, info):
+        snapshot = Snapshot(info.digest, {}, root)
+        snapshot.store(draft)
+    return snapshot, info
+
+
+def take_files(folder: Path, paths: Sequence[Path]) -> Snapshot:
+    """Only these of a folder's files, just as they are. Raises OSError."""
+    files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    sums = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    snapshot = Snapshot(digest_of(sums), files)
+    snapshot.store()
+    return snapshot
 
 
 class _Lease:

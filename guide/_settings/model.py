@@ -4,11 +4,14 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from numbers import Integral
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
+from guide._tasks.work import TextLimits
 from model_cache.limits import DeliveryLimits
+from targets.delegates import AUTO, DELEGATES, names_in
 
 _Positive = Annotated[int, Field(gt=0)]
 _Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -37,6 +40,28 @@ class TargetSettings(Section):
     require_signature: bool = False
     trusted_publishers: list[str] = []
 
+    def with_options(self, options: Mapping[str, object]) -> "TargetSettings":
+        """With those given to `guide.load` or `guide eval`. Raises ValueError."""
+        given = dict(options)
+        if "num_threads" in given:
+            given["num_threads"] = _thread_count(given["num_threads"])
+        try:
+            settings = self.model_validate(dict(self) | given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ValueError(f"{first['loc'][0]}: {first['msg']}.") from None
+        # The daemon falls back and says so in its status, which these callers would not look at.
+        known = [AUTO, *(name for name in DELEGATES if name != "external" or self.delegate_library)]
+        for name in names_in(settings.delegate) if "delegate" in given else ():
+            if name not in known:
+                raise ValueError(f"delegate: {name!r} is not one of {', '.join(known)}.")
+        return settings
+
+    @property
+    def execution_timeout(self) -> float | None:
+        """In seconds."""
+        return self.execution_timeout_ms / 1000 or None
+
     @field_validator("num_threads")
     @classmethod
     def _count_or_automatic(cls, count: int) -> int:
@@ -59,6 +84,13 @@ class TargetSettings(Section):
         if not all(re.fullmatch(r"[0-9a-fA-F]{64}", key) for key in keys):
             raise ValueError("should list SHA-256 hashes of keys, as `guide model sign` prints")
         return [key.lower() for key in keys]
+
+
+def _thread_count(given: object) -> int:
+    count = int(given) if isinstance(given, Integral) and not isinstance(given, bool) else 0
+    if count < 1 and count != -1:
+        raise ValueError("num_threads: Give a whole number from 1, or -1 to have it chosen.")
+    return count
 
 
 class DaemonSettings(Section):
@@ -96,6 +128,10 @@ class Limits(Section):
     max_delivery_files: _Positive = DeliveryLimits.max_files
 
     @property
+    def texts(self) -> TextLimits:
+        return TextLimits(self.max_text_bytes, self.max_batch_texts, are_settings=True)
+
+    @property
     def delivery(self) -> DeliveryLimits:
         return DeliveryLimits(self.max_delivery_bytes, self.max_delivery_files)
 
@@ -131,8 +167,8 @@ class Settings:
     """Where each value that is not built in came from, by section and key."""
     warnings: tuple[str, ...] = ()
 
-    def for_target(self, name: str) -> TargetSettings:
-        return self.targets.get(name, self.defaults)
+    def for_target(self, name: str | None) -> TargetSettings:
+        return self.targets.get(name, self.defaults) if name else self.defaults
 
     def explain(self) -> dict[str, Any]:
         """Every effective value, and where it came from."""

@@ -5,13 +5,13 @@ import logging
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
-from guide._errors import GuideError, Unknown
-from guide._faults import describe_fault
+from guide._errors import GuideError, Unknown, describe_fault
 from guide._varlink.messages import Call, VarlinkError, encode_error, encode_json, encode_reply
 from guide._varlink.names import SERVICE
 from guide._version import __version__
@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 _MAX_ECHO = 200
 
+Checked = TypeVar("Checked")
+
 
 class Request(BaseModel):
     """A method's parameters. This class itself is those of a method that takes none."""
@@ -27,10 +29,10 @@ class Request(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", defer_build=True)
 
 
-Method = Callable[[Any], Any]
-"""Takes `request`, a Request, and returns the reply's parameters as a dict or as encoded JSON.
+Method = tuple[type, Callable[[Any], Any]]
+"""The class of its parameters, and what turns those into the reply's, as a dict or encoded JSON.
 
-It is a coroutine function, or an asynchronous generator if it answers with a stream.
+That is a coroutine function, or an asynchronous generator if it answers with a stream.
 """
 
 
@@ -43,22 +45,22 @@ class Dispatcher:
         self._calls_under_way = 0
         self._last_call_ended = time.monotonic()
         introspection: dict[str, Method] = {
-            "GetInfo": self._get_info,
-            "GetInterfaceDescription": self._describe,
+            "GetInfo": (Request, self._get_info),
+            "GetInterfaceDescription": (_Describe, self._describe),
         }
         interfaces = {SERVICE: introspection, **interfaces}
         self._descriptions = {
             name: Path(__file__).with_name(f"{name}.varlink").read_text() for name in interfaces
         }
         self._methods = {
-            f"{interface}.{name}": (method, inspect.get_annotations(method)["request"])
+            f"{interface}.{name}": method
             for interface, methods in interfaces.items()
             for name, method in methods.items()
         }
         self._streams = {
             name
-            for name, (method, _) in self._methods.items()
-            if inspect.isasyncgenfunction(method)
+            for name, (_, answer) in self._methods.items()
+            if inspect.isasyncgenfunction(answer)
         }
 
     @property
@@ -101,13 +103,8 @@ class Dispatcher:
             if interface in self._descriptions:
                 raise VarlinkError("MethodNotFound", method=name)
             raise VarlinkError("InterfaceNotFound", interface=interface)
-        method, request_type = self._methods[call.method]
-        try:
-            request = request_type.model_validate(call.parameters)
-        except ValidationError as error:
-            place = error.errors(include_input=False)[0]["loc"] or ("parameters",)
-            raise VarlinkError("InvalidParameter", parameter=str(place[0])[:_MAX_ECHO]) from None
-        return method(request)
+        kind, answer = self._methods[call.method]
+        return answer(checked(kind, call.parameters))
 
     async def _get_info(self, request: Request) -> dict[str, object]:
         return {
@@ -122,6 +119,21 @@ class Dispatcher:
         if request.interface not in self._descriptions:
             raise VarlinkError("InterfaceNotFound", interface=request.interface[:_MAX_ECHO])
         return {"description": self._descriptions[request.interface]}
+
+
+def checked(kind: type[Checked], parameters: Mapping[str, object]) -> Checked:
+    """Raises InvalidParameter, which names the first that is wrong."""
+    try:
+        request: Checked = _validator_of(cast(Any, kind))(parameters)
+    except ValidationError as error:
+        place = error.errors(include_input=False)[0]["loc"] or ("parameters",)
+        raise VarlinkError("InvalidParameter", parameter=str(place[0])[:_MAX_ECHO]) from None
+    return request
+
+
+@cache
+def _validator_of(kind: Any) -> Callable[[object], Any]:
+    return TypeAdapter(kind).validate_python
 
 
 def _as_json(result: object) -> bytes:

@@ -1,143 +1,204 @@
-"""The line for one model's worker. Calls that are already waiting in it go together."""
+"""The queue for one model's worker, and all of its batching.
+
+A long call goes in slices, and returns to the back of the queue after each. Short calls that are
+already waiting go together. After a failure, calls and then items go alone, so that only the one to
+blame fails.
+"""
 
 import asyncio
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from guide import _trace
+from guide._errors import GuideError
+from guide._tasks.task import Task
+from guide._tasks.work import Work
 from guide._worker import wire
-from guide._worker.process import Outcome, WorkerProcess, settle
+from guide._worker.process import Outcome, WorkerDied, WorkerProcess, WorkerTimedOut
 
-# A batch takes turns of about this length, so that others' calls get in between.
-_TURN_SECONDS = 0.02
-# Longer turns are quicker, so it takes those while no call has had to wait lately.
-_LONE_TURN_SECONDS, _LATELY_MICROSECONDS = 0.08, 2_000_000
-# A large model gains much from running a few texts together, so its turns may be longer.
-_WORTHWHILE_ITEMS, _LONGEST_TURN_SECONDS = 8, 0.15
-_MAX_TURN_BYTES, _MAX_TURN_ITEMS = 1 << 20, 2048
-# An item's cost is taken to grow with its length, up to a point that few models read past.
-_UNITS_PER_ITEM, _MAX_UNITS = 16, 4096
-
-
-class TakeAlone(Exception):
-    """A turn failed along with others', and may not be the one to blame."""
+# A batch takes about this long, so that others' calls get in between.
+_USUAL_SECONDS = 0.02
+# Longer batches are quicker, so it takes those while no call has had to wait lately.
+_LONE_SECONDS, _LATELY_MICROSECONDS = 0.08, 2_000_000
+# A large model gains much from running a few texts together, so its batches may be longer.
+_WORTHWHILE_ITEMS, _LONGEST_SECONDS = 8, 0.15
+_MAX_BYTES, _MAX_ITEMS = 1 << 20, 2048
+_MOST_INTERRUPTIONS = 3
 
 
-@dataclass(slots=True, eq=False)
-class Turn:
-    """Some of one call's items."""
+class Job:
+    """One call's work, from its arrival to its last answer."""
 
-    task: str
-    items: Sequence[object]
-    sizes: Sequence[int]
-    options: dict[str, Any]
-    timeout: float | None
-    may_share: bool
-    answers: asyncio.Future[list[bytes]]
-    """Or Failure, WorkerDied, WorkerTimedOut or TakeAlone. Cancelling it stops no worker."""
-    began: int | None = None
-    worker_pid: int | None = None
+    def __init__(
+        self,
+        task: Task[Any],
+        work: Work,
+        timeout: float | None,
+        on_answers: Callable[[list[bytes]], None],
+    ) -> None:
+        """`timeout` bounds one item. `on_answers` gets each slice's, and may raise GuideError."""
+        self.answered_by = task.answered_by
+        self.work = work
+        self.timeout = timeout
+        self.on_answers = on_answers
+        self.is_answered: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        """False if the model did not load. Or else GuideError, WorkerDied or WorkerTimedOut.
+
+        Cancelling it stops no worker.
+        """
+        self.began: int | None = None
+        self.worker_pid: int | None = None
+        self.next_item = 0
+        self.may_share = task.may_share
+        self.most_at_once = _MAX_ITEMS
+        self.interruptions = 0
+        self.bytes_before = [0, *accumulate(work.sizes)]
+        self.cost_before = [0, *accumulate(work.costs)]
+
+    def slice_to(self, stop: int) -> "Slice":
+        start, size, cost = self.next_item, self.bytes_before, self.cost_before
+        return Slice(self, stop - start, size[stop] - size[start], cost[stop] - cost[start])
+
+    def goes_with(self, other: "Job") -> bool:
+        is_alike = other.answered_by == self.answered_by and other.work.options == self.work.options
+        return is_alike and self.may_share and other.may_share
 
 
-class Turns:
-    def __init__(self, find_worker: Callable[[], WorkerProcess | None]) -> None:
-        """While `find_worker` gives None, turns wait for `proceed` or `fail`."""
+class Slice(NamedTuple):
+    """A job's next items."""
+
+    job: Job
+    length: int
+    size: int
+    cost: int
+
+
+class BatchQueue:
+    def __init__(
+        self, find_worker: Callable[[], WorkerProcess | None], now: Callable[[], int] = _trace.now
+    ) -> None:
+        """While `find_worker` gives None, jobs wait for `proceed` or `turn_away`."""
         self._find_worker = find_worker
-        self._waiting: deque[Turn] = deque()
-        self._running: list[Turn] = []
-        self._began = self._units = self._contended_until = 0
-        self._seconds_per_unit: float | None = None
+        self._now = now
+        self._waiting: deque[Job] = deque()
+        self._batch: list[Slice] = []
+        self._began = self._contended_until = 0
+        self._paces: dict[str, float] = {}
+        """Seconds for each unit of cost, by who answers."""
 
     @property
     def is_shared(self) -> bool:
         """Whether the worker is busy with several calls at once."""
-        return len(self._running) > 1
+        return len(self._batch) > 1
 
-    def how_many_fit(self, sizes: Sequence[int], start: int, timeout: float | None) -> int:
-        """Of the items from `start` on, in one turn at the recent pace."""
-        ahead = sizes[start : start + _MAX_TURN_ITEMS]
-        if len(ahead) == 1:
-            return 1
-        size, units = [0, *accumulate(ahead)], [0, *accumulate(_units(ahead))]
-
-        def is_full(count: int) -> bool:
-            return self._is_full(count, size[count], units[count], timeout)
-
-        return bisect_left(range(len(ahead)), True, lo=1, key=is_full)
-
-    def join(self, turn: Turn) -> None:
+    def submit(self, job: Job) -> None:
         """It starts at once if the worker is free: no call waits for company."""
-        if self._running:
-            self._contended_until = self._began + _LATELY_MICROSECONDS
-        self._waiting.append(turn)
+        self._waiting.append(job)
         self.proceed()
 
     def proceed(self) -> None:
-        waiting = self._waiting
-        while waiting and waiting[0].answers.cancelled():
-            waiting.popleft()
-        if self._running or not waiting or (worker := self._find_worker()) is None:
+        if self._batch or not self._next_waiting() or (worker := self._find_worker()) is None:
             return
-        first = waiting.popleft()
-        running = self._running = [first]
-        items, self._units = first.items, sum(_units(first.sizes))
-        if waiting and first.may_share:
-            self._add_company(first)
-            items = [item for turn in running for item in turn.items]
-        self._began = _trace.now()
-        for turn in running:
-            turn.began, turn.worker_pid = self._began, worker.pid
-        request = wire.encode_request(first.task, items, first.options)
+        self._began = self._now()
+        first = self._waiting.popleft()
+        self._batch = [self._first_slice(first)]
+        if self._waiting:
+            self._add_company()
+        items: list[object] = []
+        for job, length, _, _ in self._batch:
+            items += job.work.items[job.next_item : job.next_item + length]
+            job.began, job.worker_pid = job.began or self._began, worker.pid
+        request = wire.encode_request(first.answered_by, items, first.work.options)
         worker.send(request, first.timeout, self._on_outcome)
 
-    def fail(self, error: Exception) -> None:
-        """End every turn that is still waiting."""
-        while self._waiting:
-            settle(self._waiting.popleft().answers, error)
+    def turn_away(self) -> None:
+        """End every job that is still waiting, since there will be no worker."""
+        while self._next_waiting():
+            self._waiting.popleft().is_answered.set_result(False)
 
-    def _add_company(self, first: Turn) -> None:
-        count, size = len(first.items), sum(first.sizes)
-        while self._waiting and _go_together(first, turn := self._waiting[0]):
-            if turn.answers.cancelled():
-                self._waiting.popleft()
-                continue
-            count, size = count + len(turn.items), size + sum(turn.sizes)
-            units = self._units + sum(_units(turn.sizes))
-            if self._is_full(count, size, units, first.timeout):
+    def _next_waiting(self) -> Job | None:
+        while self._waiting and self._waiting[0].is_answered.cancelled():
+            self._waiting.popleft()
+        return self._waiting[0] if self._waiting else None
+
+    def _first_slice(self, job: Job) -> Slice:
+        """The shortest that fills a batch, or else all that may go at once."""
+        last = min(len(job.work.items), job.next_item + job.most_at_once)
+        stop = bisect_left(
+            range(last), True, lo=job.next_item + 1, key=lambda n: self._is_full(*job.slice_to(n))
+        )
+        return job.slice_to(stop)
+
+    def _add_company(self) -> None:
+        first, length, size, cost = self._batch[0]
+        while (job := self._next_waiting()) and first.goes_with(job):
+            rest = job.slice_to(len(job.work.items))
+            length, size, cost = length + rest.length, size + rest.size, cost + rest.cost
+            if length > _MAX_ITEMS or self._is_full(first, length, size, cost):
                 return
-            self._running.append(self._waiting.popleft())
-            self._units = units
+            self._batch.append(rest)
+            self._waiting.popleft()
 
-    def _is_full(self, count: int, size: int, units: int, timeout: float | None) -> bool:
-        if self._seconds_per_unit is None or size >= _MAX_TURN_BYTES:
+    def _is_full(self, first: Job, length: int, size: int, cost: int) -> bool:
+        pace = self._paces.get(first.answered_by)
+        if pace is None or size >= _MAX_BYTES:
             return True
-        seconds = units * self._seconds_per_unit
-        longest = min(_LONGEST_TURN_SECONDS, timeout / 4) if timeout else _LONGEST_TURN_SECONDS
-        usual = _TURN_SECONDS if self._began < self._contended_until else _LONE_TURN_SECONDS
-        return seconds >= longest or (seconds >= usual and count >= _WORTHWHILE_ITEMS)
+        seconds = cost * pace
+        longest = min(_LONGEST_SECONDS, first.timeout / 4) if first.timeout else _LONGEST_SECONDS
+        usual = _USUAL_SECONDS if self._began < self._contended_until else _LONE_SECONDS
+        return seconds >= longest or (seconds >= usual and length >= _WORTHWHILE_ITEMS)
 
     def _on_outcome(self, outcome: Outcome) -> None:
-        ended, self._running = self._running, []
-        if isinstance(outcome, Exception):
-            for turn in ended:
-                settle(turn.answers, outcome if len(ended) == 1 else TakeAlone())
-        else:
-            pace = (_trace.now() - self._began) / 1e6 / self._units
-            # One stall must not split up the calls that have piled up behind it.
-            self._seconds_per_unit = min(pace, 2 * (self._seconds_per_unit or pace))
-            start = 0
-            for turn in ended:
-                settle(turn.answers, outcome[start : (start := start + len(turn.items))])
+        batch, self._batch = self._batch, []
+        if self._waiting:
+            self._contended_until = self._now() + _LATELY_MICROSECONDS
+        if not isinstance(outcome, Exception):
+            self._learn_pace(batch)
+        start = 0
+        for job, length, _, _ in batch:
+            if job.is_answered.cancelled():
+                pass
+            elif isinstance(outcome, Exception):
+                self._recover(job, length, outcome, was_shared=len(batch) > 1)
+            else:
+                self._advance(job, outcome[start : start + length])
+            start += length
         self.proceed()
 
+    def _learn_pace(self, batch: list[Slice]) -> None:
+        name = batch[0].job.answered_by
+        pace = (self._now() - self._began) / 1e6 / sum(each.cost for each in batch)
+        # One stall must not split up the calls that have piled up behind it.
+        self._paces[name] = min(pace, 2 * (self._paces.get(name) or pace))
 
-def _units(sizes: Sequence[int]) -> list[int]:
-    return [_UNITS_PER_ITEM + (size if size < _MAX_UNITS else _MAX_UNITS) for size in sizes]
+    def _advance(self, job: Job, answers: list[bytes]) -> None:
+        job.next_item += len(answers)
+        try:
+            job.on_answers(answers)
+        except GuideError as error:
+            job.is_answered.set_exception(error)
+            return
+        if job.next_item < len(job.work.items):
+            self._waiting.append(job)
+        else:
+            job.is_answered.set_result(True)
 
-
-def _go_together(one: Turn, other: Turn) -> bool:
-    return other.may_share and other.task == one.task and other.options == one.options
+    def _recover(self, job: Job, length: int, error: Exception, *, was_shared: bool) -> None:
+        """Try again unless this job is known to be the one to blame."""
+        job.may_share = False
+        if was_shared:
+            may_retry = True
+        elif isinstance(error, WorkerDied):
+            job.interruptions += 1
+            may_retry = not error.is_crash and job.interruptions < _MOST_INTERRUPTIONS
+        else:
+            # The timeout bounds one item, not several together.
+            may_retry = isinstance(error, WorkerTimedOut) and length > 1
+            job.most_at_once = 1
+        if may_retry:
+            self._waiting.append(job)
+        else:
+            job.is_answered.set_exception(error)

@@ -1,112 +1,54 @@
-"""Starts a worker on a snapshot, and tells a bad model from a bad moment."""
+"""Loads a model in this process: a worker's, or that of a caller of `guide.load`."""
 
-import json
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from guide import _posix
-from guide._lifecycle.versions import ExecutorInfo, RunOptions
-from guide._settings.toml_file import TomlError, read_card
-from guide._worker import wire
-from guide._worker.process import WorkerDied, WorkerProcess, WorkerTimedOut
-from model_cache.delivery import stamp_at
-from model_cache.errors import Incomplete, Refused
-
-UNTUNED_NOTE = "Tuning or a delegate crashed the runtime, so the model runs as delivered."
+from guide._errors import ModelFileNotAvailable, ModelFileNotValid, Unknown
+from guide._worker.answers import LoadedModel
+from guide._worker.answers.classify import run_checks
+from targets import families
+from targets.errors import IncompleteModel, InvalidModel
+from targets.executor import LoadOptions
 
 
-class TryAgain(Exception):
-    """The machine's trouble, such as a full disk or too little memory. Never the model's."""
-
-
-class _Crashed(Refused):
-    pass
-
-
-@dataclass(frozen=True, kw_only=True)
-class LoadOrder:
-    folder: Path
-    prepared_folder: Path | None
-    options: RunOptions
-    is_trial: bool
-    """Whether the model must also pass its probes and checks."""
-    timeout: float
-
-
-async def load_worker(order: LoadOrder) -> tuple[WorkerProcess, ExecutorInfo]:
-    """Raises Refused, Incomplete or TryAgain."""
-    prepared = order.prepared_folder
-    if prepared is None:
-        return await _load(order)
-
-    before = stamp_at(prepared)
+def load(
+    *,
+    folder: str,
+    prepared_folder: str | None,
+    is_trial: bool,
+    checks: Sequence[tuple[str, str]],
+    **options: Any,
+) -> LoadedModel:
+    """Takes what `load_arguments` gives, and raises as `open_model` does."""
+    prepared = Path(prepared_folder) if prepared_folder else None
     try:
-        worker, profile = await _load(order)
-    except _Crashed:
-        worker, profile = await _load(replace(order, prepared_folder=None))
-        return worker, replace(profile, notes=(*profile.notes, UNTUNED_NOTE))
-    if stamp_at(prepared) == before:
-        return worker, profile
-    # Preparing takes more memory than serving, and only a new process gives it back.
-    worker.stop()
-    return await _load(replace(order, is_trial=False))
+        executor = families.load(Path(folder), LoadOptions(prepared_folder=prepared, **options))
+        model = LoadedModel(executor, Path(folder))
+        if is_trial:
+            model.probe()
+        if is_trial and checks:
+            run_checks(model, checks)
+    except IncompleteModel as error:
+        raise ModelFileNotAvailable(str(error)) from None
+    except InvalidModel as error:
+        raise ModelFileNotValid(str(error)) from None
+    except (OSError, MemoryError, ImportError) as error:
+        raise Unknown(str(error) or "out of memory") from error
+    except Exception as error:
+        raise ModelFileNotValid(
+            f"it could not be loaded ({type(error).__name__}: {error}). Copy or export it again."
+        ) from None
+    return model
 
 
-async def try_out(order: LoadOrder) -> ExecutorInfo:
-    """Load in a worker that is not kept. Raises as `load_worker` does."""
-    worker, profile = await load_worker(order)
-    await worker.stop_and_wait()
-    return profile
-
-
-async def _load(order: LoadOrder) -> tuple[WorkerProcess, ExecutorInfo]:
-    try:
-        request = wire.encode_request(wire.LOAD, [], load_arguments(order))
-        worker = await WorkerProcess.start()
-    except OSError as error:
-        raise TryAgain(error.strerror) from None
-    try:
-        (description,) = await worker.ask(request, order.timeout)
-    except BaseException as error:
-        worker.stop()
-        raise _diagnose(error, order) from None
-    fields = json.loads(description)
-    return worker, ExecutorInfo(**fields | {key: tuple(fields[key]) for key in ("tasks", "notes")})
-
-
-def load_arguments(order: LoadOrder) -> dict[str, Any]:
-    """For the worker's `load`. Raises Refused."""
-    try:
-        card = read_card(order.folder)
-    except TomlError as error:
-        raise Refused(str(error)) from None
-    options = {
-        "folder": str(order.folder),
-        "prepared_folder": order.prepared_folder and str(order.prepared_folder),
-        "is_trial": order.is_trial,
-        "checks": [(check.text, check.label) for check in card.check],
-        "labels": card.labels,
-        "usable_cpus": _posix.usable_cpus(),
+def describe(model: LoadedModel) -> dict[str, Any]:
+    """The fields of an ExecutorInfo."""
+    executor = model.executor
+    return {
+        "executor": executor.name,
+        "tasks": sorted(model.capabilities),
+        "num_threads": executor.num_threads,
+        "delegate": executor.delegate,
+        "notes": list(executor.notes),
     }
-    return options | asdict(order.options)
-
-
-def _diagnose(error: BaseException, order: LoadOrder) -> BaseException:
-    match error:
-        case wire.Failure(name=wire.TRY_AGAIN):
-            return TryAgain(error.message)
-        case wire.Failure(name=wire.INCOMPLETE):
-            return Incomplete(error.message)
-        case wire.Failure():
-            return Refused(error.message)
-        case WorkerDied(is_crash=True):
-            return _Crashed(f"it crashed the runtime ({error}). Copy or export it again.")
-        case WorkerDied():
-            return TryAgain(f"its worker was ended: {error}")
-        case WorkerTimedOut():
-            return Refused(
-                f"it did not load within {order.timeout:g} s. "
-                "If it is only large, raise daemon.load_timeout_seconds."
-            )
-    return error

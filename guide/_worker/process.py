@@ -22,7 +22,7 @@ _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
 _WATCHDOG_TICK_SECONDS = 0.25
 
 Outcome = list[bytes] | Exception
-"""One answer for each item, or else Failure, WorkerDied or WorkerTimedOut."""
+"""One answer for each item, or else GuideError, WorkerDied or WorkerTimedOut."""
 
 
 class WorkerTimedOut(Exception):
@@ -30,9 +30,9 @@ class WorkerTimedOut(Exception):
 
 
 class WorkerDied(Exception):
-    def __init__(self, exit_status: int, last_words: str) -> None:
+    def __init__(self, exit_status: int, last_line: str) -> None:
         how = signal.strsignal(-exit_status) if exit_status < 0 else f"exit status {exit_status}"
-        super().__init__(f"{how}: {last_words}" if last_words else how)
+        super().__init__(f"{how}: {last_line}" if last_line else how)
         # Python exits with 1 when it cannot import us, as in the middle of an upgrade.
         self.is_crash = exit_status != 1 and not _posix.was_killed_from_outside(exit_status)
 
@@ -57,7 +57,7 @@ class WorkerProcess(asyncio.Protocol):
         self._ticks_left: int | None = None
         self._tick = 0.0
         self._was_stopped = False
-        self._buried = asyncio.Event()
+        self._reaped = asyncio.Event()
 
     @classmethod
     async def start(cls) -> "WorkerProcess":
@@ -96,7 +96,7 @@ class WorkerProcess(asyncio.Protocol):
     def ask(self, request: bytes, timeout: float | None) -> asyncio.Future[list[bytes]]:
         """Cancelling stops nothing."""
         reply: asyncio.Future[list[bytes]] = self._loop.create_future()
-        self.send(request, timeout, partial(settle, reply))
+        self.send(request, timeout, partial(_settle_future, reply))
         return reply
 
     def stop(self) -> None:
@@ -107,7 +107,7 @@ class WorkerProcess(asyncio.Protocol):
     async def stop_and_wait(self) -> None:
         """For a loop that is about to close, and must see the process's end first."""
         self.stop()
-        await self._buried.wait()
+        await self._reaped.wait()
 
     def resident_bytes(self) -> int:
         try:
@@ -128,19 +128,19 @@ class WorkerProcess(asyncio.Protocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         self._ticks_left = None
-        self._loop.run_in_executor(None, self._process.wait).add_done_callback(self._bury)
+        self._loop.run_in_executor(None, self._process.wait).add_done_callback(self._reap)
 
-    def _bury(self, exit_status: asyncio.Future[int]) -> None:
+    def _reap(self, exit_status: asyncio.Future[int]) -> None:
         self.is_alive = False
         with self._errors as errors:
             errors.seek(max(0, errors.seek(0, os.SEEK_END) - 300))
             lines = errors.read().decode(errors="replace").splitlines()
-        last_words = next((line for line in reversed(lines) if not line.startswith("INFO")), "")
-        death = WorkerDied(exit_status.result(), last_words.strip())
+        last_line = next((line for line in reversed(lines) if not line.startswith("INFO")), "")
+        death = WorkerDied(exit_status.result(), last_line.strip())
         if not self._was_stopped:
             self.on_death(death)
         self._settle(death)
-        self._buried.set()
+        self._reaped.set()
 
     def _set_watchdog(self, timeout: float | None) -> None:
         """It counts ticks, so that time spent suspended is one tick and not a timeout.
@@ -175,7 +175,7 @@ class WorkerProcess(asyncio.Protocol):
             on_outcome(outcome)
 
 
-def settle(reply: asyncio.Future[list[bytes]], outcome: Outcome) -> None:
+def _settle_future(reply: asyncio.Future[list[bytes]], outcome: Outcome) -> None:
     if reply.cancelled():
         return
     if isinstance(outcome, Exception):

@@ -1,7 +1,7 @@
 """Messages between the daemon and a worker: a length, then that many bytes.
 
-A request is a task's name, its items and its options. A reply is one encoded answer per item,
-which the daemon passes on unparsed, or else a failure.
+A request is the name of an answer's module, its items and its options. A reply is one encoded
+answer per item, which the daemon passes on unparsed, or else an error.
 """
 
 import json
@@ -10,31 +10,23 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
+from guide._errors import GuideError, error_named
+
 LENGTH = struct.Struct("<Q")
 
 LOAD = "load"
-TRY_AGAIN = "TryAgain"
-INCOMPLETE = "Incomplete"
-"""These two failures are a load's own. The others are errors of the socket interface."""
 
-_ANSWERS, _FAILURE = b"+", b"-"
+_ANSWERS, _ERROR = b"+", b"-"
 
 
-class Failure(Exception):
-    def __init__(self, name: str, message: str) -> None:
-        super().__init__(message)
-        self.name = name
-        self.message = message
-
-
-def encode_request(task: str, items: Sequence[object], options: dict[str, Any]) -> bytes:
+def encode_request(name: str, items: Sequence[object], options: dict[str, Any]) -> bytes:
     # marshal is safe in this direction only: the worker has run a stranger's model.
-    return _framed(marshal.dumps((task, list(items), options)))
+    return _framed(marshal.dumps((name, list(items), options)))
 
 
 def decode_request(message: bytes) -> tuple[str, list[Any], dict[str, Any]]:
-    task, items, options = marshal.loads(message[LENGTH.size :])
-    return task, items, options
+    name, items, options = marshal.loads(message[LENGTH.size :])
+    return name, items, options
 
 
 def encode_answers(answers: Sequence[bytes]) -> bytes:
@@ -42,8 +34,8 @@ def encode_answers(answers: Sequence[bytes]) -> bytes:
     return _framed(_ANSWERS + b"\n".join(answers))
 
 
-def encode_failure(failure: Failure) -> bytes:
-    return _framed(_FAILURE + json.dumps([failure.name, failure.message]).encode())
+def encode_error(error: GuideError) -> bytes:
+    return _framed(_ERROR + json.dumps([type(error).__name__, error.message]).encode())
 
 
 def is_whole(message: bytes | bytearray) -> bool:
@@ -51,10 +43,10 @@ def is_whole(message: bytes | bytearray) -> bool:
     return size >= 0 and bool(size >= LENGTH.unpack_from(message)[0])
 
 
-def decode_reply(message: bytes) -> list[bytes] | Failure:
+def decode_reply(message: bytes) -> list[bytes] | GuideError:
     body = message[LENGTH.size + 1 :]
-    if message.startswith(_FAILURE, LENGTH.size):
-        return Failure(*json.loads(body))
+    if message.startswith(_ERROR, LENGTH.size):
+        return error_named(*json.loads(body))
     return body.split(b"\n")
 
 

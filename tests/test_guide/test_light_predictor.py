@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -99,8 +100,8 @@ def test_a_refused_model_takes_no_place_in_the_cache(tmp_path):
     (difference(tmp_path) / "params").write_bytes(b"cut")
     with pytest.raises(ModelFileNotValid, match="cut short"):
         LightPredictor(tmp_path / "model")
-    (cache,) = (tmp_path / "home").rglob("paddle")
-    assert not list(cache.iterdir())
+    assert (tmp_path / "home").is_dir()
+    assert not list(filter(Path.is_file, (tmp_path / "home").rglob("*")))
 
 
 def test_a_hidden_partial_copy_is_not_a_second_program(tmp_path):

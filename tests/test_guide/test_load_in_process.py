@@ -13,11 +13,11 @@ import numpy as np
 import pytest
 
 import guide
-from guide._local import shared_store, trial
-from guide._worker.loading import TryAgain
+from guide._local import shared_store
 from tests.support.models import mark_of, model, zipped
 from tools.tiny_models import bert_classifier
 
+PYTHON = sys.executable
 TEXT = "some text"
 ANSWER = "import pickle, sys; print(pickle.load(sys.stdin.buffer).classify('some text'))"
 
@@ -31,11 +31,7 @@ def cache(tmp_path, monkeypatch):
 @pytest.fixture
 def no_worker(monkeypatch):
     """As where none can start. It also spares the tests that are about something else."""
-
-    def refuse(order):
-        raise TryAgain("exit status 1")
-
-    monkeypatch.setattr(trial, "_try_in_worker", refuse)
+    monkeypatch.setattr(sys, "executable", "/nonexistent/python")
 
 
 @pytest.fixture
@@ -59,7 +55,7 @@ def test_importing_guide_takes_only_the_standard_library():
         "new = {name.partition('.')[0] for name in sys.modules.keys() - before}\n"
         "print(*new - sys.stdlib_module_names, *new & {'asyncio'})"
     )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "guide\n"
+    assert subprocess.check_output([PYTHON, "-c", program], text=True) == "guide\n"
 
 
 def test_an_archive_is_unpacked_and_its_card_honoured(write, no_worker):
@@ -183,7 +179,7 @@ def test_a_fork_answers_even_if_a_thread_was_in_a_call(write, no_worker):
     loaded = guide.load(write("spam.tflite", bert_classifier()), num_threads=2)
     expected, context = loaded.classify(TEXT), multiprocessing.get_context("fork")
     child = context.Process(target=lambda: sys.exit(loaded.classify(TEXT) != expected), daemon=True)
-    with loaded._responder.engine._lock:
+    with loaded._engine._lock:
         child.start()
     child.join()
     assert child.exitcode == 0
@@ -198,7 +194,7 @@ def test_a_pickle_serves_many_processes_on_a_machine_without_the_file(write, tmp
     assert len(sent) < len(bert_classifier()) + 1000
 
     def answer(_):
-        command = [sys.executable, "-c", ANSWER]
+        command = [PYTHON, "-c", ANSWER]
         return subprocess.check_output(command, input=sent, env=elsewhere).decode().strip()
 
     with ThreadPoolExecutor(3) as threads:
@@ -210,9 +206,9 @@ def test_unpickling_again_loads_nothing_and_files_travel_out_of_band(write, no_w
     loaded, buffers = guide.load(write("spam.tflite", model("again"))), []
     sent = pickle.dumps(loaded, 5, buffer_callback=buffers.append)
     assert len(sent) < 1000
-    first, second = (pickle.loads(sent, buffers=buffers) for _ in range(2))
-    assert first._responder.engine is second._responder.engine
-    assert second.classify(TEXT) == loaded.classify(TEXT)
+    assert pickle.loads(sent, buffers=buffers).classify(TEXT) == loaded.classify(TEXT)
+    blank = [bytes(len(buffer.raw())) for buffer in buffers]  # Loading these would fail.
+    assert pickle.loads(sent, buffers=blank).classify(TEXT) == loaded.classify(TEXT)
 
 
 def test_a_damaged_pickle_is_refused(write, no_worker, cache):

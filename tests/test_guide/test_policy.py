@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guide._lifecycle.offers import Blocker, Cause, Offer, Sighting, Stage
+from guide._lifecycle.failures import Blocker, Cause
+from guide._lifecycle.offers import Offer, Stage
 from guide._lifecycle.policy import Read, Serve, Situation, Wait, decide
 from guide._lifecycle.versions import Origin, Version
 from guide._settings.model import TargetSettings
@@ -19,7 +20,10 @@ def offer(number, stage=Stage.READ, origin=Origin.USER, suffix=""):
     source = f"/{origin}/{number}{suffix}"
     version = Version(name=str(number), digest=source, source=source, origin=origin)
     return Offer(
-        Sighting(Delivery(Path(source), number), origin, source, RANKS[origin]),
+        Delivery(Path(source), number),
+        origin,
+        source,
+        RANKS[origin],
         stage,
         version if stage is Stage.READ else None,
         BROKEN if stage is Stage.BLOCKED else None,

@@ -42,14 +42,14 @@ def test_a_v1_record_opens_and_is_written_back_whole(tmp_path):
     path = tmp_path / "v1" / "targets" / "4ba410f2a35cba88.json"
     path.parent.mkdir(parents=True)
     path.write_text(json.dumps(RECORD))
-    ledger = Records(tmp_path)
+    records = Records(tmp_path)
 
-    (record,) = ledger.load()
-    ledger.save(record)
+    (record,) = records.load()
+    records.save(record)
 
     assert (record.pin.name, record.rolled_back) == ("5", ("e" * 64,))
     assert record.history[0].version == record.pin == record.read["f" * 32]
-    assert ledger.load() == [record]
+    assert records.load() == [record]
 
 
 def test_a_v1_snapshot_opens(tmp_path):

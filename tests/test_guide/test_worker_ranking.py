@@ -8,15 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from guide._worker.classify import answer
+from guide._worker.answers.classify import answer
 from targets.executor import Classification
 
 SCORES = np.float32([0, 1, -2, 0.25, 0.1, 1e-30, 123456792, 3e20])
 
 
 def outcomes(results, top_k):
-    classifier = SimpleNamespace(capabilities={"classify": lambda texts: results})
-    return [json.loads(item) for item in answer(classifier, [], top_k=top_k)]
+    model = SimpleNamespace(capabilities={"classify": lambda texts: results})
+    return [json.loads(item) for item in answer(model, [], top_k=top_k)]
 
 
 @settings(max_examples=50)
@@ -46,8 +46,8 @@ def test_a_score_that_is_no_number_fails_only_its_own_text(copies):
 def test_a_lone_text_is_encoded_as_in_a_batch(top_k, truncated, unreliable, last_score):
     scores = np.append(SCORES, np.float32(last_score))
     result = Classification("abcdefgh%", scores, truncated, unreliable)
-    classifier = SimpleNamespace(capabilities={"classify": lambda texts: [result] * len(texts)})
-    alone, together = (answer(classifier, ["a"] * count, top_k=top_k) for count in (1, 30))
+    model = SimpleNamespace(capabilities={"classify": lambda texts: [result] * len(texts)})
+    alone, together = (answer(model, ["a"] * count, top_k=top_k) for count in (1, 30))
     assert together == alone * 30
     outcome = json.loads(alone[0])
     if np.isfinite(last_score):

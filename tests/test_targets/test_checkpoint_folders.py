@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from guide._worker.tasks import tasks_of
 from targets import checkpoint
 from targets.checkpoint.export import export_classifier
 from targets.errors import IncompleteModel, InvalidModel
@@ -49,7 +48,7 @@ def edit_weights(folder, change):
     ],
 )
 def test_files_decide_the_task(tiny, name, tasks):
-    assert tasks_of(load(tiny(name), PLAIN)) == tasks
+    assert sorted(load(tiny(name), PLAIN).capabilities) == tasks
 
 
 def test_labels_and_truncation_are_reported(tiny):
@@ -171,7 +170,7 @@ def test_embedder_waits_for_its_modules_on_any_sign_of_them(tiny, name):
 
 def test_classifier_does_not_wait_for_modules(tiny):
     ((folder := tiny()) / "sentence_bert_config.json").write_text("{}")
-    assert tasks_of(load(folder, PLAIN)) == ["classify"]
+    assert sorted(load(folder, PLAIN).capabilities) == ["classify"]
 
 
 def test_adapter_is_refused_with_the_way_to_merge_it(tiny):
@@ -187,12 +186,12 @@ def test_weights_are_never_chosen_by_the_alphabet(tiny, tmp_path, form):
     folder = write_onnx_export(tmp_path) if form == "onnx" else tiny()
     usual = identify(folder)[0]
     new = usual.rename(usual.with_stem("new"))
-    assert tasks_of(load(folder, PLAIN)) == ["classify"]
+    assert sorted(load(folder, PLAIN).capabilities) == ["classify"]
     shutil.copy(new, usual.with_stem("backup"))
     with pytest.raises(InvalidModel, match=rf"2 sets of weights.*to model\.{form}"):
         load(folder, PLAIN)
     new.rename(usual)
-    assert tasks_of(load(folder, PLAIN)) == ["classify"]
+    assert sorted(load(folder, PLAIN).capabilities) == ["classify"]
 
 
 def test_checkpoint_wins_over_its_copies(tiny, tmp_path):
@@ -335,7 +334,7 @@ def test_answer_does_not_depend_on_batch_mates(tiny, tmp_path, form):
     [("logits", ["classify"]), ("last_hidden_state", ["embed"]), ("token_logits", ["run"])],
 )
 def test_onnx_exports_output_decides_the_task(tmp_path, output, tasks):
-    assert tasks_of(load(write_onnx_export(tmp_path, output), PLAIN)) == tasks
+    assert sorted(load(write_onnx_export(tmp_path, output), PLAIN).capabilities) == tasks
 
 
 def test_onnx_export_of_fixed_length_is_padded_and_cut(tmp_path):
@@ -352,7 +351,7 @@ def test_onnx_export_waits_for_its_tokenizer_only_if_its_config_promises_one(tmp
     with pytest.raises(IncompleteModel, match="waiting for tokenizer"):
         load(tmp_path, PLAIN)
     (tmp_path / "config.json").unlink()
-    assert tasks_of(load(tmp_path, PLAIN)) == ["run"]
+    assert sorted(load(tmp_path, PLAIN).capabilities) == ["run"]
 
 
 def test_onnx_sums_of_bytes_do_not_saturate(tmp_path):

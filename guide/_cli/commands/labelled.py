@@ -121,7 +121,7 @@ def evaluate(
     """Measure a model on labelled examples, alone or against another."""
     from guide._evaluation.examples import read_folder, read_labels, read_table, renamed
     from guide._evaluation.measure import measure
-    from guide._evaluation.model import loaded, settings_for
+    from guide._evaluation.model import loaded
     from guide._evaluation.predictors import Predictor, TensorPredictor, TextPredictor
     from guide._evaluation.subjects import parse_pair, parse_subject
 
@@ -129,7 +129,7 @@ def evaluate(
     try:
         subjects = parse_pair(model, against, data) if against else (parse_subject(model, data),)
         for subject in subjects:
-            settings_for(subject, settings)
+            subject.settings_under(settings)
     except ValueError as error:
         raise UsageError(str(error)) from None
     if labels and not data.is_dir():
@@ -146,13 +146,13 @@ def evaluate(
     with ExitStack() as stack:
         predictors: list[Predictor] = []
         for subject in subjects:
-            each = stack.enter_context(loaded(subject, paths, settings))
+            each = stack.enter_context(loaded(subject, paths, settings, say))
             if isinstance(examples[0].content, str):
                 predictors.append(TextPredictor(each))
             else:
                 predictors.append(TensorPredictor(each, class_names, scores))
             if subject.settings:  # What was asked for may have been passed over.
-                for note in each.profile.notes:
+                for note in each.info.notes:
                     say(f"{each.name}: {note}")
         with progress_bar("Evaluating", len(examples), prints_meanwhile=False) as show_progress:
             results = measure(predictors, examples, top_k, notify=say, show_progress=show_progress)
@@ -183,7 +183,7 @@ def _as_document(results: Sequence["Measurement"]) -> dict[str, Any]:
 def _facts(result: "Measurement") -> dict[str, Any]:
     model = result.model
     identity = {"model": model.name, "version": model.version, "digest": model.digest}
-    return identity | asdict(model.profile) | asdict(result.scores)
+    return identity | asdict(model.info) | asdict(result.scores)
 
 
 def _print_report(results: Sequence["Measurement"]) -> None:
@@ -226,8 +226,8 @@ def _summary(result: "Measurement") -> dict[str, object]:
     model, scores = result.model, result.scores
     return {
         "Version": model.version,
-        "Delegate": model.profile.delegate,
-        "Threads": model.profile.num_threads,
+        "Delegate": model.info.delegate,
+        "Threads": model.info.num_threads,
         "Examples": scores.examples,
         "Failed": scores.failed,
         "Accuracy": _percent(scores.accuracy),

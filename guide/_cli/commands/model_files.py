@@ -26,18 +26,22 @@ def check(
     ] = None,
 ) -> None:
     """Say whether a model would be accepted, without delivering it."""
-    from guide._local.check_model import rehearse
+    from guide._local.opening import check_model
+    from targets.names import canonical_name
 
     with local_copy(source) as path:
         if not path.exists():
             raise UsageError(f"{path} does not exist.")
         try:
-            version, profile = rehearse(path, target, read_settings())
+            best = check_model(path, read_settings(), target and canonical_name(target))
         except ModelFileNotValid as error:  # A download's folder would mean nothing to the user.
             raise ModelFileNotValid(error.message.replace(str(path), source, 1)) from None
-    say(f"{source} would be accepted.")
-    rows = [("version", version.name), ("digest", version.digest), ("executor", profile.executor)]
-    rows += [("tasks", ", ".join(profile.tasks))]
+    for reason in best.passed_over:
+        say(reason)
+    say(f"{best.delivery.path if best.delivery.path != path else source} would be accepted.")
+    version, info = best.version, best.model
+    rows = [("version", version.name), ("digest", version.digest), ("executor", info.executor)]
+    rows += [("tasks", ", ".join(info.tasks))]
     rows += [("signed by", key) for key in version.signers[::2]]
     print_table(["", ""], rows)
 

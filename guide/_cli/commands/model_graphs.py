@@ -6,7 +6,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from guide._cli.inputs import AsJson, Encoding, InputFile, ModelPath, OutputFile, card_labels
+from guide._cli.inputs import (
+    AsJson,
+    Encoding,
+    InputFile,
+    ModelPath,
+    OutputFile,
+    card_labels,
+    read_settings,
+)
 from guide._cli.output import check_output, print_json, print_table, say, spell_size
 from guide._cli.parsing import Option
 from guide._errors import EmptyOrInvalidInput, ModelFileNotValid, UnsupportedTask
@@ -118,14 +126,14 @@ def pack(
 @contextmanager
 def _private_copy(path: Path) -> Iterator[Path]:
     """A folder with the model's files. What the block finds wrong with them is told of `path`."""
+    from guide._local.opening import best_delivery
     from model_cache.deliver import unpacked
-    from model_cache.delivery import look_at
-    from model_cache.limits import DeliveryLimits
 
-    limits = DeliveryLimits()
+    settings = read_settings()
+    delivery = best_delivery(path, settings, None, say)
     with as_guide_errors(path):
         try:
-            with unpacked(look_at(path, max_files=limits.max_files), limits) as (folder, _):
+            with unpacked(delivery, settings.limits.delivery) as (folder, _):
                 yield folder
         except IncompleteModel as error:
             advice = "" if path.is_dir() else " If that lies beside this file, give their folder."

@@ -5,12 +5,14 @@ import re
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from guide._cli.inputs import AsJson, OutputFile, TargetName, ask_daemon, read_settings
 from guide._cli.output import check_output, print_json, print_table, say
 from guide._cli.parsing import Argument, Option, UsageError
+from guide._client import calls
 from guide._paths import Paths
+from guide._tasks.run import Run
 from targets.inspection import inputs_of
 from targets.names import canonical_name
 
@@ -36,8 +38,7 @@ def run(
     timeout_ms: Annotated[int | None, Option(min=1, help="Give up after this long.")] = None,
 ) -> None:
     """Run a model on tensors, and print its outputs as JSON or save them."""
-    from guide._client import tensor_calls
-    from guide._tensor_files import as_json, read_inputs, write_outputs
+    from guide._tensor_files import as_json, for_run, read_inputs, write_outputs
 
     if output and output.suffix.lower() not in _OUTPUT_SUFFIXES:
         raise UsageError(f"{output} should end in .npy, .npz or .json.")
@@ -49,12 +50,8 @@ def run(
     tensors = read_inputs(
         inputs or ["-"], lambda: inputs_of(_serving_folder(target), signature, aliases=True)
     )
-    keyed: dict[Any, Tensor] = {
-        tensor.name or position: tensor for position, tensor in enumerate(tensors)
-    }
-    arrays = {key: tensor.array for key, tensor in keyed.items()}
-    lod = {key: tensor.lod for key, tensor in keyed.items() if tensor.lod}
-    result = ask_daemon(tensor_calls.run(target, arrays, signature, lod, timeout_ms))
+    task = Run(target, for_run(tensors), signature, timeout_ms=timeout_ms)
+    result = ask_daemon(calls.ask(task))
 
     if output is None:
         print(as_json(result))

@@ -19,7 +19,10 @@ from guide._cli.texts import (
 from guide._client import calls
 from guide._tables.opening import Entry
 from guide._tables.table import TextTable, Value, inert
-from guide._texts import DEFAULT_TOP_K
+from guide._tasks.classify import DEFAULT_TOP_K, Classify, ClassifyBatch
+from guide._tasks.embed import Embed
+from guide._tasks.rerank import Rerank
+from guide._tasks.task import Task
 
 _MAX_TEXT_SHOWN = 50
 # Long enough for a memory image, which gives a text that is too short the one label `und`.
@@ -42,14 +45,14 @@ def classify(
         count = (1 if table else DEFAULT_TOP_K) if top_k is None else top_k
 
         def ask(texts: list[str]) -> list[Outcome]:
-            reply = channel.call(calls.classify_batch(target, texts, count, None).unparsed())
+            reply = channel.call(calls.ask(ClassifyBatch(target, texts, count)).unparsed())
             version = {"version": reply["version"]} if table else {}
             return [outcome | version for outcome in reply["outcomes"]]
 
         ask([])  # A wrong target fails before any input is waited for.
         if table and count > 1 and not sys.stdout.isatty():
             # The header comes first, and only an answer tells how many labels the model has.
-            count = len(channel.call(calls.classify(target, _PROBE, count, None)).categories)
+            count = len(channel.call(calls.ask(Classify(target, _PROBE, count))).categories)
         show = _printer(table, count, as_json=as_json)
         return source.show_all((answers_to(batch, ask) for batch in batches), show)
 
@@ -102,7 +105,7 @@ def _readable_rows(text: str, outcome: Outcome) -> Iterator[list[str]]:
 def embed(target: TargetName, source: TextSource, as_json: AsLines = False) -> int:
     """Print each text's embedding on a line of its own."""
     show = print_outcomes if as_json else _print_numbers
-    return _answer(source, "embedding", lambda texts: calls.embed(target, texts, None), show)
+    return _answer(source, "embedding", lambda texts: Embed(target, texts), show)
 
 
 def rerank(
@@ -118,7 +121,7 @@ def rerank(
         scored.extend((each["score"], entry) for entry, each in answers if "score" in each)
 
     show = print_outcomes if as_json else keep
-    status = _answer(source, "score", lambda texts: calls.rerank(target, query, texts, None), show)
+    status = _answer(source, "score", lambda texts: Rerank(target, query, texts), show)
     if scored:
         scored.sort(key=lambda pair: -pair[0])
         rows = [(f"{score:.6f}", entry.row.line, inert(entry.text)) for score, entry in scored]
@@ -132,13 +135,13 @@ def _print_numbers(answers: Answers) -> None:
 
 
 def _answer(
-    source: TextSource, key: str, call_for: Callable[[list[str]], calls.Call[Any]], show: Show
+    source: TextSource, key: str, task_for: Callable[[list[str]], Task[Any]], show: Show
 ) -> int:
     """Each outcome holds its answer under `key`, and the reply lists them under its plural."""
     with source.opened("Working") as (_, batches), daemon_channel() as channel:
 
         def ask(texts: list[str]) -> list[Outcome]:
-            reply = channel.call(call_for(texts).unparsed())
+            reply = channel.call(calls.ask(task_for(texts)).unparsed())
             return [{key: each, "version": reply["version"]} for each in reply[f"{key}s"]]
 
         ask([])  # A wrong target or query fails before any input is waited for.

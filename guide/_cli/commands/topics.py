@@ -19,6 +19,7 @@ from guide._tables import UnreadableFile
 from guide._tables.lines import open_lines
 from guide._tables.opening import Entry, read_table
 from guide._tables.table import SAMPLE_LINES, Row, TextTable
+from guide._tasks.topics import GetTopics
 
 _SHOWN_COLUMNS = ("host", "topics", "source", "names", "error")
 _ADDED_COLUMNS = ("topics", "names", "source", "version", "error")
@@ -68,7 +69,7 @@ def topics(source: HostSource, as_json: AsLines = False) -> int:
 
 def _ask(channel: Channel, batch: Sequence[Entry]) -> Answers:
     hosts = [host_of(entry.text) for entry in batch]
-    result = channel.call(calls.get_topics(filter(None, hosts), None))
+    result = channel.call(calls.ask(GetTopics([host for host in hosts if host])))
     names: Sequence[list[str] | None] = result.names or [None] * len(result.topics)
     found = iter(zip(result.topics, result.sources, names, strict=True))
     answers: Answers = []

@@ -14,7 +14,7 @@ from guide._errors import DaemonUnavailable, GuideError, ModelFileNotAvailable
 def add(target: TargetName, source: ModelSource) -> None:
     """Deliver a model, and wait until it serves or is refused."""
     with local_copy(source) as path:
-        print_serving(ask_daemon(calls.add(target, path)))
+        _add(target, path)
 
 
 def remove(target: TargetName) -> None:
@@ -53,7 +53,7 @@ def chrome(
     for number, model in sorted(models.items()):
         name = name_for_number(number)
         try:
-            print_serving(ask_daemon(calls.add(name, model.folder, max(model.version, 1))))
+            _add(name, model.folder, max(model.version, 1))
             served += 1
         except DaemonUnavailable:
             raise
@@ -99,6 +99,13 @@ def pin(
 def unpin(target: TargetName) -> None:
     """Serve the newest good delivery again."""
     _change("Unpin", target=target)
+
+
+def _add(target: str, path: Path, least_number: int | None = None) -> None:
+    reply = ask_daemon(calls.add(target, path, least_number).unparsed())
+    print_serving(calls.read_target(reply))
+    for warning in reply.get("warnings", ()):
+        say(f"Warning: {warning}")
 
 
 def _change(method: str, **parameters: str | None) -> None:

@@ -1,7 +1,6 @@
 """Classify: ranks each text's scores and encodes its Outcome."""
 
 import json
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -10,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from guide._wording import did_you_mean
-from guide._worker.probes import PROBE_TEXTS, require_finite
+from guide._worker.answers import PROBE_TEXTS, LoadedModel, require_finite
+from targets import ranking
 from targets.errors import InvalidModel
-from targets.executor import Classification, Executor
+from targets.executor import Classification
 
 _NOT_FINITE = (
     b'{"error":"Unknown","message":'
@@ -25,12 +25,12 @@ _ENDINGS = (
 """By `truncated`, and then by `unreliable`."""
 _NINE_DIGITS = 1e9
 # With more categories than this in all, ranking them as a matrix is quicker.
-_MOST_PICKED_SINGLY = 25
+_MOST_RANKED_SINGLY = 25
 
 
-def answer(classifier: Executor, texts: Sequence[str], *, top_k: int) -> list[bytes]:
-    results = classifier.capabilities["classify"](texts)
-    if 0 < top_k * len(results) <= _MOST_PICKED_SINGLY:
+def answer(model: LoadedModel, texts: Sequence[str], *, top_k: int) -> list[bytes]:
+    results = model.capabilities["classify"](texts)
+    if 0 < top_k * len(results) <= _MOST_RANKED_SINGLY:
         return [_encode_one(result, top_k) for result in results]
     # Results that share their labels are ranked as one matrix.
     alike: dict[int, list[Classification]] = defaultdict(list)
@@ -42,15 +42,17 @@ def answer(classifier: Executor, texts: Sequence[str], *, top_k: int) -> list[by
     return [next(encoded[id(result.labels)]) for result in results]
 
 
-def probe(classifier: Executor) -> None:
-    require_finite(result.scores for result in classifier.capabilities["classify"](PROBE_TEXTS))
+def probe(model: LoadedModel) -> None:
+    require_finite(result.scores for result in model.capabilities["classify"](PROBE_TEXTS))
 
 
-def run_checks(classifier: Executor, checks: Sequence[tuple[str, str]]) -> None:
+def run_checks(model: LoadedModel, checks: Sequence[tuple[str, str]]) -> None:
     """`checks` are texts from guide.toml, each with the label that it must get."""
-    results = classifier.capabilities["classify"]([text for text, _ in checks])
+    if "classify" not in model.capabilities:
+        raise InvalidModel("guide.toml has checks, but this is no classifier. Remove them.")
+    results = model.capabilities["classify"]([text for text, _ in checks])
     for number, ((_, expected), result) in enumerate(zip(checks, results, strict=True), 1):
-        best = result.labels[int(result.scores.argmax())]
+        best = result.labels[ranking.top_k(result.scores, 1)[0]]
         if best != expected:
             hint = "" if expected in result.labels else did_you_mean(expected, result.labels)
             raise InvalidModel(
@@ -61,23 +63,20 @@ def run_checks(classifier: Executor, checks: Sequence[tuple[str, str]]) -> None:
 
 def _encode_one(result: Classification, top_k: int) -> bytes:
     """As `_encode`, with little of numpy: after a model has run, its code is not in the cache."""
-    remaining, labels = result.scores.copy(), result.labels
-    formats, values = [], []
-    for _ in range(min(top_k, len(remaining))):
-        place = int(remaining.argmax())  # Of NaN, if there is one.
-        values.append(score := remaining.item(place))
-        remaining[place] = -math.inf
-        formats.append(
-            _category_format(labels[place], score % 1 == 0 and abs(score) < _NINE_DIGITS)
-        )
-    if values and not math.isfinite(values[0] + result.scores.item(result.scores.argmin())):
+    if not np.isfinite(result.scores).all():
         return _NOT_FINITE
+    best = ranking.top_k(result.scores, top_k)
+    values = result.scores[best].tolist()
+    formats = [
+        _category_format(result.labels[place], score % 1 == 0 and abs(score) < _NINE_DIGITS)
+        for place, score in zip(best.tolist(), values, strict=True)
+    ]
     return _outcome(result, formats, values)
 
 
 def _encode(results: Sequence[Classification], top_k: int) -> list[bytes]:
     scores = np.array([result.scores for result in results])
-    best = _best_first(scores, top_k)
+    best = ranking.top_k(scores, top_k)
     values = scores[np.arange(len(scores))[:, None], best]
     is_whole = (values == np.rint(values)) & (np.abs(values) < _NINE_DIGITS)
     formats = _category_formats(tuple(results[0].labels))
@@ -91,22 +90,6 @@ def _outcome(result: Classification, formats: list[bytes], values: list[float]) 
     categories = b",".join(formats) % tuple(values)
     ending = _ENDINGS[bool(result.truncated)][bool(result.unreliable)]
     return b'{"categories":[' + categories + ending
-
-
-def _best_first(scores: NDArray[np.float32], top_k: int) -> NDArray[np.intp]:
-    """Each row's best columns. Of equal scores, the earlier comes first."""
-    rows, columns = scores.shape
-    if top_k == 1 and columns:
-        return np.asarray(scores.argmax(axis=1, keepdims=True))
-    if not 0 < top_k < min(rows, columns // 4):
-        return (-scores).argsort(kind="stable")[:, : top_k or None]
-    # For a few of many, in many rows, picking the best again and again beats sorting.
-    remaining, every_row = scores.copy(), np.arange(rows)
-    best = np.empty((rows, top_k), np.intp)
-    for rank in range(top_k):
-        best[:, rank] = remaining.argmax(axis=1)
-        remaining[every_row, best[:, rank]] = -np.inf
-    return best
 
 
 @cache

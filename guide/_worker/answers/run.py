@@ -5,25 +5,24 @@ from collections.abc import Sequence
 from typing import Any
 
 from guide._tensors import decode_array, encode_array
-from guide._worker.probes import require_finite
+from guide._worker.answers import LoadedModel, require_finite
 from targets.errors import InvalidInput
-from targets.executor import Executor
 from targets.tensors import Tensor
 
 Encoded = dict[str, Any]
 
 
 def answer(
-    runner: Executor, calls: Sequence[list[Encoded]], *, signature: str | None
+    model: LoadedModel, calls: Sequence[list[Encoded]], *, signature: str | None
 ) -> list[bytes]:
     """Each item is the inputs of one call."""
-    results = (runner.capabilities["run"](_decode(inputs), signature) for inputs in calls)
+    results = (model.capabilities["run"](_decode(inputs), signature) for inputs in calls)
     return [json.dumps([_encode(output) for output in outputs]).encode() for outputs in results]
 
 
-def probe(runner: Executor) -> None:
-    if (inputs := runner.probe_inputs()) is not None:
-        require_finite(output.array for output in runner.capabilities["run"](inputs, None))
+def probe(model: LoadedModel) -> None:
+    if (inputs := model.executor.probe_inputs()) is not None:
+        require_finite(output.array for output in model.capabilities["run"](inputs, None))
 
 
 def _decode(inputs: list[Encoded]) -> list[Tensor]:

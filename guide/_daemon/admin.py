@@ -10,21 +10,22 @@ from typing import TypeVar
 
 from guide._errors import (
     EmptyOrInvalidInput,
+    GuideError,
     ModelFileNotAvailable,
     ModelFileNotValid,
     Unknown,
 )
 from guide._lifecycle import status
+from guide._lifecycle.compatibility import lost_calls
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.policy import decide, objection_to
-from guide._lifecycle.reading import read
 from guide._lifecycle.records import Record
 from guide._lifecycle.target import Target
-from guide._lifecycle.versions import Version
-from guide._worker.loading import TryAgain
+from guide._lifecycle.versions import LEAST_TYPED_DIGITS, Version
+from guide._local.opening import deliver_best
 from guide._worker.subprocesses import in_subprocess
-from model_cache.deliver import deliver, withdraw
-from model_cache.errors import Incomplete, Refused, SnapshotLost, StillChanging
+from model_cache.deliver import withdraw
+from model_cache.errors import SnapshotLost, StillChanging
 from model_cache.leftovers import is_leftover
 from targets.names import canonical_name
 
@@ -32,11 +33,13 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-_LEAST_DIGEST_DIGITS = 6
 _changing_drop_folder = threading.Lock()
 
 
-async def add(manager: Manager, spelling: str, source: Path, least_number: int) -> Target:
+async def add(
+    manager: Manager, spelling: str, source: Path, least_number: int
+) -> tuple[Target, list[str]]:
+    """The target once the model serves, and what the user should know."""
     name = canonical_name(spelling)
     if not name or "/" in name or not name.isprintable() or is_leftover(name):
         raise EmptyOrInvalidInput(
@@ -44,26 +47,27 @@ async def add(manager: Manager, spelling: str, source: Path, least_number: int) 
         )
     if not source.exists():
         raise ModelFileNotAvailable(f"{source} does not exist. Give a model's file or folder.")
-    drop, limits = manager.scanner.users_folder, manager.context.settings.limits.delivery
-    runner = manager.targets[name].serving if name in manager.targets else None
-    in_use = Path(runner.version.source) if runner else None
-    try:
-        path = await _change_drop_folder(
-            lambda: in_subprocess(deliver)(
-                drop, name, source, limits, least_number=least_number, in_use=in_use
-            )
-        )
-    except Refused as error:
-        raise ModelFileNotValid(f"{source}: {error}") from None
+    drop, settings = manager.scanner.users_folder, manager.context.settings
+    earlier = manager.targets.get(name)
+    before = earlier.predecessor() if earlier else None
+    in_use = Path(earlier.serving.version.source) if earlier and earlier.serving else None
+    path, warnings = await _change_drop_folder(
+        lambda: in_subprocess(deliver_best)(drop, name, source, settings, least_number, in_use)
+    )
 
     await manager.scanner.scan_now()
     target = await manager.find(name)
-    target.vouch_for(str(path))
+    target.note_added(str(path))
     await target.until_decided()
-    offer, runner = target.offers.get(str(path)), target.serving
-    if not (offer and offer.version and runner and runner.version.digest == offer.version.digest):
+    offer, model = target.offers.get(str(path)), target.serving
+    if not (offer and offer.version and model and model.version.digest == offer.version.digest):
         raise status.why_not_serving(target, str(path))
-    return target
+    if before and (lost := lost_calls(before, model.info)):
+        warnings.append(
+            f"Version {model.version.name} cannot {lost} as the model before it did, so those "
+            f"calls now fail. If that was not meant, run `guide rollback {name}`."
+        )
+    return target, warnings
 
 
 async def remove(manager: Manager, spelling: str) -> Target | None:
@@ -76,7 +80,7 @@ async def remove(manager: Manager, spelling: str) -> Target | None:
     await manager.scanner.scan_now()
     if successor := manager.targets.get(target.name):
         await successor.until_decided()
-    await manager.keep_house()
+    await manager.fit_budgets()
     return successor
 
 
@@ -107,8 +111,8 @@ async def pin(manager: Manager, spelling: str, wanted: str | None) -> Target:
     target = await manager.find(spelling)
     await target.until_decided()
     version = await _version_named(manager, target, wanted)
-    unhindered = replace(target.situation, rolled_back=set(), failed={}, crashing=set())
-    if objection := objection_to(version, unhindered):
+    unblocked = replace(target.situation, rolled_back=set(), failed={}, crashing=set())
+    if objection := objection_to(version, unblocked):
         raise ModelFileNotAvailable(f"{target.name} cannot be pinned: {objection.reason}")
 
     before = target.record
@@ -140,12 +144,12 @@ async def _undo(target: Target, before: Record) -> None:
 
 
 async def _change_drop_folder(change: Callable[[], Result]) -> Result:
-    def in_turn() -> Result:
+    def one_at_a_time() -> Result:
         with _changing_drop_folder:
             return change()
 
     try:
-        return await asyncio.to_thread(in_turn)
+        return await asyncio.to_thread(one_at_a_time)
     except OSError as error:
         place = error.filename or "the drop folder"
         raise Unknown(f"Cannot change {place} ({error.strerror}). Mend that and retry.") from None
@@ -166,14 +170,14 @@ async def _version_named(manager: Manager, target: Target, wanted: str | None) -
     try:
         for offer in numbered:
             if str(offer.delivery.number) == wanted:  # If it was outranked, it was never read.
-                version = await read(manager.context, target.name, offer.sighting)
+                version = await target.snapshot(offer)
                 await snapshots.keep(version.digest)
                 return version
         for version in target.known_versions():
-            if version.goes_by(wanted, least_digits=_LEAST_DIGEST_DIGITS):
+            if version.goes_by(wanted, least_digits=LEAST_TYPED_DIGITS):
                 await snapshots.keep(version.digest)
                 return version
-    except (Refused, Incomplete, StillChanging, SnapshotLost, TryAgain) as error:
+    except (GuideError, StillChanging, SnapshotLost) as error:
         reason = target.failures.blocker_for(error).reason
         raise ModelFileNotValid(f"Version {wanted} cannot be pinned: {reason}") from None
 

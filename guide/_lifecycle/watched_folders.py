@@ -15,7 +15,7 @@ from model_cache.watch import FolderWatch
 
 
 @dataclass
-class Source:
+class WatchedFolder:
     drop: DropFolder
     origin: Origin
     watch: FolderWatch
@@ -48,29 +48,29 @@ class Source:
         return str(delivery.path.relative_to(self.drop.root) if is_users else delivery.path)
 
 
-class SourceMemory:
+class FolderMemory:
     """Which targets each folder held, so that one that is away at a restart removes nothing."""
 
     def __init__(self, state: Path) -> None:
         self._path = state / FORMAT / "drop-folders.json"
         self._saved: object = {}
 
-    def restore(self, sources: list[Source]) -> None:
+    def restore(self, folders: list[WatchedFolder]) -> None:
         with suppress(OSError, ValueError, KeyError, TypeError):
             saved = self._saved = json.loads(self._path.read_bytes())
-            for source in sources:
-                if (root := str(source.drop.root)) in saved:
-                    source.identity = saved[root]["identity"]
-                    source.deliveries = {name: [] for name in saved[root]["targets"]}
+            for folder in folders:
+                if (root := str(folder.drop.root)) in saved:
+                    folder.identity = saved[root]["identity"]
+                    folder.deliveries = {name: [] for name in saved[root]["targets"]}
 
-    def save(self, sources: list[Source]) -> None:
+    def save(self, folders: list[WatchedFolder]) -> None:
         held = {
-            str(source.drop.root): {
-                "identity": source.identity,
-                "targets": sorted(source.deliveries),
+            str(folder.drop.root): {
+                "identity": folder.identity,
+                "targets": sorted(folder.deliveries),
             }
-            for source in sources
-            if source.deliveries
+            for folder in folders
+            if folder.deliveries
         }
         if held != self._saved:
             with suppress(OSError):  # On a full disk, the next scan tries again.

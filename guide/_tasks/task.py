@@ -1,0 +1,116 @@
+"""What every call has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    ClassVar,
+    Generic,
+    NamedTuple,
+    Self,
+    TypeVar,
+    dataclass_transform,
+)
+
+from guide._tasks.work import TextLimits, Work
+
+Result = TypeVar("Result")
+Reply = dict[str, Any]
+
+NO_TARGET = ""
+"""For a call that is put to a model directly."""
+
+
+class _Rule:
+    """Narrows a type for pydantic, by keys of its core schema, so that it need not be imported."""
+
+    def __init__(self, **keys: object) -> None:
+        self._keys = keys
+
+    def __get_pydantic_core_schema__(self, source: object, handler: Callable[..., Any]) -> Any:
+        return handler(source) | self._keys
+
+
+Item = TypeVar("Item")
+List = Annotated[list[Item], _Rule(fail_fast=True)]
+Count = Annotated[int, _Rule(ge=0, lt=1 << 63)]
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(field,))
+class Fields:
+    """A JSON object. A subclass is a dataclass, whose annotations the daemon checks strictly."""
+
+    __pydantic_config__: ClassVar = {"strict": True, "extra": "forbid"}
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclass(cls, eq=False, repr=False)  # A repr would hold the user's text.
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: Callable[..., Any]) -> Any:
+        return handler(source) | {"strict": False}  # Or it would take an instance, and no dict.
+
+
+class Samples(NamedTuple):
+    """Typical inputs, of which each task takes what it needs."""
+
+    text: str
+    find_tensors: Callable[[], list[Any]]
+    """Run's inputs. Finding them may mean reading the model."""
+
+
+class Output(NamedTuple):
+    name: str
+    item_type: type
+    rank: int
+
+
+class Task(Fields, ABC, Generic[Result]):
+    """One call. A subclass is named after its method, and its fields are the parameters."""
+
+    needs: ClassVar[str]
+    """The capability that the model must have."""
+    answered_by: ClassVar[str]
+    """The module of `guide._worker.answers`. Calls that name the same one go at the same pace."""
+    may_share: ClassVar[bool] = True
+    """Whether calls that are waiting may go to the worker together."""
+    outputs: ClassVar[Sequence[Output]] = ()
+    """What `as_arrays` gives. With any, HTTP offers the call."""
+
+    timeout_ms: Count | None = field(default=None, kw_only=True)
+
+    if TYPE_CHECKING:
+
+        @property
+        def target(self) -> str:
+            """The first parameter, unless the task has a target of its own."""
+
+    @abstractmethod
+    def split(self, limits: TextLimits) -> Work: ...
+
+    @abstractmethod
+    def join(self, answers: list[bytes], work: Work) -> bytes:
+        """The reply's own members, as JSON without the braces, from each item's encoded answer."""
+
+    @staticmethod
+    @abstractmethod
+    def read(reply: Reply) -> Result:
+        """What Python callers get."""
+
+    @classmethod
+    @abstractmethod
+    def sample(cls, given: Samples) -> Self:
+        """A typical call, for `guide bench`."""
+
+    @staticmethod
+    def as_arrays(reply: Reply) -> list[list[Any]]:
+        """Nested lists, one for each output, for the Open Inference Protocol."""
+        return []
+
+    def reply(self, answers: list[bytes], work: Work, version: str, digest: str) -> bytes:
+        # Both are digits and letters, and need no escaping.
+        model = f'"version":"{version}","digest":"{digest}"'.encode()
+        return b"{%b,%b}" % (model, self.join(answers, work))

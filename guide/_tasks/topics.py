@@ -1,0 +1,35 @@
+import json
+from typing import Self
+
+from guide._results import TopicsResult
+from guide._tasks.task import List, Reply, Samples, Task
+from guide._tasks.work import TextLimits, Work, all_texts
+
+
+class GetTopics(Task[TopicsResult]):
+    """Chrome's whole Topics pipeline, on its own target."""
+
+    needs, answered_by = "classify", "topics"
+    target = "page_topics_v2"
+
+    hosts: List[str]
+
+    def split(self, limits: TextLimits) -> Work:
+        return all_texts("hosts", self.hosts, limits)
+
+    def join(self, answers: list[bytes], work: Work) -> bytes:
+        rows = json.loads(b"[%b]" % b",".join(answers))
+        topics, sources, names = ([row[column] for row in rows] for column in range(3))
+        members = {"topics": topics, "sources": sources}
+        if names and None not in names:
+            members["names"] = names
+        return json.dumps(members, separators=(",", ":")).encode()[1:-1]
+
+    @staticmethod
+    def read(reply: Reply) -> TopicsResult:
+        known = {name: reply[name] for name in ("version", "digest", "topics", "sources")}
+        return TopicsResult(**known, names=reply.get("names"))
+
+    @classmethod
+    def sample(cls, given: Samples) -> Self:
+        return cls([given.text])

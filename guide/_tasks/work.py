@@ -1,0 +1,98 @@
+"""What a worker is given for a call: for texts, those that a model may see, and their costs."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded
+
+# A text's cost is taken to grow with its length, up to a point that few models read past.
+_COST_OF_A_TEXT, _MOST_BYTES_READ = 16, 4096
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Work:
+    """A call as a worker gets it: items that it answers one by one, and in any company."""
+
+    items: Sequence[object]
+    sizes: Sequence[int]
+    """Each item's length in bytes."""
+    costs: Sequence[int]
+    """Each item's likely time, in a unit of the task's own."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """The keyword arguments of the worker's `answer`."""
+    options_size: int = 0
+    """The length in bytes of any input among the options."""
+    faults: Mapping[int, GuideError] = field(default_factory=dict)
+    """Why items were left out, by their place in the call."""
+    refusal: GuideError | None = None
+    """Why the whole input is unfit. It is raised, and traced, once the target is known good."""
+
+
+class TextLimits(NamedTuple):
+    max_bytes: int
+    max_texts: int = sys.maxsize
+    are_settings: bool = False
+    """Whether the user can raise them."""
+
+    def measure(self, text: str) -> int | GuideError:
+        """A text's length in UTF-8, or why no model may see it."""
+        try:
+            size = len(text) if text.isascii() else len(text.encode())
+        except UnicodeEncodeError as error:
+            return EmptyOrInvalidInput(
+                f"Character {error.start + 1} of the text is a lone surrogate, or a byte that is "
+                "not UTF-8. Send valid Unicode."
+            )
+        if size == 0:
+            return EmptyOrInvalidInput("The text is empty. Send at least one character.")
+        if size > self.max_bytes:
+            or_raise = ", or raise limits.max_text_bytes" if self.are_settings else ""
+            return LimitExceeded(
+                f"The text is longer than {self.max_bytes:,} bytes. Send its start{or_raise}."
+            )
+        return size
+
+
+def each_text(texts: Sequence[str], limits: TextLimits, **options: Any) -> Work:
+    """An item for each text that a model may see. The others become faults."""
+    if len(texts) > limits.max_texts:
+        raise LimitExceeded(
+            f"The batch has {len(texts):,} texts, over the limit of {limits.max_texts:,}. "
+            "Split it, or raise limits.max_batch_texts."
+        )
+    with suppress(UnicodeEncodeError):  # Nearly always all are fit, and this is far quicker.
+        sizes = list(map(len, map(str.encode, texts)))
+        if all(sizes) and max(sizes, default=0) <= limits.max_bytes:
+            return Work(texts, sizes, costs_of(sizes), options)
+    measures = list(map(limits.measure, texts))
+    faults = {place: each for place, each in enumerate(measures) if isinstance(each, GuideError)}
+    fit = [text for place, text in enumerate(texts) if place not in faults]
+    sizes = [each for each in measures if isinstance(each, int)]
+    return Work(fit, sizes, costs_of(sizes), options, faults=faults)
+
+
+def all_texts(parameter: str, texts: Sequence[str], limits: TextLimits, **options: Any) -> Work:
+    """For a call whose reply has no place for one text's fault, so that the first fails it."""
+    work = each_text(texts, limits, **options)
+    if work.faults:
+        first = min(work.faults)
+        work.refusal = placed(work.faults[first], f"{parameter}[{first}]")
+    return work
+
+
+def costs_of(sizes: Iterable[int]) -> list[int]:
+    return [_COST_OF_A_TEXT + (n if n < _MOST_BYTES_READ else _MOST_BYTES_READ) for n in sizes]
+
+
+def placed(fault: GuideError, place: str) -> GuideError:
+    """The same error, for a call that has several texts."""
+    return type(fault)(f"{place}: {fault.message}")
+
+
+def listed(texts: Iterable[str]) -> list[str]:
+    if isinstance(texts, str):
+        raise TypeError("This call takes a list of strings. Put a single one in a list.")
+    return list(texts)

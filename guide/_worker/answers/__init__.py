@@ -1,0 +1,71 @@
+"""What a worker does for each call, in a module that the call's task names.
+
+A module's `answer(model, items, **options)` gives one line of JSON for each item. The module that
+is named after a capability also has `probe(model)`, which raises InvalidModel unless made-up inputs
+get sound answers.
+"""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from guide._errors import EmptyOrInvalidInput, GuideError, Unknown, describe_fault
+from targets.errors import InvalidInput, InvalidModel
+from targets.executor import Executor
+
+PROBE_TEXTS = ("a", "The quick brown fox, 12 times.", "Ünïcödé 日本語 🙂", "one more word " * 400)
+
+
+class LoadedModel:
+    """An executor, and the snapshot that it came from."""
+
+    def __init__(self, executor: Executor, folder: Path) -> None:
+        self.executor = executor
+        self.capabilities = executor.capabilities
+        self.folder = folder
+
+    def probe(self) -> None:
+        for capability in self.capabilities:
+            _module(capability).probe(self)
+
+    def answer(self, name: str, items: Sequence[object], options: Mapping[str, Any]) -> list[bytes]:
+        """Raises only GuideError, with a message that quotes no input."""
+        try:
+            answers: list[bytes] = _module(name).answer(self, items, **options)
+        except GuideError:
+            raise
+        except InvalidInput as error:
+            raise EmptyOrInvalidInput(str(error)) from None
+        except Exception as error:
+            fault = describe_fault(error).partition(" < ")[0]
+            raise Unknown(
+                f"The model failed on this input, with {fault}. Report it to its publisher."
+            ) from None
+        return answers
+
+
+@cache
+def _module(name: str) -> Any:
+    return import_module(f"{__name__}.{name}")
+
+
+def require_finite(answers: Iterable[NDArray[Any]]) -> None:
+    """For a probe."""
+    if not all(np.isfinite(array).all() for array in answers if array.dtype.kind in "fc"):
+        raise InvalidModel(
+            "it gives answers that are not finite (NaN or infinity), so its weights are damaged. "
+            "Copy or export it again."
+        )
+
+
+def encode_rows(rows: NDArray[np.float32]) -> list[bytes]:
+    """For answers that are plain numbers."""
+    if not np.isfinite(rows).all():
+        raise Unknown("The model's answer is not a number. Report it to its publisher.")
+    return [json.dumps(row, separators=(",", ":")).encode() for row in rows.tolist()]

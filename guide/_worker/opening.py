@@ -1,0 +1,126 @@
+"""Opens a model in a worker, and tells a bad model from a bad moment."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from guide import _posix
+from guide._errors import ModelFileNotValid, Unknown
+from guide._settings.model import TargetSettings
+from guide._settings.toml_file import TomlError, read_card
+from guide._worker import wire
+from guide._worker.process import WorkerDied, WorkerProcess, WorkerTimedOut
+from model_cache.delivery import stamp_at
+
+UNTUNED_NOTE = "Tuning or a delegate crashed the runtime, so the model runs as delivered."
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """The settings that it takes a new worker to change. Records store them."""
+
+    num_threads: int | None = None
+    delegate: str = "auto"
+    delegate_library: str | None = None
+    delegate_options: tuple[tuple[str, str], ...] = ()
+    weight_cache: bool | None = None
+    precision: str = "exact"
+
+    @classmethod
+    def from_settings(cls, settings: TargetSettings) -> "RunOptions":
+        wanted = settings.num_threads
+        return cls(
+            num_threads=min(wanted, _posix.usable_cpus()) if wanted > 0 else None,
+            delegate=settings.delegate,
+            delegate_library=settings.delegate_library,
+            delegate_options=tuple(
+                (key, str(value).lower() if isinstance(value, bool) else str(value))
+                for key, value in settings.delegate_options.items()
+            ),
+            weight_cache=settings.weight_cache,
+            precision=settings.precision,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExecutorInfo:
+    """What a worker said of its model. Records store it."""
+
+    executor: str
+    tasks: tuple[str, ...]
+    """Its capabilities, under the name that status gives them."""
+    num_threads: int | None = None
+    delegate: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+async def open_model(
+    folder: Path, prepared_folder: Path | None, options: RunOptions, *, trial: bool, timeout: float
+) -> tuple[WorkerProcess, ExecutorInfo]:
+    """Load a snapshot. In a `trial` it must also pass its probes and checks.
+
+    Without a `prepared_folder` it runs as delivered. A failure is ModelFileNotValid if these bytes
+    will never do, ModelFileNotAvailable if a file has yet to arrive, and Unknown if the trouble is
+    the machine's, such as a full disk. Its message is the end of a sentence about the model.
+    """
+
+    async def start(prepared: Path | None, trial: bool) -> tuple[WorkerProcess, ExecutorInfo]:
+        return await _start(load_arguments(folder, prepared, options, trial=trial), timeout)
+
+    before = prepared_folder and stamp_at(prepared_folder)
+    try:
+        try:
+            worker, info = await start(prepared_folder, trial)
+        except WorkerDied as death:
+            if not (death.is_crash and prepared_folder):
+                raise
+            worker, info = await start(None, trial)
+            return worker, replace(info, notes=(*info.notes, UNTUNED_NOTE))
+        if prepared_folder and stamp_at(prepared_folder) != before:
+            # Preparing takes more memory than serving, and only a new process gives it back.
+            worker.stop()
+            return await start(prepared_folder, False)
+        return worker, info
+    except WorkerDied as death:
+        if not death.is_crash:
+            raise Unknown(f"its worker was ended: {death}") from None
+        raise ModelFileNotValid(
+            f"it crashed the runtime ({death}). Copy or export it again."
+        ) from None
+    except WorkerTimedOut:
+        raise ModelFileNotValid(
+            f"it did not load within {timeout:g} s. "
+            "If it is only large, raise daemon.load_timeout_seconds."
+        ) from None
+    except OSError as error:
+        raise Unknown(error.strerror or str(error)) from None
+
+
+def load_arguments(
+    folder: Path, prepared_folder: Path | None, options: RunOptions, *, trial: bool
+) -> dict[str, Any]:
+    """For `loading.load`. They are plain values, so that a worker need not import pydantic."""
+    try:
+        card = read_card(folder)
+    except TomlError as error:
+        raise ModelFileNotValid(str(error)) from None
+    return asdict(options) | {
+        "folder": str(folder),
+        "prepared_folder": prepared_folder and str(prepared_folder),
+        "is_trial": trial,
+        "checks": [(check.text, check.label) for check in card.check],
+        "labels": card.labels,
+        "usable_cpus": _posix.usable_cpus(),
+    }
+
+
+async def _start(arguments: dict[str, Any], timeout: float) -> tuple[WorkerProcess, ExecutorInfo]:
+    worker = await WorkerProcess.start()
+    try:
+        (description,) = await worker.ask(wire.encode_request(wire.LOAD, [], arguments), timeout)
+    except BaseException:
+        worker.stop()
+        raise
+    fields = json.loads(description)
+    return worker, ExecutorInfo(**fields | {key: tuple(fields[key]) for key in ("tasks", "notes")})
