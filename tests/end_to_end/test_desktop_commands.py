@@ -17,17 +17,10 @@ from tests.support.models import model
 from tests.support.prerequisites import require
 from tests.support.processes import frozen
 from tools.chromium import desktop_at
+from tools.desktop import ACTIVATE_FROM_STDIN, fake
 from tools.home import GUIDE, wait_for
 
 SOCKET, SERVICE = "optimization-guide.socket", "optimization-guide.service"
-
-
-def fake(tmp_path, name, script):
-    path = tmp_path / "bin" / name
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o700)
-    return path
 
 
 @pytest.fixture
@@ -82,9 +75,7 @@ def test_the_first_call_starts_the_unit_which_exits_when_idle(desktop, units):
 
 
 def test_a_call_made_after_an_idle_exit_is_answered_by_the_next_daemon(desktop):
-    # As systemd does: it keeps the socket, and passes it to each daemon as descriptor 3.
-    activate = ["sh", "-c", 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$@" 3<&0 </dev/null', "sh"]
-    command = [*activate, *GUIDE, "serve", "--exit-when-idle=1"]
+    command = [*ACTIVATE_FROM_STDIN, *GUIDE, "serve", "--exit-when-idle=1"]
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(desktop.paths.socket))
         listener.listen()

@@ -1,7 +1,6 @@
 """The native messaging host through pipes, and the manifests that lead browsers to it."""
 
 import json
-import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +11,7 @@ from guide._desktop.browsers import known_browsers, write_launcher
 from tests.support.models import model
 from tests.support.processes import frozen, worker_of
 from tools.chromium import desktop_at
+from tools.desktop import framed, next_reply
 
 FIRST, SECOND = "a" * 32, "b" * 32
 NOISY_HOST = """
@@ -25,19 +25,6 @@ def noisy(frame):
 host._parse = noisy
 host.main()
 """
-
-
-def framed(request):
-    body = request if isinstance(request, bytes) else json.dumps(request).encode()
-    return struct.pack("=I", len(body)) + body
-
-
-def next_reply(stream):
-    if not (header := stream.read(4)):
-        return None
-    (length,) = struct.unpack("=I", header)
-    assert length <= 1 << 20
-    return json.loads(stream.read(length))
 
 
 def start(home, command=None):
