@@ -6,10 +6,8 @@ import os
 import socket
 import subprocess
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import psutil
 import pytest
 
 from guide import ModelFileNotValid, UnsupportedTask
@@ -201,18 +199,6 @@ def test_onnx_export_that_misses_its_own_examples_leaves_the_old_one_serving(ser
     with pytest.raises(ModelFileNotValid, match="expects the label 'good'"):
         served.client.add("checked", new)
     assert served.client.classify("checked", "a").digest == old.digest
-
-
-def test_onnx_worker_sleeps_between_calls(daemon, tmp_path):
-    daemon.configure("[defaults]\nnum_threads = 2\n")
-    daemon.client.add("export", write_onnx_export(tmp_path, length=48))
-    daemon.client.classify("export", "good")
-    worker = psutil.Process(daemon.status("export").pid)
-    before = sum(worker.cpu_times()[:2])
-    for _ in range(5):
-        daemon.client.classify("export", "good")
-        time.sleep(0.2)  # The gap is the subject: a spinning thread would fill it.
-    assert sum(worker.cpu_times()[:2]) - before < 0.1
 
 
 def test_mediapipe_gives_our_scores_from_an_export(served, tmp_path):

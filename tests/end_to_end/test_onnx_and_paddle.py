@@ -1,7 +1,4 @@
-import time
-
 import numpy as np
-import psutil
 import pytest
 
 from guide import EmptyOrInvalidInput
@@ -50,21 +47,3 @@ def test_an_onnx_folder_with_external_data_serves_through_run(shared_daemon):
     )
     with pytest.raises(EmptyOrInvalidInput, match=r"x \(float32 \[-1, 2\]\)"):
         shared_daemon.client.run("product", [x.T])
-
-
-def test_onnx_runtime_uses_no_cpu_between_requests(home):
-    """Its threads spin after each run by default, for too short a time to be seen at rest."""
-    home.configure("[daemon]\nsettle_seconds = 0.2\n[defaults]\nnum_threads = 2\n")
-    serve(home.start(), "product.onnx", product(np.ones((256, 256))))
-    x = np.ones((64, 256), np.float32)  # Enough work to wake every thread.
-    home.client.run("product", [x])
-    worker = psutil.Process(home.status("product").pid)
-
-    used_between = 0
-    for _ in range(10):
-        home.client.run("product", [x])
-        before = sum(worker.cpu_times()[:2])
-        time.sleep(0.2)
-        used_between += sum(worker.cpu_times()[:2]) - before
-
-    assert used_between < 0.05

@@ -37,15 +37,22 @@ def topics() -> Model:
     return Model("Topics", "page_topics_v2", path, peers, texts.host_names(), agreement)
 
 
-def distilbert() -> Model:
-    path = _checkpoint("distilbert/distilbert-base-uncased-finetuned-sst-2-english")
+def distilbert(*, for_peers: bool = True) -> Model:
+    repository = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    path = _checkpoint(repository, for_peers=for_peers)
     reviews = texts.reviews(_REVIEWS)
     return Model("DistilBERT", "sentiment", path, _CHECKPOINT_PEERS, reviews, scores_within(1e-4))
 
 
-def minilm() -> Model:
-    path, reviews = _checkpoint("sentence-transformers/all-MiniLM-L6-v2"), texts.reviews(_REVIEWS)
+def minilm(*, for_peers: bool = True) -> Model:
+    path = _checkpoint("sentence-transformers/all-MiniLM-L6-v2", for_peers=for_peers)
+    reviews = texts.reviews(_REVIEWS)
     return Model("MiniLM", "minilm", path, _CHECKPOINT_PEERS, reviews, values_within(1e-4), "embed")
+
+
+def minilm_as_onnx() -> Path:
+    """A checkpoint's folder whose weights are an ONNX export, in onnx/model.onnx."""
+    return _checkpoint("Xenova/all-MiniLM-L6-v2", for_peers=False)
 
 
 def language() -> Model:
@@ -59,15 +66,18 @@ def _best_language(scores: Mapping[str, float]) -> str:
     return todays_tag(max(scores, key=scores.__getitem__))
 
 
-def _checkpoint(repository: str) -> Path:
-    """Downloaded once, with the peers' exports beside it."""
-    folder = WORKSPACE / "models" / repository.partition("/")[2]
+def _checkpoint(repository: str, *, for_peers: bool) -> Path:
+    """Downloaded once. The peers' exports lie beside it."""
+    folder = WORKSPACE / "models" / repository.replace("/", "--") / "checkpoint"
     if not folder.exists():
-        print(f"Fetching and exporting {repository}", file=sys.stderr, flush=True)
-        draft = folder.with_name(f"{folder.name}.draft")
+        print(f"Fetching {repository}", file=sys.stderr, flush=True)
+        draft = folder.with_suffix(".draft")
         shutil.rmtree(draft, ignore_errors=True)
         with downloaded(HubModel(repository), lambda _: None) as links:
-            shutil.copytree(links, draft / "checkpoint")
-        PEERS.run("tools.bench.peers.export", draft / "checkpoint")
+            shutil.copytree(links, draft)
         draft.rename(folder)
-    return folder / "checkpoint"
+    if for_peers and not (receipt := folder.with_name("exported")).exists():
+        print(f"Exporting {repository}", file=sys.stderr, flush=True)
+        PEERS.run("tools.bench.peers.export", folder)
+        receipt.touch()
+    return folder

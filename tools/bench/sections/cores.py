@@ -1,19 +1,23 @@
 """With default settings, a busy target uses the cores that there are, and a quiet one none."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+
+import numpy as np
 
 from tools.bench import models
 from tools.bench.contestants import Guide, referee_from, start_guide
 from tools.bench.errors import CannotMeasure
 from tools.bench.models import Model
-from tools.bench.processes import CpuMeter, confined_to
+from tools.bench.processes import CpuMeter, confined_to, let_settle
 from tools.bench.race import race
 from tools.bench.report import Report, Row, table
+from tools.home import Home, temporary_home
 
 _SETTLE_S, _QUIET_S = 1, 3
+_GAPS, _GAP_S = 10, 0.2
 _ONE, _TWO = "One core", "Two cores"
 
 
@@ -23,6 +27,7 @@ def measure(report: Report) -> str:
         _row(report, topics, "LiteRT", ([*topics.texts] * 1000)[:1000], rounds=15),
         _row(report, distilbert, "ONNX Runtime", distilbert.texts, rounds=5),
     ]
+    _check_onnx_between_calls(report)
     return table(["ms a text", _ONE, _TWO], rows)
 
 
@@ -50,3 +55,32 @@ def _percent_when_quiet(ours: Guide) -> float:
     if not workers:
         raise CannotMeasure(f"{ours.target} has no worker alive, so its quiet means nothing.")
     return 100 * sum(workers) / _QUIET_S
+
+
+def _check_onnx_between_calls(report: Report) -> None:
+    """By default ONNX Runtime's threads spin after each run, too briefly to be seen at rest."""
+    export, ids = models.minilm_as_onnx(), np.ones((1, 32), np.int64)
+    tensors = {"input_ids": ids, "attention_mask": ids, "token_type_ids": ids}
+    with temporary_home() as home:
+        home.configure("[defaults]\nnum_threads = 2\n")
+        client = home.start().client
+        client.add("export", export)
+        client.add("file", export / "onnx" / "model.onnx")
+        for case, call in (
+            ("MiniLM's ONNX export", partial(client.embed, "export", ["A fine film."])),
+            ("An ONNX file through Run", partial(client.run, "file", tensors)),
+        ):
+            percent = _percent_between_calls(home, call)
+            report.bars.at_most(f"{case}, between calls: % of a core", percent, 2.5)
+
+
+def _percent_between_calls(home: Home, call: Callable[[], object]) -> float:
+    call()
+    let_settle(home.pid)
+    used = 0.0
+    for _ in range(_GAPS):
+        call()
+        meter = CpuMeter(home.pid)
+        time.sleep(_GAP_S)
+        used += sum(seconds for pid, seconds in meter.seconds().items() if pid != home.pid)
+    return 100 * used / (_GAPS * _GAP_S)
