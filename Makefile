@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # Tests start hundreds of processes, each of which would otherwise compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint bench soak fuzz
+.PHONY: install demo quick test lint bench soak fuzz
 
 install: $(INSTALLED)
 
@@ -16,6 +16,9 @@ $(INSTALLED): pyproject.toml
 
 demo: install
 	$(BIN)/python -m tools.demo
+
+quick: install
+	$(BIN)/pytest --quick --numprocesses 3 --dist loadfile
 
 test: install
 	$(BIN)/pytest --numprocesses 4

@@ -8,6 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from guide import ModelFileNotAvailable
 from guide._hub import HubModel, downloaded
+from tests.support import quick
 from tests.support.prerequisites import require
 from tools.record_checkpoints import QUERIES, TEXTS
 from tools.tiny_checkpoints import VARIANTS, WORD_PIECES, write_checkpoint, write_json
@@ -24,6 +25,7 @@ def answers(executor, task):
 
 @contextmanager
 def real_model(name, revision=None):
+    quick.skip_if_on()
     with ExitStack() as stack:
         try:
             folder = stack.enter_context(downloaded(HubModel(name, revision), print))

@@ -4,10 +4,12 @@ import os
 
 import pytest
 
+from tests.support import quick
 from tools.reference_data import SETTING, reference_folder
 
 
 def require(is_present, reason):
+    quick.skip_if_on()
     if is_present:
         return
     if os.environ.get("CI"):
