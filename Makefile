@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # Tests start hundreds of processes, each of which would otherwise compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo quick test lint bench soak fuzz
+.PHONY: install demo quick test upgrade-check lint bench soak fuzz
 
 install: $(INSTALLED)
 
@@ -22,6 +22,9 @@ quick: install
 
 test: install
 	$(BIN)/pytest --numprocesses 4
+
+upgrade-check: install
+	$(BIN)/pytest tests/upgrade
 
 lint: install
 	$(BIN)/ruff check

@@ -7,7 +7,6 @@ Each goes into a clean environment outside the checkout. The README's first exam
 import argparse
 import os
 import re
-import subprocess
 import sys
 import tarfile
 import tempfile
@@ -17,9 +16,9 @@ import zipfile
 from collections.abc import Set
 from pathlib import Path
 
+from tools.releases import CHECKOUT, pip, run, user_variables
 from tools.tiny_models import keyword_classifier
 
-CHECKOUT = Path(__file__).resolve().parents[1]
 PACKAGES = ("guide/", "model_cache/", "targets/")
 WAYS = ("wheel", "git")
 OWN_MODULES = ("targets.py", "model_cache.py")
@@ -78,8 +77,7 @@ def compare(archive: Path, held: Set[str], wanted: Set[str]) -> None:
 def install(source: str, folder: Path) -> Path:
     """The folder of a new environment's programs."""
     venv.create(folder, symlinks=True)
-    pip = [sys.executable, "-m", "pip", "--python", str(folder / "bin" / "python")]
-    run(*pip, "install", "--no-compile", source, cwd=folder)  # Compiling would double the time.
+    pip(folder / "bin" / "python", "install", "--no-compile", source)  # In half the time.
     return folder / "bin"
 
 
@@ -89,8 +87,7 @@ def use(programs: Path, folder: Path, *, is_crowded: bool) -> None:
     own = IMPORT_OWN if is_crowded else ""
     for name in OWN_MODULES if is_crowded else ():
         (folder / name).write_text("MINE = True\n")
-    environment = {key: value for key, value in os.environ.items() if not key.startswith("PYTHON")}
-    environment["PATH"] = f"{programs}{os.pathsep}{os.defpath}"
+    environment = user_variables() | {"PATH": f"{programs}{os.pathsep}{os.defpath}"}
 
     def expect(word: str, *command: str, home: str = "home") -> None:
         output = run(*command, cwd=folder, env=environment | {"GUIDE_HOME": str(folder / home)})
@@ -111,13 +108,6 @@ def use(programs: Path, folder: Path, *, is_crowded: bool) -> None:
 def first_example(language: str) -> str:
     readme = (CHECKOUT / "README.md").read_text()
     return readme.partition(f"```{language}\n")[2].partition("```")[0]
-
-
-def run(*command: str | Path, cwd: Path = CHECKOUT, env: dict[str, str] | None = None) -> str:
-    result = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
-    if result.returncode:
-        sys.exit(f"{command} ended with {result.returncode}:\n{result.stdout}{result.stderr}")
-    return result.stdout
 
 
 if __name__ == "__main__":

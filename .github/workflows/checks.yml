@@ -22,12 +22,13 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0 # The check of upgrades installs releases from the history.
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
           cache: pip
-      - name: Lint, tests, demo, soak and wheel
+      - name: Lint, tests, upgrades, demo, soak and wheel
         run: env -u CI .ci/checks 2>&1 | tee "$RUNNER_TEMP/checks.log"
       - name: Install from a git URL
         run: .venv/bin/python -m tools.check_install --only git
