@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # Tests start hundreds of processes, each of which would otherwise compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo quick test upgrade-check lint bench soak fuzz
+.PHONY: install demo quick test upgrade-check lint bench bench-release soak fuzz
 
 install: $(INSTALLED)
 
@@ -34,6 +34,9 @@ lint: install
 
 bench: install
 	$(BIN)/python -m tools.bench $(BENCH)
+
+bench-release: install
+	$(BIN)/python -m tools.bench.release $(BENCH)
 
 soak: install
 	$(BIN)/python -m tools.soak $(SOAK)

@@ -30,7 +30,8 @@ def wait_for(condition: Callable[[], Value | None], seconds: float = 90) -> Valu
 
 
 class Home:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, command: Sequence[str] = GUIDE) -> None:
+        self.command = command
         self.paths = Paths.find(folder)
         self.paths.make_folders()
         self.models = self.paths.models
@@ -38,7 +39,8 @@ class Home:
         self.client = Client(folder, start=False)
         self.process: subprocess.Popen[bytes] | None = None
 
-    def start(self, *flags: str, command: Sequence[str] = (*GUIDE, "serve")) -> "Home":
+    def start(self, *flags: str, command: Sequence[str] = ()) -> "Home":
+        command = command or [*self.command, "serve"]
         process = subprocess.Popen(
             [*command, *flags], env=self.environment, stderr=subprocess.DEVNULL
         )
@@ -77,7 +79,7 @@ class Home:
 
     def guide(self, *arguments: str | Path, **options: Any) -> subprocess.CompletedProcess[str]:
         """Run the command line. `options` are those of `subprocess.run`."""
-        command = [*GUIDE, *map(str, arguments)]
+        command = [*self.command, *map(str, arguments)]
         usual: dict[str, Any] = {"env": self.environment, "capture_output": True, "text": True}
         return subprocess.run(command, **usual | options)
 

@@ -1,8 +1,6 @@
 """Measures guide beside its peers. Only a whole, full run rewrites docs/performance.md."""
 
 import argparse
-import os
-import signal
 import sys
 import time
 import traceback
@@ -13,6 +11,7 @@ from tools.bench import page
 from tools.bench.environments import WORKSPACE
 from tools.bench.errors import CannotMeasure
 from tools.bench.report import Report
+from tools.bench.running import run_main
 from tools.bench.sections import SECTIONS
 
 Sections = Mapping[str, Callable[[Report], str]]
@@ -73,11 +72,4 @@ def _tell(message: str) -> None:
 
 
 if __name__ == "__main__":
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or every start would time the compiler.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that servers are stopped.
-    try:
-        sys.exit(main(sys.argv[1:]))
-    except CannotMeasure as error:
-        sys.exit(str(error))
-    except KeyboardInterrupt:
-        sys.exit("Interrupted.")
+    run_main(main)

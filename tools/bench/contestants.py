@@ -5,7 +5,7 @@ import os
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,23 +88,26 @@ def start_guide(model: Model, settings: str = ONE_THREAD) -> Iterator[Guide]:
 
 @dataclass(frozen=True)
 class _Process:
-    name: str
+    advice: str
+    """What to say if it fails."""
     popen: "subprocess.Popen[bytes]"
     log: IO[bytes]
 
     def failure(self) -> CannotMeasure:
         self.log.seek(0)
-        return explained(PEERS.failure_of(self.name), self.log.read().decode(errors="replace"))
+        return explained(self.advice, self.log.read().decode(errors="replace"))
 
 
 @contextmanager
-def _started(name: str, command: Sequence[object]) -> Iterator[_Process]:
+def started(
+    advice: str, command: Sequence[object], variables: Mapping[str, str]
+) -> Iterator[_Process]:
     with tempfile.TemporaryFile() as log:
         pipe, words = subprocess.PIPE, list(map(str, command))
-        popen = subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=log, env=peer_variables())
+        popen = subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=log, env=variables)
         with suppress(BrokenPipeError), popen:
             try:
-                yield _Process(name, popen, log)
+                yield _Process(advice, popen, log)
             finally:
                 for process in tree(popen.pid) if popen.poll() is None else ():
                     with suppress(psutil.NoSuchProcess):
@@ -138,7 +141,8 @@ class Runtime:
 def start_runtime(name: str, model: Model) -> Iterator[Runtime]:
     """With one thread."""
     command = [PEERS.python, "-m", "tools.bench.peers.in_process", name, model.path, 1]
-    with _started(name, [*(_offline() if name == "MediaPipe" else ()), *command]) as process:
+    prefix = _offline() if name == "MediaPipe" else ()
+    with started(PEERS.failure_of(name), [*prefix, *command], peer_variables()) as process:
         yield Runtime(process)
 
 
@@ -200,7 +204,7 @@ def start_server(setup: Setup, model: Model) -> Iterator[Server]:
             *("--address", "127.0.0.1", "--port", endpoint.port, "--path", f"{scratch}/sockets"),
             *("--timeout", 60_000, "--log-level", "error"),
         ]
-        process = stack.enter_context(_started("mosec", command))
+        process = stack.enter_context(started(PEERS.failure_of("mosec"), command, peer_variables()))
 
         def connection() -> socket.socket | None:
             if process.popen.poll() is not None:

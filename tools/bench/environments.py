@@ -11,8 +11,8 @@ from importlib import metadata
 from pathlib import Path
 
 from tools.bench.errors import CannotMeasure
+from tools.releases import CHECKOUT
 
-CHECKOUT = Path(__file__).resolve().parents[2]
 WORKSPACE = CHECKOUT / "build" / "bench"
 
 _QUOTED_LINES = 8

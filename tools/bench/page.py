@@ -10,30 +10,31 @@ from datetime import date
 from pathlib import Path
 
 from tools.bars import Bars
-from tools.bench.environments import CHECKOUT, PEERS
+from tools.bench.environments import PEERS
 from tools.bench.errors import CannotMeasure
 from tools.bench.processes import core_count
 from tools.bench.report import Comparison, Row, table
+from tools.releases import CHECKOUT
 
 PAGE = CHECKOUT / "docs" / "performance.md"
 PLOT_NAME = "performance.png"
 NOT_MEASURED = "Not measured in this run."
 
-_BLOCK = re.compile(r"(<!-- bench: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _PACKAGES = (
     *("ai-edge-litert", "mediapipe", "transformers", "torch", "onnxruntime", "openvino"),
     *("cld3-py", "mosec"),
 )
 
 
-def filled(page: str, blocks: Mapping[str, str]) -> str:
-    """Every block is replaced, so that nothing of an earlier run is left."""
-    if homeless := blocks.keys() - {name for _, name, _ in _BLOCK.findall(page)}:
+def filled(page: str, blocks: Mapping[str, str], tool: str = "bench") -> str:
+    """Every block of the tool's is replaced, so that nothing of an earlier run is left."""
+    block = re.compile(rf"(<!-- {tool}: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+    if homeless := blocks.keys() - {name for _, name, _ in block.findall(page)}:
         raise CannotMeasure(
             f"{PAGE.name} has lost its markers for {', '.join(sorted(homeless))}. "
-            "Each needs a line `<!-- bench: NAME -->`, and then `<!-- end -->`."
+            f"Each needs a line `<!-- {tool}: NAME -->`, and then `<!-- end -->`."
         )
-    return _BLOCK.sub(lambda m: f"{m[1]}\n{blocks.get(m[2], NOT_MEASURED)}\n\n{m[3]}", page)
+    return block.sub(lambda m: f"{m[1]}\n{blocks.get(m[2], NOT_MEASURED)}\n\n{m[3]}", page)
 
 
 def goals(bars: Bars) -> str:
@@ -44,14 +45,18 @@ def goals(bars: Bars) -> str:
     return table(["Measure", "Result", "Goal", ""], rows)
 
 
+def processor() -> str:
+    named = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return named[1] if named else platform.machine()
+
+
 def provenance(command: str, seconds: float) -> str:
-    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     installed = PEERS.installed()
     versions = [f"{name} {installed[name].version}" for name in _PACKAGES if name in installed]
     return (
         f"The figures down to Endurance are from one run of `{command}` on {date.today()}, which "
         f"took {seconds / 60:.1f} minutes on {core_count()} cores of "
-        f"{cpu[1] if cpu else platform.machine()}, under Python {platform.python_version()}. "
+        f"{processor()}, under Python {platform.python_version()}. "
         f"The peers were {', '.join(versions) or 'not installed'}."
     )
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from pydoc_data.topics import topics
 from subprocess import CalledProcessError
 
-from tools.bench.environments import CHECKOUT
 from tools.bench.errors import CannotMeasure
 from tools.language_corpus import LANGUAGES
 from tools.language_peers import cuts, declarations
 from tools.reference_data import SETTING, reference_folder
+from tools.releases import CHECKOUT
 from tools.train_language import DOWNLOADS
 
 TOPICS_TOKENS = 128

@@ -1,0 +1,1 @@
+"""Races the checkout against the latest release."""
