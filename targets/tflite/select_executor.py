@@ -47,11 +47,16 @@ def select_executor(model: ModelFile, options: LoadOptions) -> Executor:
 
 def _classifier(model: ModelFile, options: LoadOptions) -> Executor:
     tokenizer = model.metadata.tokenizer
-    if tokenizer is not None and tokenizer.kind is not TokenizerKind.REGEX:
-        from targets.tflite.bert.executor import BertModelExecutor
+    if tokenizer is None or tokenizer.kind is TokenizerKind.REGEX:
+        return NLClassifierExecutor(model, options)
+    if tokenizer.kind is TokenizerKind.SENTENCEPIECE:
+        raise NotAClassifier(
+            "its tokenizer is SentencePiece, which is not supported. "
+            "Use a model with a WordPiece vocabulary."
+        )
+    from targets.tflite.bert.executor import BertModelExecutor
 
-        return BertModelExecutor(model, options)
-    return NLClassifierExecutor(model, options)
+    return BertModelExecutor(model, model.vocabulary(tokenizer), options)
 
 
 def _scores_a_string(model: ModelFile) -> bool:

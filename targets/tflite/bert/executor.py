@@ -13,12 +13,10 @@ from targets.labels import numbered_labels
 from targets.prepared import prepare_once
 from targets.runtimes.litert import RUNTIME_ERRORS, RUNTIME_VERSION, Kernels, reason
 from targets.runtimes.litert.select_kernels import replica_count
-from targets.tflite.bert.replicas import Replicas
+from targets.tflite.bert.replicas import GraphFiles, Replicas, affordable_graphs
 from targets.tflite.bert.scorer import Scorer
 from targets.tflite.bert.tokenizer import BertTokenizer
-from targets.tflite.bert.tuned_graphs import GraphFiles, affordable_graphs
-from targets.tflite.classifier import NotAClassifier, choose_labels, plain_entry_points
-from targets.tflite.format.metadata import TokenizerKind
+from targets.tflite.classifier import choose_labels, plain_entry_points
 from targets.tflite.format.model_file import ModelFile
 from targets.tflite.raw import start
 
@@ -30,8 +28,8 @@ _PROBE_PIECES = (1, 2, 2, 3, 3, 4, 5, 6, 8, 10, 12, 14)
 class BertModelExecutor(Executor):
     name = "BertModelExecutor"
 
-    def __init__(self, model: ModelFile, options: LoadOptions) -> None:
-        self._tokenizer = _tokenizer(model)
+    def __init__(self, model: ModelFile, vocabulary: list[bytes], options: LoadOptions) -> None:
+        self._tokenizer = BertTokenizer(vocabulary)
         self._start(model, options)
         self.run = plain_entry_points(model, self.delegate, self.num_threads).answer
         self._replicas.warm_up()  # Only now, in the memory of a delivered graph that is let go.
@@ -65,8 +63,7 @@ class BertModelExecutor(Executor):
         else:
             tuned = _tune_once(model, delivered, tokenizer, kernels, options.prepared_folder)
         graphs = GraphFiles(model.path, tuned)
-        self._replicas = Replicas(model, graphs, kernels, replicas)
-        self._replicas.adopt(delivered)
+        self._replicas = Replicas(model, delivered, graphs, kernels, replicas)
         self.delegate, self.num_threads = kernels.delegate, kernels.num_threads * replicas
         self.notes = notes + graphs.plan.notes
 
@@ -92,20 +89,6 @@ def _tune_once(
         Tuner(model, delivered, tokenizer, kernels).tune(folder)
 
     return prepare_once(root, "short-graphs", {"litert": RUNTIME_VERSION, **asdict(kernels)}, build)
-
-
-def _tokenizer(model: ModelFile) -> BertTokenizer:
-    described = model.metadata.tokenizer
-    if described is not None and described.kind is TokenizerKind.SENTENCEPIECE:
-        raise NotAClassifier(
-            "its tokenizer is SentencePiece, which is not supported. "
-            "Use a model with a WordPiece vocabulary."
-        )
-    if described is None or described.kind is not TokenizerKind.BERT:
-        raise InvalidModel(
-            "its metadata names no BERT tokenizer. Pack the model again with its vocabulary."
-        )
-    return BertTokenizer(model.vocabulary(described))
 
 
 def _try_out(model: ModelFile, tokenizer: BertTokenizer, kernels: Kernels) -> tuple[Scorer, int]:

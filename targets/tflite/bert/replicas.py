@@ -1,5 +1,8 @@
 """Sends each text to the quickest graph that takes it, and shares long batches between cores."""
 
+import json
+import os
+import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -10,12 +13,16 @@ from threading import Thread
 from targets.agreement import Scores
 from targets.runtimes.litert import Kernels
 from targets.tflite.bert.scorer import CompactScorer, Scorer
-from targets.tflite.bert.tuned_graphs import GraphFiles, affordable_graphs
 from targets.tflite.format.metadata import Metadata
 from targets.tflite.format.model_file import ModelFile
 
 Ids = Sequence[int]
 
+COMPACT_FILE = "compact.tflite"
+PLAN_FILE = "plan.json"
+
+# Every open graph has its own copy of the weights.
+_BUDGET_BYTES = 96 << 20
 # Enough for the usual lengths of a host name.
 _MOST_COMPACT_SESSIONS = 7
 # More would gain little, take memory, and leave one core working when the others have finished.
@@ -24,11 +31,51 @@ _TOKENS_PER_RUN = 256
 _TOKENS_PER_REPLICA = 96
 
 
+def affordable_graphs(model_bytes: int) -> int:
+    return max(1, _BUDGET_BYTES // model_bytes)
+
+
+@dataclass
+class TuningPlan:
+    """The outcome of tuning. Finding that nothing can be gained is worth caching too."""
+
+    capacities: dict[str, int] = field(default_factory=dict)
+    """The most tokens that each graph may be given, by its file's name, the quickest first."""
+    notes: list[str] = field(default_factory=list)
+
+
+class GraphFiles:
+    """A model's graphs. They are held open, to stay readable if the cache is cleared."""
+
+    def __init__(self, delivered: Path, tuned: Path | None) -> None:
+        """`tuned` is the folder that a tuner filled."""
+        self.delivered = self._held(delivered)
+        self.plan = TuningPlan()
+        self.tuned: dict[str, Path] = {}
+        if tuned:
+            self.plan = TuningPlan(**json.loads((tuned / PLAN_FILE).read_bytes()))
+            self.tuned = {name: self._held(tuned / name) for name in self.plan.capacities}
+        self.compact = self.tuned.get(COMPACT_FILE)
+
+    def quickest(self, tokens: int) -> Path:
+        for name, capacity in self.plan.capacities.items():
+            if tokens <= capacity:
+                return self.tuned[name]
+        return self.delivered
+
+    def _held(self, path: Path) -> Path:
+        descriptor = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, descriptor)
+        return Path(f"/dev/fd/{descriptor}")
+
+
 class Replicas:
     """The first takes lone texts, and so keeps every graph open. Others keep one of a kind."""
 
-    def __init__(self, model: ModelFile, graphs: GraphFiles, kernels: Kernels, count: int) -> None:
-        spare = affordable_graphs(model.size) - len(graphs.plan.padded)
+    def __init__(
+        self, model: ModelFile, delivered: Scorer, graphs: GraphFiles, kernels: Kernels, count: int
+    ) -> None:
+        spare = affordable_graphs(model.size) - len(graphs.tuned.keys() - {COMPACT_FILE})
         sessions = max(1, min(_MOST_COMPACT_SESSIONS, spare))
         # Each session would map the file anew, and memory budgets would count every map.
         compact = graphs.compact.read_bytes() if graphs.compact and sessions > 1 else graphs.compact
@@ -40,16 +87,13 @@ class Replicas:
         self._replicas = [replica(sessions, keeps_all=True)]
         self._replicas += [replica(1, keeps_all=False) for _ in range(count - 1)]
         self._graphs = graphs
-
-    def adopt(self, delivered: Scorer) -> None:
-        """Keep the delivered graph, which is open already, if any text can need it."""
-        most_tuned = max(self._graphs.plan.capacities, default=0)
-        if delivered.length is None or delivered.length > most_tuned:
-            self._replicas[0].padded[self._graphs.delivered] = delivered
+        # The delivered graph is open already. It is kept if any text can need it.
+        if delivered.length is None or graphs.quickest(delivered.length) is graphs.delivered:
+            self._replicas[0].padded[graphs.delivered] = delivered
 
     def warm_up(self) -> None:
         """A graph's first run packs its weights. Spare callers that."""
-        for capacity in self._graphs.plan.capacities:
+        for capacity in self._graphs.plan.capacities.values():
             self.score([[0] * capacity])
 
     def score(self, texts: Sequence[Ids]) -> list[Scores]:
@@ -113,12 +157,11 @@ class _Replica:
 
     def score(self, texts: Sequence[Ids]) -> list[Scores]:
         """The texts have one length."""
-        length = len(texts[0])
-        if self.compact and length <= self.graphs.plan.compact_capacity:
+        path = self.graphs.quickest(len(texts[0]))
+        if self.compact and path is self.graphs.compact:
             return self.compact.score_all(texts)
-        path = self.graphs.shortest_padded(length)
         if path not in self.padded:
             if not self.keeps_all:
                 self.padded.clear()
             self.padded[path] = Scorer(path, self.metadata, self.kernels)
-        return list(map(self.padded[path].score, texts))
+        return self.padded[path].score_all(texts)

@@ -56,6 +56,9 @@ class Scorer:
         self._session.run(self.feed(ids))
         return read_scores(self._session, self.output)
 
+    def score_all(self, texts: Sequence[Sequence[int]]) -> list[NDArray[np.float32]]:
+        return list(map(self.score, texts))
+
 
 class CompactScorer:
     """Keeps up to `most_sessions` open, each still sized for the last length that it took."""

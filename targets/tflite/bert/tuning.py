@@ -10,19 +10,13 @@ from pathlib import Path
 
 from targets import agreement
 from targets.runtimes.litert import RUNTIME_ERRORS, Kernels, reason
+from targets.tflite.bert.replicas import COMPACT_FILE, PLAN_FILE, TuningPlan, affordable_graphs
 from targets.tflite.bert.scorer import CompactScorer, Scorer
 from targets.tflite.bert.shortening.attention import separate_heads
 from targets.tflite.bert.shortening.compact import compact
 from targets.tflite.bert.shortening.first_token import narrow_to_first_token
 from targets.tflite.bert.shortening.padded import Shortener
 from targets.tflite.bert.tokenizer import BertTokenizer
-from targets.tflite.bert.tuned_graphs import (
-    COMPACT_FILE,
-    PLAN_FILE,
-    TuningPlan,
-    affordable_graphs,
-    padded_file,
-)
 from targets.tflite.edit.graph import Graph, UnsupportedGraph
 from targets.tflite.format.model_file import ModelFile
 
@@ -38,13 +32,6 @@ _PROBES_PER_GROUP = 7
 
 # LookupError and ArithmeticError: an operator was written in a form that its rule does not expect.
 _FAILURES = (UnsupportedGraph, LookupError, ArithmeticError, AttributeError, *RUNTIME_ERRORS)
-
-
-class Disagreement(UnsupportedGraph):
-    """A tuned graph does not give the delivered one's answers."""
-
-    def __init__(self, violation: str | None) -> None:
-        super().__init__(f"it disagrees with the delivered graph ({violation})")
 
 
 def choose_lengths(compact_capacity: int, delivered_length: int, model_bytes: int) -> list[int]:
@@ -64,6 +51,7 @@ class Tuner:
         self._tokenizer = tokenizer
         self._kernels = kernels
         self._random = random.Random(0)
+        self._plan = TuningPlan()
         self._failures: list[str] = []
 
     @cached_property
@@ -72,44 +60,34 @@ class Tuner:
 
     def tune(self, folder: Path) -> None:
         """Write the graphs that pass into the folder, with the plan that lists them."""
-        compact_capacity, padded = 0, []
         try:
-            compact_capacity = self._write_compact(folder)
+            self._write_compact(folder)
         except _FAILURES as error:
             self._failures.append(f"No compact graph: {reason(error)}.")
+        compact_capacity = self._plan.capacities.get(COMPACT_FILE, 0)
         try:
             if lengths := choose_lengths(compact_capacity, self._length, self._model.size):
-                padded = self._write_padded(folder, lengths)
+                self._write_padded(folder, lengths)
         except _FAILURES as error:
             self._failures.append(f"The delivered graph cannot be shortened: {reason(error)}.")
-        plan = TuningPlan(compact_capacity, padded, self._failures)
-        (folder / PLAN_FILE).write_text(json.dumps(asdict(plan)))
+        self._plan.notes += self._failures
+        (folder / PLAN_FILE).write_text(json.dumps(asdict(self._plan)))
 
-    def _write_compact(self, folder: Path) -> int:
-        """Returns the most tokens that it may be given."""
+    def _write_compact(self, folder: Path) -> None:
         delivered, capacity = self._delivered, self._length
         if self._graph.has_quantised_layers():
             if affordable_graphs(self._model.size) == 1:
-                return 0  # A padded graph takes more of the texts.
+                return  # A padded graph takes more of the texts.
             capacity = min(capacity, _MOST_COMPACT_QUANTISED_TOKENS)
         full = delivered.feed([0] * self._length)
         graph = compact(self._graph, full, delivered.ids_position, delivered.output.index)
         data = graph.serialise()
-        scorer = CompactScorer(data, self._kernels)
+        self._keep(folder / COMPACT_FILE, data, CompactScorer(data, self._kernels), [capacity])
+        self._plan.notes.append(f"A compact graph serves texts of up to {capacity} tokens.")
 
-        together = self._probes([capacity] * _PROBES_PER_GROUP)
-        alone = self._probes(self._shorter_than(capacity))
-        if violation := (
-            self._violation(together, scorer.score_all(together))
-            or self._violation(alone, list(map(scorer.score, alone)))
-        ):
-            raise Disagreement(violation)
-        (folder / COMPACT_FILE).write_bytes(data)
-        return capacity
-
-    def _write_padded(self, folder: Path, lengths: Sequence[int]) -> list[tuple[int, int]]:
+    def _write_padded(self, folder: Path, lengths: Sequence[int]) -> None:
         shortener = Shortener(self._graph, self._delivered.feed(self._tokenizer.wrap([])))
-        written, failures = [], defaultdict(list)
+        kept, failures = [], defaultdict(list)
         for length in lengths:
             try:
                 graph = shortener.shorten(length)
@@ -118,31 +96,37 @@ class Tuner:
                 if length == self._length and not any(savings):
                     continue
                 data = graph.serialise()
-                capacity = self._capacity(Scorer(data, self._model.metadata, self._kernels), length)
+                scorer = Scorer(data, self._model.metadata, self._kernels)
+                capacities = range(length, max(2, length - _MOST_SPARE_SLOTS) - 1, -1)
+                kept.append(self._keep(folder / f"{length}.tflite", data, scorer, capacities))
             except _FAILURES as error:
                 failures[reason(error)].append(length)
-            else:
-                (folder / padded_file(length)).write_bytes(data)
-                written.append((length, capacity))
+        if listed := ", ".join(map(str, kept)):
+            self._plan.notes.append(f"Tuned graphs serve texts of up to {listed} tokens.")
         self._failures += [
             f"No shorter graph of {', '.join(map(str, failed))} tokens: {why}."
             for why, failed in failures.items()
         ]
-        return written
 
-    def _capacity(self, candidate: Scorer, length: int) -> int:
-        """The most tokens for which a padded graph may serve. Raises Disagreement."""
-
-        def compare(token_counts: Sequence[int]) -> str | None:
-            probes = self._probes(token_counts)
-            return self._violation(probes, list(map(candidate.score, probes)))
-
-        for capacity in range(length, max(2, length - _MOST_SPARE_SLOTS) - 1, -1):
-            # Exact fills are judged apart, or the median of the rest could hide them.
-            exact = [capacity] * _PROBES_PER_GROUP
-            if not (violation := compare(exact) or compare(self._shorter_than(capacity))):
+    def _keep(
+        self, path: Path, graph: bytes, scorer: Scorer | CompactScorer, capacities: Sequence[int]
+    ) -> int:
+        """Plan a graph for the first of these capacities at which it agrees, and return that."""
+        for capacity in capacities:
+            if not (violation := self._violation(scorer, capacity)):
+                path.write_bytes(graph)
+                self._plan.capacities[path.name] = capacity
                 return capacity
-        raise Disagreement(violation)
+        raise UnsupportedGraph(f"it disagrees with the delivered graph ({violation})")
+
+    def _violation(self, candidate: Scorer | CompactScorer, capacity: int) -> str | None:
+        """Exact fills are judged apart, or the median of the rest could hide them."""
+        judge = agreement.exact(is_quantised=self._graph.has_quantised_layers()).violation
+        full = self._probes([capacity] * _PROBES_PER_GROUP)
+        if violation := judge(self._delivered.score_all(full), candidate.score_all(full)):
+            return violation
+        shorter = self._probes(self._shorter_than(capacity))
+        return judge(self._delivered.score_all(shorter), list(map(candidate.score, shorter)))
 
     def _shorter_than(self, capacity: int) -> list[int]:
         longest = max(2, capacity - 1)
@@ -152,9 +136,3 @@ class Tuner:
         """Random pieces of the model's own vocabulary."""
         pieces = range(self._tokenizer.size)
         return [self._tokenizer.wrap(self._random.choices(pieces, k=n - 2)) for n in token_counts]
-
-    def _violation(
-        self, probes: Sequence[Sequence[int]], scores: Sequence[agreement.Scores]
-    ) -> str | None:
-        tolerance = agreement.exact(is_quantised=self._graph.has_quantised_layers())
-        return tolerance.violation(list(map(self._delivered.score, probes)), scores)
