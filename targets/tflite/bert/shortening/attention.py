@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from math import ceil, prod
 from typing import NamedTuple
 
@@ -149,68 +150,53 @@ def separate_heads(graph: Graph, *, exact_share: float) -> bool:
     operators, graph.subgraph.operators = graph.operators, []
     for operator in operators:
         if len(operator.outputs) == 1 and (attention := found.get(operator.outputs[0])):
-            _HeadWriter(
-                graph, attention, attention.is_unrolled and attention.context in exact
-            ).write()
+            is_unrolled = attention.is_unrolled and attention.context in exact
+            _write_by_head(graph, attention, is_unrolled=is_unrolled)
         else:
             graph.subgraph.operators.append(operator)
     graph.prune()
     return bool(found)
 
 
-class _HeadWriter:
-    def __init__(self, graph: Graph, attention: Attention, is_unrolled: bool) -> None:
-        self._graph = graph
-        self._build = GraphBuilder(graph)
-        self._attention = attention
-        self._is_unrolled = is_unrolled
+def _write_by_head(graph: Graph, attention: Attention, *, is_unrolled: bool) -> None:
+    build, heads = GraphBuilder(graph), attention.heads
+    queries, keys, values = (
+        _as_matrix(build, each, attention.tokens)
+        for each in (attention.queries, attention.keys, attention.values)
+    )
+    weighing = [step for step in attention.weighing if not _adds_nothing(graph, step)]
+    shared = {}  # What the steps use besides the scores, such as the mask.
+    for tensor in (tensor for step in weighing for tensor in step.inputs):
+        shape = graph.shape(tensor)
+        if prod(shape[:-2]) == 1:
+            shared[tensor] = _as_matrix(build, tensor, shape[-2]) if shape[:-2] else tensor
 
-    def write(self) -> None:
-        graph, build, attention = self._graph, self._build, self._attention
-        queries, keys, values = (
-            self._as_matrix(each, attention.tokens)
-            for each in (attention.queries, attention.keys, attention.values)
-        )
-        weighing = [step for step in attention.weighing if not self._adds_nothing(step)]
-        shared = {}  # What the steps use besides the scores, such as the mask.
-        for tensor in (tensor for step in weighing for tensor in step.inputs):
-            shape = graph.shape(tensor)
-            if prod(shape[:-2]) == 1:
-                shared[tensor] = self._as_matrix(tensor, shape[-2]) if shape[:-2] else tensor
-        mixed = []
-        for query, key, value in zip(
-            self._by_head(queries), self._by_head(keys), self._values_by_head(values), strict=True
-        ):
-            scores = self._multiply(query, key, is_transposed=True)
-            for step in weighing:
-                operands = [shared.get(each, scores) for each in step.inputs]
-                scores = build.op(
-                    graph.kind(step), operands, graph.shape(scores), step.builtinOptions
-                )
-            mixed.append(self._multiply(scores, value, is_transposed=self._is_unrolled))
-        joined, sizes = build.concatenate(mixed, axis=1), build.ints(graph.shape(attention.context))
-        graph.add_operator("RESHAPE", [joined, sizes], [attention.context])
+    by_head = [build.split(queries, heads, axis=1), build.split(keys, heads, axis=1)]
+    if is_unrolled:
+        by_head.append(build.split(build.transpose(values, 1, 0), heads, axis=0))
+    else:
+        by_head.append(build.split(values, heads, axis=1))
+    match = build.fully_connected if is_unrolled else partial(build.matmul, transpose_y=True)
+    mix = build.fully_connected if is_unrolled else build.matmul
 
-    def _adds_nothing(self, step: Operator) -> bool:
-        """As the mask does, where there is no padding."""
-        graph = self._graph
-        return graph.kind(step) == "ADD" and any(
-            graph.is_constant(each) and not graph.constant(each).any() for each in step.inputs
-        )
+    mixed = []
+    for query, key, value in zip(*by_head, strict=True):
+        scores = match(query, key)
+        for step in weighing:
+            operands = [shared.get(each, scores) for each in step.inputs]
+            scores = build.op(graph.kind(step), operands, graph.shape(scores), step.builtinOptions)
+        mixed.append(mix(scores, value))
+    joined, sizes = build.concatenate(mixed, axis=1), build.ints(graph.shape(attention.context))
+    graph.add_operator("RESHAPE", [joined, sizes], [attention.context])
 
-    def _values_by_head(self, values: int) -> list[int]:
-        if not self._is_unrolled:
-            return self._by_head(values)
-        return self._by_head(self._build.transpose(values, 1, 0), axis=0)
 
-    def _by_head(self, matrix: int, axis: int = 1) -> list[int]:
-        return self._build.split(matrix, self._attention.heads, axis)
+def _adds_nothing(graph: Graph, step: Operator) -> bool:
+    """As the mask does, where there is no padding."""
+    return graph.kind(step) == "ADD" and any(
+        graph.is_constant(each) and not graph.constant(each).any() for each in step.inputs
+    )
 
-    def _multiply(self, left: int, right: int, *, is_transposed: bool) -> int:
-        if self._is_unrolled:
-            return self._build.fully_connected(left, right)
-        return self._build.matmul(left, right, transpose_y=is_transposed)
 
-    def _as_matrix(self, tensor: int, rows: int) -> int:
-        shape = rows, prod(self._graph.shape(tensor)) // rows
-        return tensor if self._graph.shape(tensor) == shape else self._build.reshape(tensor, *shape)
+def _as_matrix(build: GraphBuilder, tensor: int, rows: int) -> int:
+    shape = rows, prod(build.graph.shape(tensor)) // rows
+    return tensor if build.graph.shape(tensor) == shape else build.reshape(tensor, *shape)

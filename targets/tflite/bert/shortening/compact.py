@@ -179,8 +179,16 @@ def _sum_products(graph: Graph) -> None:
         tensor: each for each in operators if graph.kind(each) == "SPLIT" for tensor in each.outputs
     }
     build = GraphBuilder(graph)
+
     # Heads share this work, since XNNPACK is slow on short rows and on many small operators.
-    terms_of_scores, values_by_head = cache(_terms_of_scores), cache(_values_by_head)
+    @cache
+    def terms_of_scores(queries: int, keys: int, heads: int) -> list[int]:
+        pairs = build.elementwise("MUL", build.transpose(queries, 0, 2, 1, 3), keys)
+        return build.split(build.transpose(pairs, 0, 3, 1, 2), heads, axis=1)
+
+    @cache
+    def values_by_head(values: int, heads: int) -> list[int]:
+        return build.split(build.transpose(values, 0, 2, 1, 3), heads, axis=3)
 
     for operator in operators:
         if graph.kind(operator) != "BATCH_MATMUL" or operator.inputs[1] not in splits:
@@ -191,18 +199,9 @@ def _sum_products(graph: Graph) -> None:
         head, heads = parts.index(right), len(parts)
         # Either way, the terms are [texts, terms, rows, columns].
         if operator.builtinOptions.adjY:
-            terms = terms_of_scores(build, splits[left].inputs[1], whole, heads)[head]
+            terms = terms_of_scores(splits[left].inputs[1], whole, heads)[head]
         else:
-            values = values_by_head(build, whole, heads)[head]
+            values = values_by_head(whole, heads)[head]
             terms = build.elementwise("MUL", build.transpose(left, 0, 3, 2, 1), values)
         inputs = [terms, build.ints([1])]
         graph.add_operator("SUM", inputs, operator.outputs, options("Reducer", keepDims=True))
-
-
-def _terms_of_scores(build: GraphBuilder, queries: int, keys: int, heads: int) -> list[int]:
-    pairs = build.elementwise("MUL", build.transpose(queries, 0, 2, 1, 3), keys)
-    return build.split(build.transpose(pairs, 0, 3, 1, 2), heads, axis=1)
-
-
-def _values_by_head(build: GraphBuilder, values: int, heads: int) -> list[int]:
-    return build.split(build.transpose(values, 0, 2, 1, 3), heads, axis=3)

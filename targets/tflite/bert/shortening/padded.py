@@ -80,14 +80,11 @@ def _strided_bounds(node: TracedNode, by: int) -> dict[int, Sequence[int]]:
     source = node.inputs[0]
     shortened = source.shortened(by)
     begin, end = node.integers(1), node.integers(2)
-    taken = list(source.shape)
-    windows = list(strided_windows(node))
-    for _, axis, window in windows:
-        taken[axis] = len(window)
-    counts = node.output.viewed_as(*taken).shortened(by)
-    for entry, axis, window in windows:
+    windows, axes = strided_windows(node)
+    counts = node.output.viewed_as(*map(len, windows)).shortened(by)
+    for entry, axis in axes.items():
         if source.along(axis):
-            begin[entry], end[entry] = window.start, window.start + counts[axis]
+            begin[entry], end[entry] = windows[axis].start, windows[axis].start + counts[axis]
             _check_within(shortened, axis, end[entry])
     return {1: begin, 2: end}
 

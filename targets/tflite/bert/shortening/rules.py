@@ -72,26 +72,29 @@ def trace(graph: Graph) -> tuple[list[TracedNode], dict[int, Layout]]:
     return nodes, layouts
 
 
-def strided_windows(node: TracedNode) -> Iterable[tuple[int, int, range]]:
-    """Each entry of a STRIDED_SLICE that indexes an axis, with that axis and what it takes."""
-    shape, axis = node.inputs[0].shape, 0
+def strided_windows(node: TracedNode) -> tuple[list[range], dict[int, int]]:
+    """What a STRIDED_SLICE takes along each axis, and the axis of each entry that indexes one."""
     if node.option("offset"):
         raise UnsupportedGraph("STRIDED_SLICE gives its ends as offsets")
+    windows = [range(size) for size in node.inputs[0].shape]
+    axes, axis = {}, 0
     entries = list(zip(node.integers(1), node.integers(2), node.integers(3), strict=True))
     for entry, (begin, end, step) in enumerate(entries):
         bit = 1 << entry
         if node.option("ellipsisMask") & bit:
             new_axes_to_come = (node.option("newAxisMask") >> entry + 1).bit_count()
-            axis = len(shape) - (len(entries) - entry - 1 - new_axes_to_come)
+            axis = len(windows) - (len(entries) - entry - 1 - new_axes_to_come)
         if (node.option("ellipsisMask") | node.option("newAxisMask")) & bit:
             continue
         first = None if node.option("beginMask") & bit else begin
         last = None if node.option("endMask") & bit else end
         if node.option("shrinkAxisMask") & bit:
-            yield entry, axis, range(shape[axis])[first:][:1]
+            windows[axis] = windows[axis][first:][:1]
         else:
-            yield entry, axis, range(shape[axis])[first:last:step]
+            windows[axis] = windows[axis][first:last:step]
+        axes[entry] = axis
         axis += 1
+    return windows, axes
 
 
 def _unknown(node: TracedNode) -> None:
@@ -265,9 +268,7 @@ def _slice(node: TracedNode) -> None:
 
 def _strided_slice(node: TracedNode) -> None:
     source = node.inputs[0]
-    windows = [range(size) for size in source.shape]
-    for _, axis, window in strided_windows(node):
-        windows[axis] = window
+    windows, _ = strided_windows(node)
     result = node.output.viewed_as(*map(len, windows))
     for axis, window in enumerate(windows):
         if window.step != 1 and source.along(axis):
