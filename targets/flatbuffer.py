@@ -16,16 +16,11 @@ class DamagedFlatbuffer(Exception):
     """An offset points outside the data, or the same data is pointed to over and over."""
 
 
+@dataclass
 class _Allowance:
     """How many more bytes of vectors may be read from one root."""
 
-    def __init__(self, size: int) -> None:
-        self._left = size
-
-    def spend(self, size: int) -> None:
-        self._left -= size
-        if self._left < 0:
-            raise DamagedFlatbuffer
+    left: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,9 +87,9 @@ class FlatbufferTable:
             return range(0)
         vector = _follow(self.data, pointer)
         end = vector + 4 + item_size * _read(self.data, vector, "I")
-        if end > len(self.data):
+        self._allowance.left -= end - vector
+        if end > len(self.data) or self._allowance.left < 0:
             raise DamagedFlatbuffer
-        self._allowance.spend(end - vector)
         return range(vector + 4, end, item_size)
 
 

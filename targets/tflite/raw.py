@@ -77,7 +77,7 @@ class EntryPoints:
 
     def __init__(self, model: ModelFile, kernels: Kernels) -> None:
         self._model, self._kernels = model.path, kernels
-        self.signatures = {each.key: each for each in model.signatures}
+        self.signatures = model.signatures
         self._sessions: dict[str | None, LiteRtSession] = {}
 
     def inputs(self, signature: str | None) -> list[InputSpec]:
@@ -144,9 +144,9 @@ class EntryPoints:
         names = {tensor.index: spec.name for tensor, spec in zip(tensors, specs, strict=True)}
         return {
             alias: names[index]
-            for signature in self.signatures.values()
-            for alias, index in signature.inputs.items()
-            if signature.subgraph == 0 and index in names and alias not in names.values()
+            for inputs in self.signatures.values()
+            for alias, index in inputs.items()
+            if index in names and alias not in names.values()
         }
 
 

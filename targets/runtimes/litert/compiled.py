@@ -28,6 +28,7 @@ _HARDWARE = {
     "gpu": HardwareAccelerator.GPU,
     "npu": HardwareAccelerator.NPU,
 }
+_environment = cache(Environment.create)
 
 
 class CompiledGraph:
@@ -120,8 +121,3 @@ def _compile(model: Path | bytes, kernels: Kernels, weights: Path | None) -> Any
             f"there is no {kernels.delegate.upper()} that LiteRT can use, or it cannot compile "
             "the whole graph; `guide delegates` tells which"
         ) from error
-
-
-@cache
-def _environment() -> Any:
-    return Environment.create()

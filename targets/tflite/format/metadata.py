@@ -57,8 +57,8 @@ class Metadata:
 
 def read_metadata(model: bytes) -> Metadata:
     """A model's metadata, empty if it has none. Raises DamagedFlatbuffer."""
-    data = _metadata_buffer(model)
-    subgraphs = FlatbufferTable.root(data).tables(3) if data else []
+    root = _metadata_root(model)
+    subgraphs = root.tables(3) if root else []
     if not subgraphs:
         return Metadata()
     return Metadata(
@@ -70,17 +70,12 @@ def read_metadata(model: bytes) -> Metadata:
 
 def read_about(model: bytes) -> dict[str, str]:
     """Those of ABOUT_SLOTS that the metadata gives. Raises DamagedFlatbuffer."""
-    data = _metadata_buffer(model)
-    if not data:
+    if (root := _metadata_root(model)) is None:
         return {}
-    return {
-        key: text
-        for key, slot in ABOUT_SLOTS.items()
-        if (text := FlatbufferTable.root(data).text(slot))
-    }
+    return {key: text for key, slot in ABOUT_SLOTS.items() if (text := root.text(slot))}
 
 
-def _metadata_buffer(model: bytes) -> bytes | None:
+def _metadata_root(model: bytes) -> FlatbufferTable | None:
     root = FlatbufferTable.root(model)
     entry = next((entry for entry in root.tables(6) if entry.text(0) == METADATA_NAME), None)
     if entry is None:
@@ -92,7 +87,7 @@ def _metadata_buffer(model: bytes) -> bytes | None:
     data = buffers[index].blob(0) or model[offset : offset + size]
     if data[4:8] != b"M001":
         raise DamagedFlatbuffer
-    return data
+    return FlatbufferTable.root(data)
 
 
 def _tensor(table: FlatbufferTable) -> TensorMetadata:

@@ -22,6 +22,7 @@ _RANDOM_OPERATORS = {146, 148, 149}  # RANDOM_STANDARD_NORMAL, RANDOM_UNIFORM, M
 _WEIGHTED_OPERATORS = {3, 4, 9, 126}  # CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED, BATCH_MATMUL.
 
 _MOST_PACKED_BYTES = 256 << 20
+_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 # zipfile reports damage in many ways, depending on which field was hit.
 _ZIP_ERRORS = (
@@ -36,20 +37,13 @@ _ZIP_ERRORS = (
 
 
 @dataclass(frozen=True)
-class SignatureDef:
-    key: str
-    subgraph: int
-    inputs: dict[str, int]
-    """Tensors' indices, by the signature's names for them."""
-
-
-@dataclass(frozen=True)
 class ModelFile:
     path: Path
     size: int
     metadata: Metadata
     packed_files: Mapping[str, bytes]
-    signatures: list[SignatureDef]
+    signatures: dict[str, dict[str, int]]
+    """By each one's key, its names for the main graph's inputs, with their tensors' indices."""
     is_stateful: bool
     """Whether one run can leave something behind for the next."""
     is_quantised: bool
@@ -95,15 +89,13 @@ def check_size(data: bytes) -> None:
             node.blob(2, item_size=4)
 
 
-def _signatures(data: bytes) -> list[SignatureDef]:
-    return [
-        SignatureDef(
-            key=entry.text(2),
-            subgraph=entry.number(4, "I"),
-            inputs={each.text(0): each.number(1, "I") for each in entry.tables(0)},
-        )
-        for entry in FlatbufferTable.root(data).tables(7)
-    ]
+def _signatures(data: bytes) -> dict[str, dict[str, int]]:
+    signatures = {}
+    for entry in FlatbufferTable.root(data).tables(7):
+        inputs = {each.text(0): each.number(1, "I") for each in entry.tables(0)}
+        subgraph = entry.number(4, "I")
+        signatures[entry.text(2)] = inputs if subgraph == 0 else {}
+    return signatures
 
 
 def _traits(data: bytes) -> tuple[bool, bool]:
@@ -150,22 +142,16 @@ def _unpack(data: bytes) -> dict[str, bytes]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             members = archive.infolist()
-            _check_members(members)
+            if any(each.compress_type not in _COMPRESSIONS for each in members):
+                raise zipfile.BadZipFile
+            if sum(each.file_size for each in members) > _MOST_PACKED_BYTES:
+                raise InvalidModel(
+                    f"the files packed in it come to more than {_MOST_PACKED_BYTES >> 20} MiB. "
+                    "Pack only its vocabulary and labels."
+                )
             return {member.filename: archive.read(member) for member in members}
     except _ZIP_ERRORS:
         raise InvalidModel(
             "the file is truncated or damaged: the zip at its end, which holds the vocabulary and "
             "labels, is missing, cut short or fails its CRC check. Copy it again."
         ) from None
-
-
-def _check_members(members: list[zipfile.ZipInfo]) -> None:
-    if any(
-        each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in members
-    ):
-        raise zipfile.BadZipFile
-    if sum(each.file_size for each in members) > _MOST_PACKED_BYTES:
-        raise InvalidModel(
-            f"the files packed in it come to more than {_MOST_PACKED_BYTES >> 20} MiB. "
-            "Pack only its vocabulary and labels."
-        )

@@ -61,8 +61,7 @@ class Assembly:
         }
         self._buffers = [schema.BufferT()]
         self._buffer_numbers = {0: 0}
-        self._codes: list[Any] = []
-        self._code_numbers: dict[object, int] = {}
+        self._codes: dict[object, Any] = {}
 
     def to_bytes(self) -> bytes:
         for subgraph in self._cuts:
@@ -89,7 +88,7 @@ class Assembly:
             # The deprecated list repeats the entries' buffers, and must not revive dropped ones.
             named = {entry.buffer for entry in old.metadata} - self._buffer_numbers.keys()
             model.metadataBuffer = [self._buffer(i) for i in old.metadataBuffer if i not in named]
-        model.buffers, model.operatorCodes = self._buffers, self._codes
+        model.buffers, model.operatorCodes = self._buffers, list(self._codes.values())
         return model
 
     def _subgraph(self, index: int) -> Any:
@@ -147,12 +146,11 @@ class Assembly:
         builtin = builtin_of(old)
         is_custom = builtin == schema.BuiltinOperator.CUSTOM
         key = (old.customCode, old.version) if is_custom else builtin
-        if key not in self._code_numbers:
-            self._code_numbers[key] = len(self._codes)
-            self._codes.append(copy.copy(old))
-        code = self._codes[self._code_numbers[key]]
+        if key not in self._codes:
+            self._codes[key] = copy.copy(old)
+        code = self._codes[key]
         code.version = max(code.version, old.version, least_version(builtin))
-        return self._code_numbers[key]
+        return list(self._codes).index(key)
 
     def _signature(self, old: Any) -> Any:
         subgraph = old.subgraphIndex
