@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from targets.tflite.bert.shortening.folding import Addresses, Origins
 from targets.tflite.edit.builder import GraphBuilder
-from targets.tflite.edit.folding import Addresses, Origins
 from targets.tflite.edit.graph import ABSENT, Graph, Operator
 
 _ARITHMETIC = ("ADD", "DIV", "MUL", "SUB")

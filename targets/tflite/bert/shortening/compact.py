@@ -16,8 +16,8 @@ from targets.tflite.bert.shortening.first_token import (
     narrow_to_first_token,
     reads_first_token,
 )
+from targets.tflite.bert.shortening.folding import fold_constants
 from targets.tflite.edit.builder import ANY, GraphBuilder
-from targets.tflite.edit.folding import fold_constants
 from targets.tflite.edit.graph import Graph, Operator, UnsupportedGraph, options
 
 _COLUMNS = 3

@@ -6,9 +6,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from targets.tflite.bert.shortening.folding import fold_constants
 from targets.tflite.bert.shortening.layout import Layout
 from targets.tflite.bert.shortening.rules import TracedNode, strided_windows, trace
-from targets.tflite.edit.folding import fold_constants
 from targets.tflite.edit.graph import Graph, Shape, UnsupportedGraph
 
 
