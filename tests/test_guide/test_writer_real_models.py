@@ -1,4 +1,5 @@
 import io
+import pickle
 import zipfile
 
 import numpy as np
@@ -198,3 +199,17 @@ def test_a_file_cut_short_is_refused_or_loses_nothing(graphs, topics):
         assert structure(writer.to_bytes()) == structure(whole)
     with pytest.raises(ModelFileNotValid, match="zip at its end"):
         ModelWriter(topics[:-100])
+
+
+def test_pickle_with_the_first_releases_names_writes_the_same_model(topics):
+    writer = ModelWriter(topics)
+    writer.cut(outputs=[POOLER])
+    pickled = pickle.dumps(writer, 3)  # Later protocols store each name's length.
+    for today, then in {
+        b"\nSourceModel\n": b"\nSource\n",
+        b"tflite.edit.graph\n": b"tflite.graph\n",
+        b"tflite.format.metadata\n": b"tflite.metadata\n",
+    }.items():
+        assert today in pickled
+        pickled = pickled.replace(today, then)
+    assert pickle.loads(pickled).to_bytes() == writer.to_bytes()

@@ -2,6 +2,7 @@
 
 import difflib
 import struct
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -82,6 +83,12 @@ class SourceModel:
                 names.setdefault(as_text(entry.name), [entry.tensorIndex])
         names.pop("", None)
         return names
+
+
+# The first release's pickles of a ModelWriter use these names.
+Source = SourceModel
+sys.modules["targets.tflite.graph"] = sys.modules[Graph.__module__]
+sys.modules["targets.tflite.metadata"] = sys.modules[Metadata.__module__]
 
 
 def check_range(what: str, index: int, count: int) -> None:
