@@ -4,12 +4,19 @@ None is frozen: that would triple the cost of building a large batch's results.
 """
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 State = Literal["ready", "idle", "loading", "unavailable", "disabled"]
+Plain = TypeVar("Plain")
+
+
+def from_json(kind: type[Plain], members: dict[str, Any]) -> Plain:
+    """A newer daemon may send members that this release has not heard of."""
+    known = vars(kind)["__dataclass_fields__"]
+    return kind(**{name: value for name, value in members.items() if name in known})
 
 
 @dataclass(slots=True)
@@ -18,10 +25,14 @@ class Category:
     score: float
 
 
-@dataclass(slots=True, kw_only=True)
-class ClassifyResult:
+@dataclass(slots=True, kw_only=True, eq=False)
+class _FromModel:
     version: str
     digest: str
+
+
+@dataclass(slots=True, kw_only=True)
+class ClassifyResult(_FromModel):
     categories: list[Category]
     """Best first."""
     truncated: bool = False
@@ -42,32 +53,24 @@ class Outcome:
 
 
 @dataclass(slots=True, kw_only=True)
-class BatchResult:
-    version: str
-    digest: str
+class BatchResult(_FromModel):
     outcomes: list[Outcome]
     """One for each text, in the order given."""
 
 
 @dataclass(slots=True, kw_only=True)
-class EmbedResult:
-    version: str
-    digest: str
+class EmbedResult(_FromModel):
     embeddings: list[list[float]]
 
 
 @dataclass(slots=True, kw_only=True)
-class RerankResult:
-    version: str
-    digest: str
+class RerankResult(_FromModel):
     scores: list[float]
     """One for each text, in the order given. Higher is more relevant."""
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
-class RunResult:
-    version: str
-    digest: str
+class RunResult(_FromModel):
     outputs: "dict[str, NDArray[Any]]"
     """By name, in the model's order."""
     lod: dict[str, list[list[int]]]
@@ -75,9 +78,7 @@ class RunResult:
 
 
 @dataclass(slots=True, kw_only=True)
-class TopicsResult:
-    version: str
-    digest: str
+class TopicsResult(_FromModel):
     topics: list[list[int]]
     """Each host's topic ids."""
     sources: list[Literal["override", "model"]]

@@ -7,9 +7,9 @@ import zipfile
 import zlib
 from pathlib import Path
 
+from model_cache.delivery import MAX_DEPTH, DeliveryLimits
 from model_cache.errors import Refused
 from model_cache.leftovers import is_leftover
-from model_cache.limits import MAX_DEPTH, DeliveryLimits
 from model_cache.zip_members import pieces_of
 
 ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")

@@ -1,7 +1,5 @@
 """Finds the models that Chrome and its relatives have downloaded. Reads nothing else of theirs."""
 
-import os
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -11,23 +9,11 @@ from model_cache.model_info import MODEL_INFO, read_model_info
 
 STORE = "optimization_guide_model_store"
 
-_LINUX_BROWSERS = ("google-chrome", "chromium", "microsoft-edge", "BraveSoftware/Brave-Browser")
-_MACOS_BROWSERS = ("Google/Chrome", "Chromium", "Microsoft Edge", "BraveSoftware/Brave-Browser")
-
 
 class StoredModel(NamedTuple):
     version: int
     downloaded_at: float
     folder: Path
-
-
-def usual_stores() -> list[Path]:
-    if sys.platform == "darwin":
-        base, browsers = Path.home() / "Library/Application Support", _MACOS_BROWSERS
-    else:
-        base = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-        browsers = _LINUX_BROWSERS
-    return [store for browser in browsers if (store := base / browser / STORE).is_dir()]
 
 
 def stores_near(folder: Path) -> list[Path]:

@@ -9,12 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from model_cache.checksums import CHECKSUMS, format_sums, sums_in
-from model_cache.delivery import Delivery
+from model_cache.delivery import Delivery, DeliveryLimits
 from model_cache.drop_folder import DropFolder, best_first
 from model_cache.durable import publish_folder
 from model_cache.errors import Incomplete, Refused, StillChanging
 from model_cache.intake import SnapshotInfo, take_in
-from model_cache.limits import DeliveryLimits
 
 _SCRATCH = ".guide-workshop-"
 

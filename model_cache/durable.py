@@ -21,6 +21,13 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def write_file(path: Path, content: bytes, mode: int = 0o666) -> None:
+    """As `replacing`, with any folders that it needs."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path, mode) as file:
+        file.write(content)
+
+
 def publish_folder(draft: Path, path: Path) -> None:
     """Rename a finished folder into place. Raises OSError if something is already there."""
     for written in [*draft.rglob("*"), draft]:

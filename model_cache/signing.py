@@ -9,20 +9,14 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from model_cache.crx import SigningKey, write_crx
-from model_cache.durable import replacing
+from model_cache.durable import replacing, write_file
 from model_cache.errors import Refused
 
 
 def create_key(path: Path) -> None:
     key = ec.generate_private_key(ec.SECP256R1())
-    with replacing(path, mode=0o600) as file:
-        file.write(
-            key.private_bytes(
-                serialization.Encoding.PEM,
-                serialization.PrivateFormat.PKCS8,
-                serialization.NoEncryption(),
-            )
-        )
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+    write_file(path, key.private_bytes(*form, serialization.NoEncryption()), 0o600)
 
 
 def read_key(path: Path) -> SigningKey:

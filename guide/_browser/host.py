@@ -17,7 +17,7 @@ from guide._client.channel import Channel
 from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded, Overloaded
 from guide._paths import Paths
 from guide._tasks import TASKS
-from guide._varlink.names import PUBLIC, SERVICE
+from guide._varlink import PUBLIC, SERVICE
 
 _LENGTH = struct.Struct("=I")
 _MAX_REPLY_BYTES = 1 << 20  # The browser closes the port at anything longer.

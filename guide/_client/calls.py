@@ -8,15 +8,14 @@ from numbers import Integral
 from typing import Any, Generic, TypeVar
 
 from guide._errors import DaemonUnavailable, EmptyOrInvalidInput, Unknown, error_named
-from guide._results import Status, Target
+from guide._results import Status, Target, from_json
 from guide._tasks import TASKS
 from guide._tasks.task import Fields, List, Task
-from guide._varlink.names import CONTROL, PUBLIC, SERVICE
+from guide._varlink import CONTROL, PUBLIC, SERVICE
 
 Result = TypeVar("Result")
 Parameters = dict[str, Any]
 
-_TARGET_FIELDS = frozenset(field.name for field in fields(Target))
 _LISTS_OF_STRINGS = {each.name for task in TASKS for each in fields(task) if each.type == List[str]}
 
 
@@ -105,18 +104,10 @@ def control(method: str, *, may_repeat: bool = True, **parameters: object) -> Ca
     return Call(f"{CONTROL}.{method}", parameters, dict, may_repeat=may_repeat)
 
 
-def _as_target(target: Parameters) -> Target:
-    # A newer daemon may send fields that this release has not heard of.
-    return Target(**{name: target[name] for name in target.keys() & _TARGET_FIELDS})
-
-
 def read_target(reply: Parameters) -> Target:
-    return _as_target(reply["target"])
+    return from_json(Target, reply["target"])
 
 
 def read_status(reply: Parameters) -> Status:
-    return Status(
-        targets=[_as_target(target) for target in reply["targets"]],
-        warnings=reply.get("warnings", []),
-        cache_bytes=reply.get("cache_bytes", 0),
-    )
+    targets = [from_json(Target, target) for target in reply["targets"]]
+    return from_json(Status, reply | {"targets": targets})

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -29,18 +30,12 @@ class _Pin(_AboutTarget):
     version: str | None = None
 
 
+@dataclass
 class Control:
-    def __init__(
-        self,
-        manager: Manager,
-        http: HttpSwitch,
-        refresh_settings: Callable[[], Awaitable[None]],
-        stop: Callable[[], None],
-    ) -> None:
-        self._manager = manager
-        self._refresh_settings = refresh_settings
-        self._http = http
-        self._stop = stop
+    _manager: Manager
+    _http: HttpSwitch
+    _refresh_settings: Callable[[], Awaitable[None]]
+    _stop: Callable[[], None]
 
     def methods(self) -> dict[str, Method]:
         return {

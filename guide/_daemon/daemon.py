@@ -26,8 +26,8 @@ from guide._paths import Paths
 from guide._settings import Flags
 from guide._settings.loader import SettingsLoader
 from guide._trace import Trace
+from guide._varlink import CONTROL, PUBLIC
 from guide._varlink.dispatch import Dispatcher
-from guide._varlink.names import CONTROL, PUBLIC
 from guide._varlink.server import Server
 from guide._version import __version__
 from model_cache.store import SnapshotStore

@@ -54,8 +54,9 @@ class HttpSwitch:
         from guide._http.server import HttpServer
 
         try:
-            self.server = await HttpServer.start(self._paths, self._manager, self.dispatcher, port)
-            self._port = port
+            server = HttpServer(self._paths, self._manager, self.dispatcher, port)
+            await server.start()
+            self.server, self._port = server, port
         except OSError as error:
             self._manager.troubles["http"] = (
                 f"HTTP cannot start ({error.filename or f'port {port}'}: {error.strerror}). "

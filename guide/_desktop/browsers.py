@@ -13,7 +13,7 @@ from guide import _posix
 from guide._desktop import environment_for
 from guide._errors import Unknown
 from guide._paths import Paths
-from model_cache.durable import replacing
+from model_cache.durable import write_file
 
 HOST_NAME = "org.optimizationguide"
 
@@ -84,8 +84,7 @@ def write_launcher(paths: Paths) -> Path:
     settings = environment_for(paths).items()
     exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in settings)
     command = shlex.join(_posix.python_command("guide._browser.host"))
-    with replacing(launcher, mode=0o700) as file:
-        file.write(os.fsencode(f"#!/bin/sh\n{exports}exec {command}\n"))
+    write_file(launcher, os.fsencode(f"#!/bin/sh\n{exports}exec {command}\n"), 0o700)
     return launcher
 
 
@@ -129,6 +128,4 @@ def disallow(browser: Browser, extension: Extension) -> bool:
 
 
 def _write_manifest(browser: Browser, manifest: dict[str, Any]) -> None:
-    browser.hosts_folder.mkdir(parents=True, exist_ok=True)
-    with replacing(browser.manifest) as file:
-        file.write(json.dumps(manifest, indent=2).encode() + b"\n")
+    write_file(browser.manifest, json.dumps(manifest, indent=2).encode() + b"\n")

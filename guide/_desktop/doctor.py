@@ -14,7 +14,7 @@ from guide._client.channel import Channel
 from guide._desktop.browsers import Browser, known_browsers, read_manifest
 from guide._errors import GuideError
 from guide._paths import Paths
-from guide._varlink.names import SERVICE
+from guide._varlink import SERVICE
 from guide._version import __version__
 
 _RUNTIMES = {"LiteRT": "ai_edge_litert.interpreter", "ONNX Runtime": "onnxruntime"}

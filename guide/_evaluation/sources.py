@@ -72,7 +72,7 @@ def _delivered(target: str, paths: Paths, max_files: int) -> dict[str, Delivery]
     named = {
         str(delivery.number): delivery
         for root in reversed((paths.models, *paths.system_models))
-        for delivery in best_first(within(root))
+        for delivery in reversed(best_first(within(root)))
         if delivery.number is not None
     }
     if shipped := within(BUILT_IN_MODELS):

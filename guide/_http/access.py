@@ -8,7 +8,7 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from model_cache.durable import replacing
+from model_cache.durable import write_file
 
 _DEFAULT_PORT = 80  # The only one that clients leave out of Host.
 _LEAST_TOKEN_LENGTH = 32
@@ -32,8 +32,7 @@ def read_or_make_token(path: Path) -> str:
         if len(token) >= _LEAST_TOKEN_LENGTH and not path.stat().st_mode & 0o077:
             return token
     token = new_token()
-    with replacing(path, mode=0o600) as file:
-        file.write(token.encode())
+    write_file(path, token.encode(), 0o600)
     return token
 
 

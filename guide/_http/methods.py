@@ -13,9 +13,9 @@ from guide import _errors as errors
 from guide._client.calls import Call as ClientCall
 from guide._errors import describe_fault
 from guide._lifecycle.manager import Manager
+from guide._varlink import PUBLIC
 from guide._varlink.dispatch import Dispatcher
 from guide._varlink.messages import Call, check_structure
-from guide._varlink.names import PUBLIC
 
 log = logging.getLogger(__name__)
 

@@ -20,34 +20,30 @@ logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
 
 
 class HttpServer:
-    def __init__(self, runner: web.AppRunner, metrics: Metrics, url: str, token: str) -> None:
-        self.url = url
-        self.token = token
-        self._runner = runner
-        self._metrics = metrics
-
-    @classmethod
-    async def start(
-        cls, paths: Paths, manager: Manager, dispatcher: Dispatcher, port: int
-    ) -> "HttpServer":
+    def __init__(self, paths: Paths, manager: Manager, dispatcher: Dispatcher, port: int) -> None:
+        """Raises OSError."""
         # A page left open goes on sending its token to the port, which another user may take
         # once this server has gone. So the page gets one that goes with the server.
-        page_token = new_token()
-        tokens = [read_or_make_token(paths.http_token), page_token]
-        listener = socket.create_server(("127.0.0.1", port))
-        port = listener.getsockname()[1]
+        self.token = new_token()
+        tokens = [read_or_make_token(paths.http_token), self.token]
+        self._listener = socket.create_server(("127.0.0.1", port))
+        port = self._listener.getsockname()[1]
+        self.url = f"http://127.0.0.1:{port}"
 
-        methods, metrics = Methods(dispatcher, manager), Metrics(manager.context.trace)
+        methods, self._metrics = Methods(dispatcher, manager), Metrics(manager.context.trace)
         gate = guard(tokens, port, internals.PAGE_FILES)
         app = web.Application(middlewares=[gate, report_errors])
         app.add_routes(internals.Internals(methods, manager).routes())
         app.add_routes(inference.Inference(methods, manager).routes())
-        app.add_routes([*embeddings.routes(methods), web.get("/metrics", metrics.scrape)])
-        runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=10)
-        await runner.setup()
-        await web.SockSite(runner, listener).start()
-        log.info("HTTP listens at http://127.0.0.1:%d", port)
-        return cls(runner, metrics, f"http://127.0.0.1:{port}", page_token)
+        app.add_routes([*embeddings.routes(methods), web.get("/metrics", self._metrics.scrape)])
+        self._runner = web.AppRunner(
+            app, access_log=None, handler_cancellation=True, shutdown_timeout=10
+        )
+
+    async def start(self) -> None:
+        await self._runner.setup()
+        await web.SockSite(self._runner, self._listener).start()
+        log.info("HTTP listens at %s", self.url)
 
     async def stop(self) -> None:
         self._metrics.close()

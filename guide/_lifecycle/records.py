@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 from guide._lifecycle.versions import Origin, Version
 from guide._worker.opening import ExecutorInfo, RunOptions
-from model_cache.durable import replacing
+from model_cache.durable import write_file
 from model_cache.store import FORMAT
 
 log = logging.getLogger(__name__)
@@ -91,9 +91,7 @@ class Records:
         """Write whatever a full disk has held back."""
         try:
             for target, record in list(self._unsaved.items()):
-                self._folder.mkdir(parents=True, exist_ok=True)
-                with replacing(self._path_of(target)) as file:
-                    file.write(json.dumps(asdict(record), indent=1).encode())
+                write_file(self._path_of(target), json.dumps(asdict(record), indent=1).encode())
                 del self._unsaved[target]
         except OSError as error:
             self.failure = f"Pins and history cannot be saved in {self._folder} ({error.strerror})."

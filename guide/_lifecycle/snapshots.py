@@ -9,10 +9,9 @@ from typing import TypeVar
 
 from guide._errors import ModelFileNotAvailable, ModelFileNotValid, Unknown
 from guide._worker.subprocesses import in_subprocess
-from model_cache.delivery import Delivery
+from model_cache.delivery import Delivery, DeliveryLimits
 from model_cache.errors import Incomplete, Refused
 from model_cache.intake import SnapshotInfo, take_in
-from model_cache.limits import DeliveryLimits
 from model_cache.store import SnapshotStore
 
 Result = TypeVar("Result")

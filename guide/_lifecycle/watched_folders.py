@@ -9,7 +9,7 @@ from pathlib import Path
 from guide._lifecycle.versions import Origin
 from model_cache.delivery import Delivery
 from model_cache.drop_folder import DropFolder
-from model_cache.durable import replacing
+from model_cache.durable import write_file
 from model_cache.store import FORMAT
 from model_cache.watch import FolderWatch
 
@@ -74,7 +74,5 @@ class FolderMemory:
         }
         if held != self._saved:
             with suppress(OSError):  # On a full disk, the next scan tries again.
-                self._path.parent.mkdir(exist_ok=True)
-                with replacing(self._path) as file:
-                    file.write(json.dumps(held).encode())
+                write_file(self._path, json.dumps(held).encode())
                 self._saved = held

@@ -145,7 +145,8 @@ def _try_once(snapshot: Snapshot, options: RunOptions) -> tuple[Path | None, boo
             timeout = DaemonSettings().load_timeout_seconds
             try:
                 info = try_out(snapshot.folder, prepared, options, timeout)
-            except Unknown:  # No worker starts where Python is embedded in another program.
+            except Unknown as error:  # No worker starts where Python is embedded in a program.
+                error.__traceback__ = None  # Its cycle would hold the snapshot until a collection.
                 return prepared, False
             if UNTUNED_NOTE in info.notes:
                 return None, True

@@ -24,10 +24,9 @@ from guide import _posix
 from guide._paths import Paths
 from model_cache.checksums import sums_in
 from model_cache.deliver import unpacked
-from model_cache.delivery import Delivery
+from model_cache.delivery import Delivery, DeliveryLimits
 from model_cache.errors import Refused
 from model_cache.intake import SnapshotInfo, digest_of
-from model_cache.limits import DeliveryLimits
 
 Files = Mapping[str, bytes | mmap.mmap | memoryview]
 

@@ -17,7 +17,7 @@ from guide._settings.chrome_flags import Switch, feature_assignments, override_a
 from guide._settings.config_file import Config
 from guide._settings.model import SECTIONS, Assignment, Settings, TargetSettings
 from guide._settings.toml_file import TomlError
-from model_cache.durable import replacing
+from model_cache.durable import write_file
 from model_cache.store import FORMAT
 
 _HEADER_OR_SIGNATURE_RULE = re.compile(
@@ -57,7 +57,8 @@ class SettingsLoader:
             return self._fall_back(path, content, str(error))
         if self._remember and content != self._last_good_text(path):
             self._last_good[path] = content
-            self._save_copy(self._copies[path], content)
+            with suppress(OSError):  # On a full disk, the text in memory still does its job.
+                write_file(self._copies[path], content)
         return config
 
     def _fall_back(self, path: Path, broken: bytes, fault: str) -> Config:
@@ -75,13 +76,6 @@ class SettingsLoader:
             except OSError:
                 self._last_good[path] = b""
         return self._last_good[path]
-
-    @staticmethod
-    def _save_copy(copy: Path, content: bytes) -> None:
-        with suppress(OSError):  # On a full disk, the text in memory still does its job.
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(copy) as file:
-                file.write(content)
 
 
 def _signature_rules(broken: bytes) -> bytes:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from guide._tasks.work import TextLimits
-from model_cache.limits import DeliveryLimits
+from model_cache.delivery import DeliveryLimits
 from targets.delegates import AUTO, DELEGATES, names_in
 
 _Positive = Annotated[int, Field(gt=0)]

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import json
 import os
 import re
 import sys
@@ -17,13 +18,7 @@ from guide._tables import UnreadableFile
 MAX_LINE_LENGTH = 64 << 20
 
 _CHUNK_BYTES = 1 << 16
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # Before UTF-16, whose mark it begins with.
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
+_MARKED = ("utf-8-sig", "utf-16", "utf-32")
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or a zip archive. Save it as CSV, or unpack it",
     b"\xd0\xcf\x11\xe0": "an Excel or Word document. Save it as CSV or plain text",
@@ -116,7 +111,8 @@ class LineReader:
         for magic, kind in _NOT_TEXT.items():
             if chunk.startswith(magic):
                 raise UnreadableFile(f"{self.name} is {kind}.")
-        self.encoding = _marked_encoding(chunk) or self.encoding or _likely_encoding(chunk)
+        found = json.detect_encoding(chunk)
+        self.encoding = found if found in _MARKED else self.encoding or _unmarked_encoding(chunk)
         # This holds back a final CR, so that CRLF is one ending wherever a read stops.
         decoder = io.IncrementalNewlineDecoder(
             codecs.getincrementaldecoder(self.encoding)("guide.mark"), translate=False
@@ -159,12 +155,8 @@ def read_lines(path: Path, encoding: str | None) -> list[str]:
     return lines
 
 
-def _marked_encoding(start: bytes) -> str | None:
-    return next((encoding for mark, encoding in _MARKS.items() if start.startswith(mark)), None)
-
-
-def _likely_encoding(start: bytes) -> str:
-    # Without a mark, UTF-16 shows in the zero half of every ASCII character.
+def _unmarked_encoding(start: bytes) -> str:
+    """By the zero halves of UTF-16's ASCII. Unlike JSON, a text may start with any character."""
     even, odd = start[0::2].count(0), start[1::2].count(0)
     if max(even, odd) > len(start) / 8 and min(even, odd) < max(even, odd) / 4:
         return "utf-16-le" if odd > even else "utf-16-be"

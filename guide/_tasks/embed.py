@@ -1,6 +1,6 @@
 from typing import Any, Self
 
-from guide._results import EmbedResult
+from guide._results import EmbedResult, from_json
 from guide._tasks.task import NO_TARGET, List, Output, Reply, Samples, Task
 from guide._tasks.work import TextLimits, Work, all_texts
 
@@ -22,8 +22,7 @@ class Embed(Task[EmbedResult]):
 
     @staticmethod
     def read(reply: Reply) -> EmbedResult:
-        embeddings = reply["embeddings"]
-        return EmbedResult(version=reply["version"], digest=reply["digest"], embeddings=embeddings)
+        return from_json(EmbedResult, reply)
 
     @classmethod
     def sample(cls, given: Samples) -> Self:

@@ -1,7 +1,7 @@
 from typing import Any, Self
 
 from guide._errors import GuideError
-from guide._results import RerankResult
+from guide._results import RerankResult, from_json
 from guide._tasks.task import NO_TARGET, List, Output, Reply, Samples, Task
 from guide._tasks.work import TextLimits, Work, all_texts, costs_of, placed
 
@@ -31,8 +31,7 @@ class Rerank(Task[RerankResult]):
 
     @staticmethod
     def read(reply: Reply) -> RerankResult:
-        scores = reply["scores"]
-        return RerankResult(version=reply["version"], digest=reply["digest"], scores=scores)
+        return from_json(RerankResult, reply)
 
     @classmethod
     def sample(cls, given: Samples) -> Self:

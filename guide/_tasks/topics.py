@@ -1,7 +1,7 @@
 import json
 from typing import Self
 
-from guide._results import TopicsResult
+from guide._results import TopicsResult, from_json
 from guide._tasks.task import List, Reply, Samples, Task
 from guide._tasks.work import TextLimits, Work, all_texts
 
@@ -27,8 +27,7 @@ class GetTopics(Task[TopicsResult]):
 
     @staticmethod
     def read(reply: Reply) -> TopicsResult:
-        known = {name: reply[name] for name in ("version", "digest", "topics", "sources")}
-        return TopicsResult(**known, names=reply.get("names"))
+        return from_json(TopicsResult, reply)
 
     @classmethod
     def sample(cls, given: Samples) -> Self:

@@ -12,8 +12,8 @@ from typing import Any, TypeVar, cast
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from guide._errors import GuideError, Unknown, describe_fault
+from guide._varlink import SERVICE
 from guide._varlink.messages import Call, VarlinkError, encode_error, encode_json, encode_reply
-from guide._varlink.names import SERVICE
 from guide._version import __version__
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from pydantic_core import from_json
 
 from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded
 from guide._settings.model import Limits
+from guide._varlink import PUBLIC, SERVICE
 from guide._varlink.framing import TOO_LONG
-from guide._varlink.names import PUBLIC, SERVICE
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 _DEPTH_CHANGE = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}

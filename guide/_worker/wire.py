@@ -7,14 +7,15 @@ answer per item, which the daemon passes on unparsed, or else an error.
 import json
 import marshal
 import struct
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, BinaryIO
 
 from guide._errors import GuideError, error_named
 
 LENGTH = struct.Struct("<Q")
 
 LOAD = "load"
+Request = tuple[str, list[Any], dict[str, Any]]
 
 _ANSWERS, _ERROR = b"+", b"-"
 
@@ -24,9 +25,9 @@ def encode_request(name: str, items: Sequence[object], options: dict[str, Any]) 
     return _framed(marshal.dumps((name, list(items), options)))
 
 
-def decode_request(message: bytes) -> tuple[str, list[Any], dict[str, Any]]:
-    name, items, options = marshal.loads(message[LENGTH.size :])
-    return name, items, options
+def read_requests(stream: BinaryIO) -> Iterator[Request]:
+    while header := stream.read(LENGTH.size):
+        yield marshal.loads(stream.read(*LENGTH.unpack(header)))
 
 
 def encode_answers(answers: Sequence[bytes]) -> bytes:

@@ -247,7 +247,7 @@ def test_status_explains_what_was_passed_over(serving):
     serving.drop("spam.tflite", model("new"))
     wait_for_problem(serving, "spam.tflite: spam/1 ranks higher")
     serving.drop("spam", {"3/m": model("new"), "3.zip": zipped({"m": model("other")})})
-    wait_for_problem(serving, "same rank as spam/3")
+    wait_for_problem(serving, "same number as 3")
 
     assert answering(serving) == "old"
     assert serving.guide("status", "--check").returncode == 1

@@ -109,7 +109,7 @@ def test_a_models_own_files_may_be_named_by_number(shared_daemon, tmp_path):
         [helper.make_node("Add", ["x", "1837"], ["y"])],
         [floats("x", [512])],
         [floats("y", [512])],
-        initializer=[numpy_helper.from_array(weights, "1837")],
+        weights=[numpy_helper.from_array(weights, "1837")],
     )
     onnx.save(
         onnx.load_from_string(graph),

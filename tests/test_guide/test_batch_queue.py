@@ -1,5 +1,6 @@
 """How calls are sliced, joined and tried again, before a worker that is told when to answer."""
 
+import io
 import signal
 
 import pytest
@@ -25,7 +26,7 @@ class Worker:
         self.queue = BatchQueue(lambda: self, lambda: self.microseconds)
 
     def send(self, request, timeout, on_outcome):
-        _, self.items, _ = wire.decode_request(request)
+        _, self.items, _ = next(wire.read_requests(io.BytesIO(request)))
         self.end = on_outcome
 
     def answer(self, milliseconds_each=1):

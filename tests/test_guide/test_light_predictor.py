@@ -87,10 +87,13 @@ def test_new_weights_at_the_same_path_are_not_served_from_the_cache(tmp_path):
 
 def test_files_replaced_during_a_load_do_not_poison_the_cache(tmp_path, monkeypatch):
     read_program = reading.read_program
+
+    def replace_and_read(path):
+        difference(tmp_path, 2.0)
+        return read_program(path)
+
     with monkeypatch.context() as patch:
-        patch.setattr(
-            reading, "read_program", lambda p: read_program(difference(tmp_path, 2.0) / p.name)
-        )
+        patch.setattr(reading, "read_program", replace_and_read)
         LightPredictor(difference(tmp_path, 1.0))
     restored = LightPredictor(difference(tmp_path, 1.0))
     assert predict(restored, ONES, ONES, output=1).tolist() == [[2, 2]]

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from model_cache.archive import unpack_zip
+from model_cache.delivery import DeliveryLimits
 from model_cache.errors import Refused
-from model_cache.limits import DeliveryLimits
 from tests.support.models import zipped
 
 LIMITS = DeliveryLimits(max_bytes=1000, max_files=4)

@@ -6,9 +6,8 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from model_cache.crx import verify_crx, write_crx
 from model_cache.deliver import unpacked
-from model_cache.delivery import look_at
+from model_cache.delivery import DeliveryLimits, look_at
 from model_cache.errors import Refused
-from model_cache.limits import DeliveryLimits
 from model_cache.protos.chrome_pb2 import CrxHeader
 from tests.support.models import zipped
 

@@ -4,9 +4,8 @@ from functools import partial
 
 from model_cache import store
 from model_cache.checksums import sums_in
-from model_cache.delivery import look_at
+from model_cache.delivery import DeliveryLimits, look_at
 from model_cache.intake import take_in
-from model_cache.limits import DeliveryLimits
 
 PATIENCE = 30
 

@@ -11,6 +11,7 @@ from guide._cli.parsing import Option, UsageError
 from guide._client import calls
 from guide._daemon_lock import is_home_taken
 from guide._paths import Paths
+from model_cache.durable import write_file
 
 if TYPE_CHECKING:
     from guide._desktop.browsers import Browser, Extension
@@ -35,16 +36,13 @@ def install_service(
 ) -> int:
     """Have systemd start the daemon on its first call, or launchd at login."""
     from guide._desktop.service import run_all, service_for
-    from model_cache.durable import replacing
 
     paths = Paths.find()
     service = service_for(paths, exit_when_idle)
     if any(path.exists() for path in service.files):
         run_all(service.disable)
     for path, content in service.files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
-            file.write(content)
+        write_file(path, content)
         print(path)
     if is_home_taken(paths):  # Its socket is about to change hands.
         daemon.stop()
@@ -91,16 +89,14 @@ def ui(
     import html
     import webbrowser
 
-    from model_cache.durable import replacing
-
     server = ask_daemon(calls.control("OpenHttp"))
     address = f"{server['url']}/#{server['token']}"
     print(address, flush=True)
     if open_browser:
         # Other users can read a browser's command line, so the token goes by way of a private file.
         redirect = Paths.find().state / "open-ui.html"
-        with replacing(redirect, mode=0o600) as file:
-            file.write(f'<meta http-equiv="refresh" content="0;{html.escape(address)}">'.encode())
+        page = f'<meta http-equiv="refresh" content="0;{html.escape(address)}">'
+        write_file(redirect, page.encode(), 0o600)
         if not webbrowser.open(redirect.as_uri()):
             say("No browser could be started. Open that address in one.")
 

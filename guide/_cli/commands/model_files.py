@@ -55,8 +55,7 @@ def sign(
     """Pack a model into a signed CRX3, and print the key's name for trusted_publishers."""
     from model_cache import signing
     from model_cache.deliver import unpacked
-    from model_cache.delivery import look_at
-    from model_cache.limits import DeliveryLimits
+    from model_cache.delivery import DeliveryLimits, look_at
 
     if new_key == key.exists():
         advice = "exists. Leave out --new-key to use it" if new_key else "is missing. Add --new-key"

@@ -37,12 +37,12 @@ def chrome(
     ] = None,
 ) -> int:
     """Deliver the models that Chrome, Chromium, Edge or Brave has downloaded."""
+    from guide._desktop.browsers import known_browsers
     from model_cache import browser_store
     from targets.names import name_for_number
 
-    stores = (
-        browser_store.stores_near(folder.absolute()) if folder else browser_store.usual_stores()
-    )
+    usual = [browser.profile_folder / browser_store.STORE for browser in known_browsers()]
+    stores = browser_store.stores_near(folder.absolute()) if folder else usual
     models = browser_store.newest_models(stores)
     if not models:
         raise ModelFileNotAvailable(

@@ -13,10 +13,10 @@ from guide._daemon.service import Service
 from guide._errors import GuideError, ModelFileNotAvailable, Unknown
 from guide._settings.model import Limits, Settings
 from guide._tensors import decode_array, encode_array
+from guide._varlink import PUBLIC, SERVICE
 from guide._varlink.dispatch import Dispatcher
 from guide._varlink.framing import TOO_LONG, Deframer
 from guide._varlink.messages import parse_call
-from guide._varlink.names import PUBLIC, SERVICE
 from tools.fuzz.harness import Harness
 
 _LIMITS = Limits(max_message_bytes=1024, max_text_bytes=100, max_batch_texts=3, max_json_depth=8)

@@ -1,5 +1,0 @@
-"""The interfaces that the daemon serves. Each is defined in the `.varlink` file of its name."""
-
-PUBLIC = "org.optimizationguide"
-CONTROL = "org.optimizationguide.control"
-SERVICE = "org.varlink.service"
