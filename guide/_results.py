@@ -25,14 +25,10 @@ class Category:
     score: float
 
 
-@dataclass(slots=True, kw_only=True, eq=False)
-class _FromModel:
+@dataclass(slots=True, kw_only=True)
+class ClassifyResult:
     version: str
     digest: str
-
-
-@dataclass(slots=True, kw_only=True)
-class ClassifyResult(_FromModel):
     categories: list[Category]
     """Best first."""
     truncated: bool = False
@@ -53,24 +49,32 @@ class Outcome:
 
 
 @dataclass(slots=True, kw_only=True)
-class BatchResult(_FromModel):
+class BatchResult:
+    version: str
+    digest: str
     outcomes: list[Outcome]
     """One for each text, in the order given."""
 
 
 @dataclass(slots=True, kw_only=True)
-class EmbedResult(_FromModel):
+class EmbedResult:
+    version: str
+    digest: str
     embeddings: list[list[float]]
 
 
 @dataclass(slots=True, kw_only=True)
-class RerankResult(_FromModel):
+class RerankResult:
+    version: str
+    digest: str
     scores: list[float]
     """One for each text, in the order given. Higher is more relevant."""
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
-class RunResult(_FromModel):
+class RunResult:
+    version: str
+    digest: str
     outputs: "dict[str, NDArray[Any]]"
     """By name, in the model's order."""
     lod: dict[str, list[list[int]]]
@@ -78,7 +82,9 @@ class RunResult(_FromModel):
 
 
 @dataclass(slots=True, kw_only=True)
-class TopicsResult(_FromModel):
+class TopicsResult:
+    version: str
+    digest: str
     topics: list[list[int]]
     """Each host's topic ids."""
     sources: list[Literal["override", "model"]]

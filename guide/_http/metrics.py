@@ -29,8 +29,8 @@ class Metrics:
         self._executions = counter("executions", "Calls that reached a model", "status")
         self._loads = counter("loads", "Workers started", "status")
         self._deliveries = counter("deliveries", "Verdicts on deliveries", "result")
-        self._latency = histogram("execution_seconds", "From first turn to last", _SECONDS)
-        self._queueing = histogram("queue_seconds", "From arrival to first turn", _SECONDS)
+        self._latency = histogram("execution_seconds", "From first slice to last", _SECONDS)
+        self._queueing = histogram("queue_seconds", "From arrival to first slice", _SECONDS)
         self._lengths = histogram("input_bytes", "Input length, summed over a batch", _BYTES)
         self._trace = trace
         for span in trace.spans:

@@ -183,6 +183,16 @@ def test_tritonclient_gets_the_sockets_answers_for_texts(server):
     np.testing.assert_allclose(ranked, client.rerank("ranker", TEXTS[0], TEXTS).scores, atol=1e-6)
 
 
+def test_a_model_that_classifies_and_reranks_does_what_its_inputs_ask(server, tmp_path):
+    client, text = server.daemon.client, np.array(TEXTS, object)
+    target = client.add("both", write_checkpoint(tmp_path, VARIANTS["xlm_roberta_cross_encoder"]))
+    assert target.tasks == ["classify", "rerank"]
+
+    assert server.infer("both", text=text).as_numpy("label").tolist() == [[b"LABEL_0"]] * 2
+    ranked = server.infer("both", query=text[:1], text=text).as_numpy("score")
+    np.testing.assert_allclose(ranked, client.rerank("both", TEXTS[0], TEXTS).scores, atol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("change", "status"),
     [

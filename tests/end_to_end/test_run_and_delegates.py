@@ -105,6 +105,21 @@ def test_library_serves_and_its_crash_costs_only_itself(home, tmp_path):
     assert {("xnnpack", True), ("none", True), ("nnapi", False), ("external", True)} <= set(works)
 
 
+def test_eval_measures_a_target_on_its_external_delegate(home, tmp_path):
+    home.configure(f"""
+        [targets.mood]
+        delegate = "external"
+        delegate_library = "{compile_scaling_delegate(tmp_path)}"
+    """)
+    home.start()
+    serving = served(home, "mood", tiny.word_vector_classifier())
+    label = home.client.classify("mood", "good").categories[0].label
+    (tmp_path / "examples.csv").write_text(f"text,label\ngood,{label}\n")
+
+    report = json.loads(home.guide("eval", "mood", tmp_path / "examples.csv", "--json").stdout)
+    assert (report["accuracy"], report["delegate"]) == (1, serving.delegate)
+
+
 def test_gpu_runs_what_it_can_and_leaves_the_rest(home, reference_data):
     prefix = os.environ.get("GUIDE_TEST_LAVAPIPE")
     require(prefix, "no software GPU: set GUIDE_TEST_LAVAPIPE (see docs/delegates.md)")

@@ -12,7 +12,8 @@ import pytest
 import guide
 from guide._cli.commands import COMMANDS
 from guide._tasks import TASKS
-from guide._tasks.task import Count
+from guide._tasks.task import Count, Samples
+from guide._tasks.work import TextLimits
 from targets.executor import Capabilities
 
 ROOT = Path(__file__).parents[2]
@@ -93,6 +94,12 @@ def test_a_worker_can_answer_it(task):
     assert task.needs in Capabilities.__annotations__
     assert callable(import_module(f"guide._worker.answers.{task.answered_by}").answer)
     assert callable(import_module(f"guide._worker.answers.{task.needs}").probe)
+
+
+@each_task
+def test_its_sample_is_one_item_that_a_model_may_see(task):
+    work = task.sample(Samples("some text", list)).split(TextLimits(100))
+    assert (len(work.items), len(work.costs), work.refusal) == (1, 1, None)
 
 
 @each_task
