@@ -5,8 +5,8 @@ from pathlib import Path
 
 from targets.paddle.formats.reading import read_program
 from targets.paddle.lowering.inputs import infer_feeds
-from targets.paddle.lowering.lower import find_problems
-from targets.paddle.program import KERNEL_ATTRIBUTE, Operator, Program, Unsupported, Variable
+from targets.paddle.lowering.lower import Lowering
+from targets.paddle.program import KERNEL_ATTRIBUTE, Operator, Program, Unsupported
 
 
 def describe_file(path: Path) -> dict[str, object]:
@@ -18,17 +18,17 @@ def describe_file(path: Path) -> dict[str, object]:
             {"name": feed.name, "dtype": feed.dtype, "shape": feed.declared_shape or feed.shape}
             for feed in infer_feeds(program)
         ],
-        "outputs": [_output(program, name) for name in program.output_names],
+        "outputs": [_output(program, name) for name in program.names_of("fetch")],
         "operators": dict(Counter(operator.type for operator in program.operators).most_common()),
         "kernels": dict(kernels.most_common()),
         "quantisation": _quantisation(program),
-        "unsupported": find_problems(program),
+        "unsupported": Lowering(program).problems,
     }
     return {key: value for key, value in description.items() if value}
 
 
 def _output(program: Program, name: str) -> dict[str, object]:
-    declared = program.variables.get(name, Variable())
+    declared = program.declared(name)
     return {
         "name": name,
         "dtype": "unknown" if declared.dtype is None else declared.dtype.name,

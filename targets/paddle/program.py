@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,15 +89,11 @@ class Program(NamedTuple):
     variables: Mapping[str, Variable]
     weights: Mapping[str, NDArray[Any]]
 
-    @property
-    def input_names(self) -> list[str]:
-        return self._by_offset("feed")
+    def declared(self, name: str) -> Variable:
+        return self.variables.get(name, Variable())
 
-    @property
-    def output_names(self) -> list[str]:
-        return self._by_offset("fetch")
-
-    def _by_offset(self, kind: str) -> list[str]:
+    def names_of(self, kind: Literal["feed", "fetch"]) -> list[str]:
+        """The inputs or the outputs, by offset."""
         ends = [operator for operator in self.operators if operator.type == kind]
         names = {
             end.attributes["col"]: variables[0]

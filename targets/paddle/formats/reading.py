@@ -4,14 +4,16 @@ Every worker imports this to recognise its model, so the readers are imported on
 """
 
 import re
-from enum import Enum, auto
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from targets.errors import InvalidModel
 
 if TYPE_CHECKING:
     from targets.paddle.program import Program
+
+Format = Literal["naive buffer", "protobuf", "PIR"]
+"""PIR is Paddle 3's JSON."""
 
 _HEAD_BYTES = 256
 # Before Paddle-Lite 2.3, a naive buffer was these two files, with no header.
@@ -26,25 +28,18 @@ _PROTOBUF = re.compile(
 _PIR = re.compile(rb'\s*\{.*"magic"\s*:\s*"pir"', re.DOTALL)
 
 
-class Format(Enum):
-    NAIVE_BUFFER = auto()
-    PROTOBUF = auto()
-    PIR = auto()
-    """Paddle 3's JSON."""
-
-
 def detect(path: Path, head: bytes) -> Format | None:
     """By its first bytes, or failing that its name. None for what is no program, like weights."""
     is_named_nb = path.suffix == ".nb" and path.name != HEADERLESS_WEIGHTS
     if _NAIVE_BUFFER.match(head) or (is_named_nb and head[1:2] == b"\0"):
-        return Format.NAIVE_BUFFER
+        return "naive buffer"
     is_named_program = path.suffix == ".pdmodel" or path.name == "__model__"
     if _PROTOBUF.match(head) or (is_named_program and head[:1] == b"\x0a"):
-        return Format.PROTOBUF
+        return "protobuf"
     has_weights = path.suffix == ".json" and path.with_suffix(".pdiparams").exists()
     # Some exports come in both forms, and then the one that we can read stands for the model.
     if (_PIR.match(head) or has_weights) and not path.with_suffix(".pdmodel").exists():
-        return Format.PIR
+        return "PIR"
     return None
 
 
@@ -57,13 +52,13 @@ def read_program(path: Path) -> "Program":
     from targets.paddle.formats import naive_buffer, protobuf
 
     match _detect_file(path):
-        case Format.NAIVE_BUFFER if path.name == HEADERLESS_PROGRAM:
+        case "naive buffer" if path.name == HEADERLESS_PROGRAM:
             return naive_buffer.read_headerless(path, path.with_name(HEADERLESS_WEIGHTS))
-        case Format.NAIVE_BUFFER:
+        case "naive buffer":
             return naive_buffer.read(path)
-        case Format.PROTOBUF:
+        case "protobuf":
             return protobuf.read(path)
-        case Format.PIR:
+        case "PIR":
             raise InvalidModel(
                 "it is a Paddle 3 JSON (PIR) program, which Paddle-Lite cannot run. Export the "
                 "older .pdmodel form: set FLAGS_enable_pir_api=0 in the environment before "
@@ -88,7 +83,7 @@ def find_program(path: Path) -> Path:
 
 def files_of(path: Path) -> list[Path]:
     """The files that `read_program` depends on, and perhaps others."""
-    if _detect_file(path) is Format.PROTOBUF:
+    if _detect_file(path) == "protobuf":
         from targets.paddle.formats import protobuf
 
         return [path, *protobuf.weight_files(path)]

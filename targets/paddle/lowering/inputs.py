@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.paddle.program import CONVOLUTIONS, Feed, Operator, Program, Variable
+from targets.paddle.program import CONVOLUTIONS, Feed, Operator, Program
 
 _KEEP_THE_SHAPE = ("io_copy", "layout", "calib", "scale")
 
@@ -20,11 +20,11 @@ _CHANNEL_AXES = {
 
 def infer_feeds(program: Program) -> list[Feed]:
     """What each input must be, from its declaration and from the operators that read it."""
-    return [_feed(program, name) for name in program.input_names]
+    return [_feed(program, name) for name in program.names_of("feed")]
 
 
 def _feed(program: Program, name: str) -> Feed:
-    declared = program.variables.get(name, Variable())
+    declared = program.declared(name)
     readers = list(_readers(program, name))
     holds_ids = any(slot == "Ids" for _, slot in readers)
     # The oldest files declare nothing.

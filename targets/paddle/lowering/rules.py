@@ -2,13 +2,20 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.paddle.program import DTYPES, KERNEL_ATTRIBUTE, Operator, Unsupported, Variable
-from targets.runtimes.onnx.builder import FLOAT, OnnxBuilder, Value
+from targets.paddle.program import (
+    DTYPES,
+    KERNEL_ATTRIBUTE,
+    Operator,
+    Program,
+    Unsupported,
+    lengths_name,
+)
+from targets.runtimes.onnx.builder import FLOAT, INT64, OnnxBuilder, Value
 
 Setting = TypeVar("Setting")
 
@@ -56,27 +63,30 @@ _NEUTRAL_VALUES: dict[str, tuple[object, ...]] = {
 }
 
 
+class Binding(NamedTuple):
+    """What a variable holds. Optimised programs reuse variables, so each write replaces it all."""
+
+    value: Value
+    lod_source: int | None = None
+    is_guess: bool = False
+    """Whether it comes from a refused operator, and so has a made-up type."""
+
+
 class Node:
     """One operator as its rule sees it. Whatever the rule does not read is checked afterwards."""
 
     def __init__(
-        self,
-        operator: Operator,
-        graph: OnnxBuilder,
-        values: Mapping[str, Value],
-        variables: Mapping[str, Variable],
-        lengths: Callable[[str], Value],
+        self, operator: Operator, program: Program, graph: OnnxBuilder, scope: Mapping[str, Binding]
     ) -> None:
         self.type, self.graph, self.emit = operator.type, graph, graph.emit
         self.problems: list[str] = []
-        self._operator, self._values, self._variables = operator, values, variables
-        self._lengths = lengths
+        self._operator, self._program, self._scope = operator, program, scope
         self._unread_slots = {slot for slot, names in operator.inputs.items() if names}
         self._unread_attributes = set(operator.attributes)
 
     def inputs(self, slot: str) -> list[Value]:
         self._unread_slots.discard(slot)
-        return [self._values[name] for name in self._operator.inputs.get(slot, [])]
+        return [self._scope[name].value for name in self._operator.inputs.get(slot, [])]
 
     def optional(self, slot: str) -> Value | None:
         return self.input(slot) if self._operator.inputs.get(slot) else None
@@ -100,14 +110,16 @@ class Node:
 
     def sequence_lengths(self, slot: str) -> Value:
         """How an input's rows divide into sequences, none of which is empty."""
-        return self._lengths(self._operator.inputs[slot][0])
+        if (offset := self._scope[self._operator.inputs[slot][0]].lod_source) is None:
+            raise Unsupported("sequences that do not come from an input")
+        return self.graph.input(lengths_name(offset), INT64, [-1])
 
-    def output_count(self, slot: str = "Out") -> int:
-        return len(self._operator.outputs.get(slot, []))
+    def output_count(self) -> int:
+        return len(self._operator.outputs.get("Out", []))
 
-    def declared_rank(self, slot: str = "Out") -> int | None:
+    def declared_rank(self) -> int | None:
         """A last resort, since optimised programs reuse variables for other shapes."""
-        shape = self._variables.get(self._operator.outputs[slot][0], Variable()).shape
+        shape = self._program.declared(self._operator.outputs["Out"][0]).shape
         return None if shape is None else len(shape)
 
     def has(self, attribute: str) -> bool:

@@ -42,17 +42,17 @@ class OnnxBuilder:
     def __init__(self, operator_set: int) -> None:
         self.label = "value"
         """Begins the names of new nodes, so that a failure at run time can be traced back."""
+        self.inputs: dict[str, messages.ValueProto] = {}
         self._operator_sets = {"": operator_set, CONTRIB: _CONTRIB_VERSION}
         self._numbers = itertools.count()
         self._nodes: list[messages.NodeProto] = []
-        self._inputs: list[messages.ValueProto] = []
         self._constants: dict[str, NDArray[Any]] = {}
 
     def input(self, name: str, dtype: DTypeLike, shape: Sequence[int]) -> Value:
-        """A negative size is left open."""
+        """A negative size is left open. Asked for again, it is the same input."""
         value = Value(name, np.dtype(dtype), len(shape))
         sizes = [size if size >= 0 else f"{name}_{axis}" for axis, size in enumerate(shape)]
-        self._inputs.append(_declaration(value, sizes))
+        self.inputs[name] = _declaration(value, sizes)
         return value
 
     def constant(self, content: ArrayLike, dtype: DTypeLike | None = None) -> Value:
@@ -131,7 +131,7 @@ class OnnxBuilder:
         graph = messages.GraphProto(
             name="main",
             nodes=_needed(self._nodes, {result.name for result in results}),
-            inputs=self._inputs,
+            inputs=self.inputs.values(),
             outputs=[_declaration(result, None) for result in results],
         )
         model = messages.ModelProto(ir_version=_IR_VERSION, graph=graph)

@@ -86,17 +86,14 @@ def _prelu(node: Node, x: Value, slot: str, mode_attribute: str) -> Value:
     return node.emit("PRelu", x, slopes)
 
 
-@lowers(*(f"elementwise_{name}" for name in _BINARY))
-def binary(node: Node) -> Value:
-    return _binary(node, node.type.removeprefix("elementwise_"))
-
-
 @lowers(*(f"fusion_elementwise_{name}_activation" for name in _BINARY))
 def binary_with_activation(node: Node) -> Value:
-    return fused_activation(node, _binary(node, node.type.split("_")[2]), "act_type")
+    return fused_activation(node, binary(node), "act_type")
 
 
-def _binary(node: Node, name: str) -> Value:
+@lowers(*(f"elementwise_{name}" for name in _BINARY))
+def binary(node: Node) -> Value:
+    name = node.type.removeprefix("fusion_").split("_")[1]
     x, y = node.input("X"), node.input("Y")
     rank, axis = max(x.rank, y.rank), node.get("axis", -1)
 
