@@ -27,7 +27,7 @@ class OnnxEncoder:
 
     def __init__(self, session: OnnxSession) -> None:
         self._session = session
-        names = session.output_names
+        names = list(session.output_types)
         self.output = next((name for name in _OUTPUTS if name in names), names[0])
         rows, columns = session.inputs[0].shape or (-1, -1)
         self._rows = max(rows, 1)

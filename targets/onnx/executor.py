@@ -1,5 +1,6 @@
 """Serves any ONNX graph through Run."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,18 +10,21 @@ from numpy.typing import NDArray
 
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Capabilities, Executor, LoadOptions
-from targets.runtimes.onnx.session import OnnxSession, is_plain_tensor, probe_for
-from targets.tensors import Tensor, match_inputs
+from targets.runtimes.onnx.session import DTYPES, OnnxSession
+from targets.tensors import InputSpec, Tensor, made_up, match_inputs
 
 # scikit-learn's converter gives a classifier's probabilities as one such map for each row.
 _SCORE_MAPS = ("seq(map(int64,tensor(float)))", "seq(map(string,tensor(float)))")
+_MOST_PROBE_VALUES = 1 << 22
 
 
 class OnnxModelExecutor(Executor):
     name = "OnnxModelExecutor"
+    _subject = "An ONNX model"
 
-    def __init__(self, path: Path, options: LoadOptions) -> None:
-        self._session = OnnxSession(path, options)
+    def __init__(self, graph: Path | bytes, options: LoadOptions) -> None:
+        self._session = OnnxSession(graph, options)
+        self._specs = self._probe_specs = self._session.inputs
         self.num_threads = self._session.num_threads
         types = self._session.output_types
         self._outputs = [name for name in types if _can_be_sent(types[name])]
@@ -41,9 +45,22 @@ class OnnxModelExecutor(Executor):
 
     def run(self, inputs: Sequence[Tensor], signature: str | None = None) -> list[Tensor]:
         if signature:
-            raise InvalidInput("An ONNX model has no signatures. Leave the signature out.")
-        specs = self._session.inputs
-        matched = zip(specs, match_inputs(inputs, specs), strict=True)
+            raise InvalidInput(f"{self._subject} has no signatures. Leave the signature out.")
+        return self._run_matched(match_inputs(inputs, self._specs))
+
+    def probe_inputs(self) -> list[Tensor] | None:
+        """None if no safe guess exists, or if it does not suit the graph, which is no fault."""
+        if not all(map(_is_safe_to_guess, self._probe_specs)):
+            return None
+        inputs = made_up(self._probe_specs)
+        try:
+            self.run(inputs)
+        except InvalidInput:
+            return None
+        return inputs
+
+    def _run_matched(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        matched = zip(self._specs, inputs, strict=True)
         arrays = {spec.name: _for_the_runtime(spec.name, t.array) for spec, t in matched}
         values = self._session.run(arrays, self._outputs)
         return [
@@ -51,9 +68,6 @@ class OnnxModelExecutor(Executor):
             for name, value in zip(self._outputs, values, strict=True)
             for tensor in self._tensors(name, value)
         ]
-
-    def probe_inputs(self) -> list[Tensor] | None:
-        return probe_for(self.run, self._session.inputs)
 
     def _tensors(self, name: str, value: Any) -> Iterator[Tensor]:
         if self._session.output_types[name] in _SCORE_MAPS:
@@ -64,6 +78,13 @@ class OnnxModelExecutor(Executor):
                 yield Tensor(_for_the_caller(item), f"{name}.{index}")
         else:
             yield Tensor(_for_the_caller(value), name)
+
+
+def _is_safe_to_guess(spec: InputSpec) -> bool:
+    """Only the batch size is guessed. An image that is too small can crash the runtime."""
+    if spec.shape is None or -1 in spec.shape[1:] or spec.dtype.kind != "f":
+        return False
+    return math.prod(max(size, 1) for size in spec.shape) <= _MOST_PROBE_VALUES
 
 
 def _for_the_runtime(name: str, array: NDArray[Any]) -> NDArray[Any]:
@@ -84,4 +105,4 @@ def _for_the_caller(array: NDArray[Any]) -> NDArray[Any]:
 
 def _can_be_sent(onnx_type: str) -> bool:
     item_type = onnx_type[4:-1] if onnx_type.startswith("seq(") else onnx_type
-    return is_plain_tensor(item_type) or onnx_type in _SCORE_MAPS
+    return item_type in DTYPES or onnx_type in _SCORE_MAPS

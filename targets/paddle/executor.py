@@ -9,33 +9,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from targets.errors import InvalidInput
-from targets.executor import Capabilities, Executor, LoadOptions
+from targets.executor import LoadOptions
+from targets.onnx.executor import OnnxModelExecutor
 from targets.paddle.program import Feed, Signature, feed_name, lengths_name
 from targets.prepared import prepare_once
-from targets.runtimes.onnx.session import OnnxSession, probe_for
-from targets.tensors import InputSpec, Tensor, match_inputs
+from targets.tensors import InputSpec, Tensor
 
 _GRAPH, _SIGNATURE = "graph.onnx", "signature.json"
 _LIKELY_SIZE = 32  # Image networks commonly halve their input five times.
 
 
-class PaddleModelExecutor(Executor):
+class PaddleModelExecutor(OnnxModelExecutor):
+    """Runs the lowered graph, with the program's own names and sequences."""
+
     name = "PaddleModelExecutor"
+    _subject = "A Paddle program"
 
     def __init__(self, path: Path, options: LoadOptions) -> None:
         graph, self.signature = _lowered(path, options.prepared_folder)
-        self._session = OnnxSession(graph, options)
+        super().__init__(graph, options)
         self._specs = [feed.spec for feed in self.signature.feeds]
-        self.num_threads = self._session.num_threads
+        self._probe_specs = list(map(_likely_spec, self.signature.feeds))
 
-    @property
-    def capabilities(self) -> Capabilities:
-        return {"run": self.run}
-
-    def run(self, inputs: Sequence[Tensor], signature: str | None = None) -> list[Tensor]:
-        if signature:
-            raise InvalidInput("A Paddle program has no signatures. Leave the signature out.")
-        inputs = match_inputs(inputs, self._specs)
+    def _run_matched(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         arrays = {}
         for offset, (feed, tensor) in enumerate(zip(self.signature.feeds, inputs, strict=True)):
             if not tensor.array.size:
@@ -44,16 +40,13 @@ class PaddleModelExecutor(Executor):
             if feed.needs_lod:
                 arrays[lengths_name(offset)] = _sequence_lengths(feed, tensor)
         try:
-            outputs = self._session.run(arrays)
+            outputs = self._session.run(arrays, self._outputs)
         except InvalidInput as error:
             raise InvalidInput(f"{error}{self._declared_shapes()}") from None
         return [
             Tensor(array, fetch.name, _shared_lod(array, inputs, fetch.lod_source))
             for fetch, array in zip(self.signature.fetches, outputs, strict=True)
         ]
-
-    def probe_inputs(self) -> list[Tensor] | None:
-        return probe_for(self.run, list(map(_likely_spec, self.signature.feeds)))
 
     def _declared_shapes(self) -> str:
         return "".join(

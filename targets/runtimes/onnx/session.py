@@ -1,9 +1,8 @@
 """ONNX Runtime, set up for a desktop: idle between calls, silent, and off the network."""
 
-import math
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import LoadOptions
 from targets.runtimes.onnx.outline import check_external_data, damaged
-from targets.tensors import InputSpec, Tensor, made_up
+from targets.tensors import InputSpec
 
 # Official builds report to their maker, from the import onwards, unless this is set before it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -25,14 +24,14 @@ onnxruntime.disable_telemetry_events()
 _MOST_THREADS_BY_DEFAULT = 4
 _FATAL_ONLY = 4  # The runtime's log quotes inputs.
 _LONGEST_REASON = 400
-_MOST_PROBE_VALUES = 1 << 22
-_DTYPES: dict[str, np.dtype[Any]] = {
+DTYPES: dict[str, np.dtype[Any]] = {
     f"tensor({name})": np.dtype("float32" if name == "float" else name)
     for name in (
         *("bool", "float16", "float", "double"),
         *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
     )
 } | {"tensor(string)": np.dtype(bytes)}
+"""The types of tensor that numpy and the socket can carry."""
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|Failed to allocate memory")
 _FAILED_NODE = re.compile(r"while running (\w+) node\. Name:'([^']*)'")
 # Status codes, and places in the runtime's source, which mean nothing to a user.
@@ -64,14 +63,13 @@ class OnnxSession:
             value.name: value.type for value in self._session.get_outputs()
         }
         """By name, in order, as ONNX writes them: `tensor(float)`."""
-        self.output_names = list(self.output_types)
 
     def run(
         self, inputs: Mapping[str, NDArray[Any]], outputs: Sequence[str] | None = None
     ) -> list[Any]:
         """The named outputs, or all of them. Raises InvalidInput or MemoryError."""
         try:
-            return list(self._session.run(outputs or self.output_names, inputs))
+            return list(self._session.run(outputs, inputs))
         except MemoryError:
             raise
         except Exception as error:
@@ -88,35 +86,6 @@ class OnnxSession:
             f"The model failed{place} on inputs of shape {shapes}. "
             "Check that their sizes suit the network, and that any indices are in range."
         )
-
-
-def is_plain_tensor(onnx_type: str) -> bool:
-    """Whether a type is a tensor that numpy and the socket can carry."""
-    return onnx_type in _DTYPES
-
-
-def probe_for(
-    run: Callable[[Sequence[Tensor]], object], specs: Sequence[InputSpec]
-) -> list[Tensor] | None:
-    """Inputs on which to try a graph of which nothing is known but its signature.
-
-    None if no safe guess exists, or if the guess does not suit the graph, which is no fault.
-    """
-    if not all(map(_is_safe_to_guess, specs)):
-        return None
-    inputs = made_up(specs)
-    try:
-        run(inputs)
-    except InvalidInput:
-        return None
-    return inputs
-
-
-def _is_safe_to_guess(spec: InputSpec) -> bool:
-    """Only the batch size is guessed. An image that is too small can crash the runtime."""
-    if spec.shape is None or -1 in spec.shape[1:] or spec.dtype.kind != "f":
-        return False
-    return math.prod(max(size, 1) for size in spec.shape) <= _MOST_PROBE_VALUES
 
 
 def _settings(num_threads: int) -> Any:
@@ -146,11 +115,11 @@ def _load_failure(report: str) -> Exception:
 
 
 def _input_spec(value: Any) -> InputSpec:
-    if value.type not in _DTYPES:
+    if value.type not in DTYPES:
         raise InvalidModel(
             f"its input {value.name} is a {value.type}, and only tensors of numbers or strings "
             "can be sent. Export it without the steps that need that type."
         )
     shape = tuple(size if isinstance(size, int) else -1 for size in value.shape)
     # The runtime reports a scalar and an unknown rank alike.
-    return InputSpec(value.name, _DTYPES[value.type], shape or None)
+    return InputSpec(value.name, DTYPES[value.type], shape or None)
