@@ -8,7 +8,6 @@ rounding of each token is spelled out here.
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
 
 from targets.checkpoint.weights import Floats
 from targets.runtimes.onnx.builder import CONTRIB, FLOAT, OnnxBuilder, Value
@@ -19,67 +18,57 @@ _LARGEST_ACTIVATION, _ZERO_POINT = 127, np.array(128, np.uint8)
 _SMALLEST_SCALE = 1e-20
 
 
-class Int8Builder:
+class Int8Builder(OnnxBuilder):
     def __init__(self) -> None:
-        self.graph = OnnxBuilder(operator_set=20)
-        self._emit = self.graph.emit
+        super().__init__(operator_set=20)
         self._rounded: dict[Value, tuple[Value, Value]] = {}
 
-    def input(self, name: str, shape: Sequence[int], dtype: DTypeLike = FLOAT) -> Value:
-        return self.graph.input(name, dtype, shape)
-
-    def constant(self, values: ArrayLike) -> Value:
-        return self.graph.constant(values, FLOAT)
-
     def add(self, x: Value, y: Value) -> Value:
-        return self._emit("Add", x, y)
+        return self.emit("Add", x, y)
 
     def multiply(self, x: Value, y: Value) -> Value:
-        return self._emit("Mul", x, y)
-
-    def reshape(self, x: Value, *shape: int) -> Value:
-        return self.graph.reshape(x, shape)
+        return self.emit("Mul", x, y)
 
     def transpose(self, x: Value, *order: int) -> Value:
-        return self._emit("Transpose", x, perm=order)
+        return self.emit("Transpose", x, perm=order)
 
     def slice_columns(self, x: Value, start: int, stop: int) -> Value:
-        return self._emit("Slice", x, [start], [stop], [-1])
+        return self.emit("Slice", x, [start], [stop], [-1])
 
     def concatenate(self, parts: Sequence[Value], axis: int) -> Value:
-        return self._emit("Concat", *parts, axis=axis)
+        return self.emit("Concat", *parts, axis=axis)
 
     def gather(self, table: Value, rows: Value) -> Value:
-        return self._emit("Gather", table, rows, rank=rows.rank + table.rank - 1)
+        return self.emit("Gather", table, rows, rank=rows.rank + table.rank - 1)
 
     def matmul(self, x: Value, y: Value, *, transpose_y: bool = False) -> Value:
-        return self._emit("FusedMatMul", x, y, transB=int(transpose_y), domain=CONTRIB)
+        return self.emit("FusedMatMul", x, y, transB=int(transpose_y), domain=CONTRIB)
 
     def dense(self, x: Value, matrix: Floats, bias: Floats | None, *, exact: bool = False) -> Value:
         if exact:
-            return self._emit("Gemm", x, matrix, bias, transB=1)
+            return self.emit("Gemm", x, matrix, bias, transB=1)
         rounded, token_scales = self._round_tokens(x)
         scales = np.maximum(np.abs(matrix).max(axis=1) / _LARGEST_WEIGHT, _SMALLEST_SCALE)
         weights = np.rint(matrix.T / scales).astype(np.int8)
         operands = (rounded, weights, self.constant(1), scales, _ZERO_POINT)
-        sums = self._emit("MatMulIntegerToFloat", *operands, dtype=FLOAT, domain=CONTRIB)
+        sums = self.emit("MatMulIntegerToFloat", *operands, dtype=FLOAT, domain=CONTRIB)
         product = self.multiply(sums, token_scales)
         return product if bias is None else self.add(product, self.constant(bias))
 
     def layer_norm(self, x: Value, gain: Floats, bias: Floats | None, epsilon: float) -> Value:
-        return self._emit("LayerNormalization", x, gain, bias, epsilon=float(epsilon))
+        return self.emit("LayerNormalization", x, gain, bias, epsilon=float(epsilon))
 
     def activate(self, x: Value, name: str) -> Value:
         match name:
             case "gelu" | "gelu_tanh":
-                return self._emit("Gelu", x, approximate="none" if name == "gelu" else "tanh")
+                return self.emit("Gelu", x, approximate="none" if name == "gelu" else "tanh")
             case "silu":
                 return self.multiply(x, self.activate(x, "sigmoid"))
-        return self._emit(name.capitalize(), x)
+        return self.emit(name.capitalize(), x)
 
     def _round_tokens(self, x: Value) -> tuple[Value, Value]:
         """Each row as bytes, and the rows' scales. Query, key and value share them."""
-        emit = self._emit
+        emit = self.emit
         if x not in self._rounded:
             largest = emit("ReduceMax", emit("Abs", x), [1])
             scales = emit("Max", emit("Div", largest, _LARGEST_ACTIVATION), _SMALLEST_SCALE)

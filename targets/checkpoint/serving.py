@@ -135,7 +135,7 @@ def _prepare_int8(checkpoint: Checkpoint, options: LoadOptions) -> tuple[Path | 
         plain = replace(options, prepared_folder=None, delegate="none")
         exact = checkpoint.head.probe(_start_float(checkpoint, plain)[0], _PROBES)
         graph, builder = folder / _INT8_GRAPH, Int8Builder()
-        graph.write_bytes(builder.graph.serialise([checkpoint.emit(builder)]))
+        graph.write_bytes(builder.serialise([checkpoint.emit(builder)]))
         reduced = checkpoint.head.probe(_start_int8(checkpoint, graph, options)[0], _PROBES)
         agrees, finding = _judge(checkpoint.head, exact, reduced)
         if not agrees:

@@ -49,7 +49,7 @@ def run(runtime, emit):
     build = Int8Builder() if runtime == "int8" else StreamingBuilder(file := io.BytesIO())
     result = emit(build, build.input("x", (ANY, 8)), build.input("rows", (ANY,), np.int32))
     if runtime == "int8":
-        session = OnnxSession(build.graph.serialise([result]), LoadOptions())
+        session = OnnxSession(build.serialise([result]), LoadOptions())
         return session.run({"x": X, "rows": ROWS})[0]
     build.write(result)
     session = LiteRtSession(file.getvalue(), Kernels(runtime))

@@ -54,7 +54,8 @@ class Lowering:
         self._graph = graph = OnnxBuilder(_OPERATOR_SET)
         self._feeds, self._output_names = infer_feeds(program), program.names_of("fetch")
         self._scope = {
-            name: Binding(graph.constant(array)) for name, array in program.weights.items()
+            name: Binding(graph.constant(array, array.dtype))
+            for name, array in program.weights.items()
         }
         self._unproduced: dict[str, str] = {}
         """Side outputs that no rule computes, which matters only if something reads them."""
@@ -62,7 +63,7 @@ class Lowering:
         self.problems: list[str] = []
 
         for offset, feed in enumerate(self._feeds):
-            value = graph.input(feed_name(offset), feed.dtype, feed.shape)
+            value = graph.input(feed_name(offset), feed.shape, feed.dtype)
             value = graph.cast(value, FLOAT) if value.dtype == "f2" else value
             self._scope[feed.name] = Binding(value, lod_source=offset)
         for operator in program.operators:

@@ -112,7 +112,7 @@ class Node:
         """How an input's rows divide into sequences, none of which is empty."""
         if (offset := self._scope[self._operator.inputs[slot][0]].lod_source) is None:
             raise Unsupported("sequences that do not come from an input")
-        return self.graph.input(lengths_name(offset), INT64, [-1])
+        return self.graph.input(lengths_name(offset), [-1], INT64)
 
     def output_count(self) -> int:
         return len(self._operator.outputs.get("Out", []))

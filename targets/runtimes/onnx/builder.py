@@ -1,7 +1,7 @@
 """Builds an ONNX graph, and keeps track of each value's type and rank.
 
 graph = OnnxBuilder(operator_set=20)
-x = graph.input("x", FLOAT, [-1, 4])
+x = graph.input("x", [-1, 4])
 content = graph.serialise([graph.emit("Gelu", graph.emit("Mul", x, 2), approximate="tanh")])
 """
 
@@ -48,16 +48,16 @@ class OnnxBuilder:
         self._nodes: list[messages.NodeProto] = []
         self._constants: dict[str, NDArray[Any]] = {}
 
-    def input(self, name: str, dtype: DTypeLike, shape: Sequence[int]) -> Value:
+    def input(self, name: str, shape: Sequence[int], dtype: DTypeLike = FLOAT) -> Value:
         """A negative size is left open. Asked for again, it is the same input."""
         value = Value(name, np.dtype(dtype), len(shape))
         sizes = [size if size >= 0 else f"{name}_{axis}" for axis, size in enumerate(shape)]
         self.inputs[name] = _declaration(value, sizes)
         return value
 
-    def constant(self, content: ArrayLike, dtype: DTypeLike | None = None) -> Value:
+    def constant(self, values: ArrayLike, dtype: DTypeLike = FLOAT) -> Value:
         """It enters the graph only if something uses it."""
-        array = np.asarray(content, dtype)
+        array = np.asarray(values, dtype)
         return Value(self._new_name(), array.dtype, array.ndim, array)
 
     def emit(
@@ -153,9 +153,9 @@ class OnnxBuilder:
             return value
         return self.emit("Cast", value, to=_element_type(dtype), dtype=dtype)
 
-    def reshape(self, value: Value, shape: Sequence[int]) -> Value:
+    def reshape(self, x: Value, *shape: int) -> Value:
         """0 keeps a size and -1 takes what is left."""
-        return self.emit("Reshape", value, list(shape), rank=len(shape))
+        return self.emit("Reshape", x, list(shape), rank=len(shape))
 
     def squeeze(self, value: Value, axes: Sequence[int]) -> Value:
         rank = value.rank - len(axes)
@@ -192,8 +192,10 @@ class OnnxBuilder:
             return ""
         if isinstance(operand, list):
             operand = self.constant(operand, INT64)
+        elif isinstance(operand, np.ndarray):
+            operand = self.constant(operand, operand.dtype)
         elif not isinstance(operand, Value):
-            operand = self.constant(operand, None if isinstance(operand, np.ndarray) else dtype)
+            operand = self.constant(operand, dtype)
         if operand.constant is not None:
             self._constants[operand.name] = operand.constant
         return operand.name

@@ -82,7 +82,8 @@ def _prelu(node: Node, x: Value, slot: str, mode_attribute: str) -> Value:
     slopes = node.input(slot)
     mode = node.choice(mode_attribute, "all", "channel", "element")
     if mode != "element":
-        slopes = node.graph.reshape(slopes, [1] if mode == "all" else [-1] + [1] * (x.rank - 2))
+        shape = [1] if mode == "all" else [-1] + [1] * (x.rank - 2)
+        slopes = node.graph.reshape(slopes, *shape)
     return node.emit("PRelu", x, slopes)
 
 

@@ -32,7 +32,7 @@ def nearest(node: Node) -> Value:
         if aligns_corners:
             step = emit("Div", emit("Sub", old, 1), emit("Max", emit("Sub", new, 1), 1))
         else:
-            step = graph.constant(1 / scales[index], FLOAT) if scales else emit("Div", old, new)
+            step = graph.constant(1 / scales[index]) if scales else emit("Div", old, new)
         places = emit("Mul", emit("Range", 0, new, 1, rank=1), step)
         places = emit("Add", places, 0.5) if aligns_corners else places
         x = emit("Gather", x, graph.cast(places, INT64), axis=axis)
@@ -58,7 +58,7 @@ def _target(node: Node, x: Value) -> tuple[Value, list[float] | None]:
     scales: list[float] = node.get("scale", []) if is_v2 else [node.get("scale", 0.0)]
     listed, whole = node.inputs("SizeTensor"), node.inputs("OutSize")
     if listed or whole:
-        return graph.reshape(graph.join(*(listed or whole)), [2]), None
+        return graph.reshape(graph.join(*(listed or whole)), 2), None
     if scales and min(scales) > 0:
         scales = [scales[0], scales[-1]]
         if not all(scale <= LARGEST_ENLARGEMENT for scale in scales):

@@ -52,7 +52,7 @@ def rnn(node: Node) -> dict[str, list[Value]]:
             direction="bidirectional" if directions == 2 else "forward",
             linear_before_reset=1 if mode == "GRU" else None,
         )
-        x = graph.reshape(node.emit("Transpose", output, perm=[0, 2, 1, 3]), [0, 0, -1])
+        x = graph.reshape(node.emit("Transpose", output, perm=[0, 2, 1, 3]), 0, 0, -1)
         finals.append(states)
     by_kind = zip(*finals, strict=True)
     return {"Out": [x], "State": [node.emit("Concat", *states, axis=0) for states in by_kind]}
@@ -88,7 +88,7 @@ def gru(node: Node) -> Value:
             direction=direction,
             activations=["Sigmoid", activation],
         )
-        return node.graph.reshape(states, [-1, size])
+        return node.graph.reshape(states, -1, size)
 
     return _for_each_sequence(node, "Input", run, FLOAT)
 

@@ -77,7 +77,7 @@ def merge_axes(node: Node, x: Value, first: int, last: int) -> Value:
     if first == last:
         return x
     if last == x.rank - 1:
-        return node.graph.reshape(x, [0] * first + [-1])
+        return node.graph.reshape(x, *[0] * first, -1)
     sizes = node.graph.join(*[0] * first, -1, node.graph.sizes(x, last + 1))
     return node.emit("Reshape", x, sizes, rank=x.rank - (last - first))
 
@@ -136,7 +136,7 @@ def slice_(node: Node) -> Value:
 
 def scalar_as_declared(node: Node, value: Value) -> Value:
     """Paddle had no scalars before 2.5, and gave a vector of one instead."""
-    return value if value.rank or node.declared_rank() == 0 else node.graph.reshape(value, [1])
+    return value if value.rank or node.declared_rank() == 0 else node.graph.reshape(value, 1)
 
 
 @lowers("shuffle_channel")
