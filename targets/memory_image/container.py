@@ -1,10 +1,12 @@
 """The envelope: a signature, a header, one message, and then aligned blobs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from targets.errors import InvalidModel
 from targets.memory_image.wire import Message, damaged, field
+
+Image = tuple[Message, Sequence[memoryview]]
+"""The main message and the blobs."""
 
 SIGNATURE = b"Memory image $5%1#o3-1x32"
 LENGTH_BYTES = 4
@@ -17,12 +19,6 @@ _DEFAULT_ALIGNMENT = 8
 class _Header:
     VERSION, IS_LITTLE_ENDIAN, ALIGNMENT, BLOBS = 1, 2, 3, 4
     BLOB_BYTES = 1
-
-
-@dataclass(frozen=True)
-class Image:
-    payload: Message
-    blobs: Sequence[memoryview]
 
 
 def read_image(data: memoryview) -> Image:
@@ -44,7 +40,7 @@ def read_image(data: memoryview) -> Image:
         blobs.append(_slice(data, position, blob.integer(_Header.BLOB_BYTES), f"blob {index}"))
         position += len(blobs[-1])
     _expect_end(data, position)
-    return Image(Message(payload), blobs)
+    return Message(payload), blobs
 
 
 def read_pair(data: memoryview) -> tuple[Image, Image]:

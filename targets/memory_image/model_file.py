@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.memory_image.container import SIGNATURE, Image, read_image, read_pair, write_image
+from targets.memory_image.container import SIGNATURE, read_image, read_pair, write_image
 from targets.memory_image.network import EmbeddingTable, Floats, Layer, Network
 from targets.memory_image.wire import Message, damaged, field, group
 
@@ -72,28 +72,28 @@ def read_model(content: memoryview | bytes) -> ImageModel:
     data = memoryview(content)
     if data[: len(SIGNATURE)] != SIGNATURE:
         first, second = read_pair(data)
-        selection = _read_network(first.payload, first.blobs)
-        sharing = _read_network(second.payload, second.blobs, lender=selection)
+        selection = _read_network(*first)
+        sharing = _read_network(*second, lender=selection)
         return ImageModel({"selection": selection, "sharing": sharing}, {})
-    image = read_image(data)
-    if not image.payload.has(NetworkFields.SOFTMAX):
-        return _read_data_store(image)
-    parameters = _read_parameters(image.payload.message(NetworkFields.TASK_SPEC))
-    return ImageModel({ONLY_NETWORK: _read_network(image.payload, image.blobs)}, parameters)
+    payload, blobs = read_image(data)
+    if not payload.has(NetworkFields.SOFTMAX):
+        return _read_data_store(payload, blobs)
+    parameters = _read_parameters(payload.message(NetworkFields.TASK_SPEC))
+    return ImageModel({ONLY_NETWORK: _read_network(payload, blobs)}, parameters)
 
 
-def _read_data_store(image: Image) -> ImageModel:
+def _read_data_store(payload: Message, blobs: Sequence[memoryview]) -> ImageModel:
     indices = {}
-    for entry in image.payload.messages(_DataStore.ENTRIES):
+    for entry in payload.messages(_DataStore.ENTRIES):
         value = entry.message(_DataStore.ENTRY_VALUE)
         indices[entry.text(_DataStore.ENTRY_NAME)] = value.integer(_DataStore.BLOB_INDEX, -1)
 
     def read_entry(name: str) -> Message:
         if name not in indices:
             raise damaged(f"it is neither a network nor a data store with the entry {name[:80]!r}")
-        if not 0 <= indices[name] < len(image.blobs):
-            raise damaged(f"an entry points at blob {indices[name]} of {len(image.blobs)}")
-        return Message(image.blobs[indices[name]])
+        if not 0 <= indices[name] < len(blobs):
+            raise damaged(f"an entry points at blob {indices[name]} of {len(blobs)}")
+        return Message(blobs[indices[name]])
 
     spec = read_entry(_TASK_SPEC_ENTRY)
     inputs = {item.text(_TaskSpec.INPUT_NAME): item for item in spec.messages(_TaskSpec.INPUTS)}

@@ -64,17 +64,15 @@ class TopicsPipeline:
 
     def topics_of(self, hosts: Sequence[str]) -> list[HostTopics]:
         texts = [self.clean(host) for host in hosts]
-        listed = [self._overrides.get(text.encode()) for text in texts]
-        unlisted = list(
-            {t: None for t, ids in zip(texts, listed, strict=True) if t and ids is None}
-        )
+        listed = {text: self._overrides.get(text.encode()) for text in texts}
+        unlisted = [text for text, ids in listed.items() if text and ids is None]
         results = self._classify(unlisted) if unlisted else []
         chosen = dict(zip(unlisted, map(self._choose, results), strict=True))
         return [
             HostTopics(chosen.get(text, []), "model")
-            if ids is None
+            if (ids := listed[text]) is None
             else HostTopics(ids, "override")
-            for text, ids in zip(texts, listed, strict=True)
+            for text in texts
         ]
 
     def _choose(self, result: Classification) -> list[int]:
