@@ -159,6 +159,11 @@ def test_every_obstacle_is_named_in_one_message(run):
         assert obstacle in str(refusal.value)
 
 
+def test_a_scale_may_be_stored_as_integers(run):
+    enlarged = run([unary("nearest_interp_v2", scale=[2, 3], align_corners=False)])
+    np.testing.assert_array_equal(enlarged, X.repeat(2, axis=2).repeat(3, axis=3))
+
+
 @pytest.mark.parametrize(
     ("operators", "weight", "named"),
     [

@@ -60,7 +60,7 @@ def _target(node: Node, x: Value) -> tuple[Value, list[float] | None]:
     if listed or whole:
         return graph.reshape(graph.join(*(listed or whole)), 2), None
     if scales and min(scales) > 0:
-        scales = [scales[0], scales[-1]]
+        scales = [float(scales[0]), float(scales[-1])]
         if not all(scale <= LARGEST_ENLARGEMENT for scale in scales):
             node.refuse("scale")
         size = node.emit("Mul", graph.cast(graph.sizes(x, 2), FLOAT), np.array(scales, FLOAT))
