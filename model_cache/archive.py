@@ -1,22 +1,29 @@
 """Zip archives, unpacked without trusting anything in them."""
 
+import bz2
+import copy
 import errno
 import lzma
 import stat
 import zipfile
 import zlib
+from collections.abc import Iterator
+from io import BufferedIOBase
 from pathlib import Path
+from typing import IO
 
 from model_cache.delivery import MAX_DEPTH, DeliveryLimits
 from model_cache.errors import Refused
 from model_cache.leftovers import is_leftover
-from model_cache.zip_members import pieces_of
 
 ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, OverflowError)
 _ENCRYPTED = 0x1
 _MAX_NAME_BYTES = 255
+_PIECE_BYTES = 1 << 20
+_LZMA_HEADER_BYTES = 9
+_LARGEST_LZMA_WINDOW = 256 << 20  # Four times that of xz -9.
 
 
 def unpack_zip(archive: Path, destination: Path, limits: DeliveryLimits) -> None:
@@ -79,7 +86,7 @@ def _extract(zipped: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> No
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("xb") as copy:
-            copy.writelines(pieces_of(zipped, member))
+            copy.writelines(_pieces_of(zipped, member))
     except (FileExistsError, NotADirectoryError):
         raise _bad_member(member, "clashes with another's name") from None
 
@@ -89,3 +96,48 @@ def _bad_member(member: zipfile.ZipInfo, fault: str) -> Refused:
         f"the archive's member {member.filename[:200]!r} {fault}. "
         "Pack the model again, as plain files with relative names."
     )
+
+
+def _pieces_of(zipped: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    """No more than the stated size. Raises what zipfile does for damage and unknown methods.
+
+    zipfile bounds only deflate. Of bzip2 and LZMA it expands whatever it has read, all at once, and
+    a kilobyte of either can come to gigabytes.
+    """
+    if member.compress_type not in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+        with zipped.open(member) as source:
+            yield from _checked_pieces(source, member)
+        return
+    with zipped.open(_as_if_stored(member)) as packed, _expanding(packed, member) as expanded:
+        yield from _checked_pieces(expanded, member)
+
+
+def _checked_pieces(source: IO[bytes] | BufferedIOBase, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    left, crc = member.file_size, 0
+    while left and (piece := source.read(min(left, _PIECE_BYTES))):
+        left, crc = left - len(piece), zlib.crc32(piece, crc)
+        yield piece
+    if left or crc != member.CRC:
+        raise zipfile.BadZipFile
+
+
+def _as_if_stored(member: zipfile.ZipInfo) -> zipfile.ZipInfo:
+    stored = copy.copy(member)
+    stored.compress_type, stored.file_size = zipfile.ZIP_STORED, member.compress_size
+    del stored.CRC  # It is that of the expanded bytes.
+    return stored
+
+
+def _expanding(packed: IO[bytes], member: zipfile.ZipInfo) -> BufferedIOBase:
+    if member.compress_type == zipfile.ZIP_BZIP2:
+        return bz2.BZ2File(packed)
+    # A version, the size of what follows, three settings in one byte, and the window's size.
+    header = packed.read(_LZMA_HEADER_BYTES)
+    if len(header) < _LZMA_HEADER_BYTES:
+        raise zipfile.BadZipFile
+    window = min(int.from_bytes(header[5:], "little"), member.file_size)
+    if window > _LARGEST_LZMA_WINDOW:
+        raise NotImplementedError(f"an LZMA dictionary of {window >> 20:,} MiB")
+    settings = {"lc": header[4] % 9, "lp": header[4] // 9 % 5, "pb": header[4] // 45}
+    step = {"id": lzma.FILTER_LZMA1, "dict_size": window, **settings}
+    return lzma.LZMAFile(packed, format=lzma.FORMAT_RAW, filters=[step])

@@ -5,6 +5,8 @@ import hashlib
 import os
 import shutil
 import struct
+import tempfile
+import zipfile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +15,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa, utils
 from google.protobuf.message import DecodeError
 
+from model_cache.durable import replacing, write_file
 from model_cache.errors import Refused
 from model_cache.protos.chrome_pb2 import CrxHeader, CrxSignedData
 
@@ -115,3 +118,35 @@ def _is_valid(proof: CrxHeader.Proof, digest: bytes, *, is_rsa: bool) -> bool:
 
 def _crx_id(public_key: bytes) -> bytes:
     return hashlib.sha256(public_key).digest()[:_ID_BYTES]
+
+
+def create_key(path: Path) -> None:
+    key = ec.generate_private_key(ec.SECP256R1())
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+    write_file(path, key.private_bytes(*form, serialization.NoEncryption()), 0o600)
+
+
+def read_key(path: Path) -> SigningKey:
+    try:
+        key = serialization.load_pem_private_key(path.read_bytes(), password=None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        key = None
+    if isinstance(key, rsa.RSAPrivateKey):
+        return key
+    if isinstance(key, ec.EllipticCurvePrivateKey) and isinstance(key.curve, ec.SECP256R1):
+        return key
+    raise Refused(
+        f"{path.name} is not an unencrypted RSA or P-256 private key in PEM form. "
+        "Give such a key, or make one with --new-key."
+    )
+
+
+def sign_folder(folder: Path, key: SigningKey, output: Path) -> str:
+    """Returns the name by which `key` may be pinned."""
+    with tempfile.TemporaryFile() as zipped:
+        with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
+            for path in sorted(folder.rglob("*")):
+                if path.is_file():
+                    archive.write(path, path.relative_to(folder))
+        with replacing(output) as file:
+            return write_crx(zipped, key, file)

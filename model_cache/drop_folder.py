@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from model_cache.checksums import CHECKSUMS
 from model_cache.delivery import Delivery, look_at
 from model_cache.intake import CARD
 from model_cache.leftovers import is_document, is_leftover
 
+_ARCHIVES = (".zip", ".crx", ".crx3")
 _NUMBER = re.compile(r"[0-9]{1,18}")
 _ALMOST_A_NUMBER = re.compile(r"(?:v|version)?[-_ ]?[0-9]+(?:[.-][0-9]+)*", re.IGNORECASE)
 
@@ -64,12 +66,15 @@ def versions_at(path: Path, max_files: int) -> list[Delivery]:
     """What a path that the user names offers, best first: its numbered versions, or itself."""
     found = best_first(_deliveries_at(path, max_files))
     numbered = [delivery for delivery in found if delivery.number is not None]
-    if not numbered:
-        return [look_at(path, max_files=max_files)]
-    if len(numbered) < len(found) and not any(each.is_folder or each.flaw for each in numbered):
-        # They may be one model's own files: exporters name external weights by number.
-        found.append(look_at(path, max_files=max_files))
-    return found
+    numbers = {delivery.number for delivery in numbered}
+    are_whole = any(each.is_folder or each.path.suffix in _ARCHIVES for each in numbered)
+    if numbered and (are_whole or len(numbers) == len(found)):
+        return found
+    # Numbered files among others may be one model's own, as 1.tflite is beside its labels.
+    whole = look_at(path, max_files=max_files)
+    has_checks = any(file.name in (CARD, CHECKSUMS) for file in whole.files)
+    is_one_model = not numbers or (len(numbers) == 1 and has_checks)
+    return [whole] if is_one_model else [whole, *found]
 
 
 def _deliveries_at(path: Path, max_files: int) -> Iterator[Delivery]:

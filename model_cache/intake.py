@@ -10,10 +10,10 @@ from pathlib import Path
 
 from model_cache.archive import ZIP_MAGICS, unpack_zip
 from model_cache.checksums import CHECKSUMS, format_sums, parse_sums, sums_in, verify_sums
+from model_cache.chrome import MODEL_INFO, ModelInfo, read_model_info
 from model_cache.delivery import DeliveredFile, Delivery, DeliveryLimits
 from model_cache.errors import Incomplete, Refused, StillChanging
 from model_cache.leftovers import is_document
-from model_cache.model_info import MODEL_INFO, ModelInfo, read_model_info
 
 CARD = "guide.toml"
 

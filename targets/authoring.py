@@ -21,9 +21,11 @@ def train(
 
 def checkpoint_weights(path: Path) -> Path:
     """The main file of the checkpoint that a folder or a file is. Raises InvalidModel."""
-    from targets.checkpoint import layout
+    from targets.checkpoint import files, layout
     from targets.families import identify
 
+    if own := layout.first_match(files.names_in(path), layout.SAFETENSORS):
+        return path / own  # Even where an ONNX export would serve in its place.
     weights = identify(path)[0] if path.is_dir() else path
     if not layout.first_match([weights.name], layout.SAFETENSORS + layout.UNREAD):
         raise InvalidModel("only a checkpoint in safetensors can be exported. Give its folder.")

@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
+from targets.errors import InvalidModel
 from targets.tensors import Tensor
 
 
@@ -78,3 +80,17 @@ class Executor(ABC):
     def probe_inputs(self) -> list[Tensor] | None:
         """Harmless inputs to `run`, for which a sound model's outputs are finite, if known."""
         return None
+
+
+def counted(labels: Sequence[str], classes: int, source: str) -> tuple[str, ...]:
+    if len(labels) != classes:
+        raise InvalidModel(
+            f"wrong label count: {source} has {len(labels)} labels, but the model gives {classes} "
+            "scores. Give it exactly one label per score."
+        )
+    return tuple(labels)
+
+
+@lru_cache(maxsize=1)
+def numbered_labels(classes: int) -> tuple[str, ...]:
+    return tuple(map(str, range(classes)))

@@ -104,6 +104,17 @@ def local_copy(source: str) -> Iterator[Path]:
         yield folder
 
 
+@contextmanager
+def unpacked_model(path: Path) -> Iterator[Path]:
+    """A temporary folder with the files of the path's best version. Raises Refused."""
+    from guide._local.opening import best_delivery
+    from model_cache.deliver import unpacked
+
+    settings = read_settings()
+    with unpacked(best_delivery(path, settings, None, say), settings.limits.delivery) as (copy, _):
+        yield copy
+
+
 def card_labels(folder: Path) -> list[str] | None:
     """Those of its guide.toml. Raises InvalidModel."""
     from guide._settings.toml_file import TomlError, read_card

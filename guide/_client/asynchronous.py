@@ -7,19 +7,10 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Self
 
+from guide import _results as results
 from guide._client import calls
-from guide._client.reach import connection_lost, reach_daemon
+from guide._client.channel import connection_lost, reach_daemon
 from guide._paths import Paths
-from guide._results import (
-    BatchResult,
-    ClassifyResult,
-    EmbedResult,
-    RerankResult,
-    RunResult,
-    Status,
-    Target,
-    TopicsResult,
-)
 from guide._tasks.classify import Classify, ClassifyBatch
 from guide._tasks.embed import Embed
 from guide._tasks.rerank import Rerank
@@ -50,7 +41,7 @@ class AsyncClient:
 
     async def classify(
         self, target: str, text: str, top_k: int | None = None, *, timeout_ms: int | None = None
-    ) -> ClassifyResult:
+    ) -> results.ClassifyResult:
         """The `top_k` best categories for `text`: 5 by default, and all of them for 0."""
         return await self._ask(Classify(target, text, top_k, timeout_ms=timeout_ms))
 
@@ -61,18 +52,18 @@ class AsyncClient:
         top_k: int | None = None,
         *,
         timeout_ms: int | None = None,
-    ) -> BatchResult:
+    ) -> results.BatchResult:
         """Classify many texts with one model. A bad text fails only its own outcome."""
         return await self._ask(ClassifyBatch(target, listed(texts), top_k, timeout_ms=timeout_ms))
 
     async def embed(
         self, target: str, texts: Iterable[str], *, timeout_ms: int | None = None
-    ) -> EmbedResult:
+    ) -> results.EmbedResult:
         return await self._ask(Embed(target, listed(texts), timeout_ms=timeout_ms))
 
     async def rerank(
         self, target: str, query: str, texts: Iterable[str], *, timeout_ms: int | None = None
-    ) -> RerankResult:
+    ) -> results.RerankResult:
         """How relevant each text is to `query`."""
         return await self._ask(Rerank(target, query, listed(texts), timeout_ms=timeout_ms))
 
@@ -84,20 +75,20 @@ class AsyncClient:
         signature: str | None = None,
         lod: "Offsets | None" = None,
         timeout_ms: int | None = None,
-    ) -> RunResult:
+    ) -> results.RunResult:
         """Run a model on numpy arrays: a dict by name, a list by position, or a single array."""
         return await self._ask(Run(target, encoded(inputs, lod), signature, timeout_ms=timeout_ms))
 
     async def get_topics(
         self, hosts: Iterable[str], *, timeout_ms: int | None = None
-    ) -> TopicsResult:
+    ) -> results.TopicsResult:
         """The topics that Chrome would give each host, from the target `page_topics_v2`."""
         return await self._ask(GetTopics(listed(hosts), timeout_ms=timeout_ms))
 
-    async def get_status(self) -> Status:
+    async def get_status(self) -> results.Status:
         return await self._call(calls.get_status())
 
-    async def watch(self) -> AsyncIterator[Target]:
+    async def watch(self) -> AsyncIterator[results.Target]:
         """Each target's current state, and then every change."""
         call, start = calls.watch(), self._start
         while True:
@@ -108,7 +99,7 @@ class AsyncClient:
                     yield call.decode(await _receive(reader))
             start = False  # Follow an upgrade, but never undo `guide stop`.
 
-    async def add(self, target: str, path: str | os.PathLike[str]) -> Target:
+    async def add(self, target: str, path: str | os.PathLike[str]) -> results.Target:
         """Deliver the file or folder at `path`, and wait until it serves or is refused."""
         return await self._call(calls.add(target, path))
 

@@ -4,19 +4,10 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Self
 
+from guide import _results as results
 from guide._client import calls
 from guide._client.channel import Channel
 from guide._paths import Paths
-from guide._results import (
-    BatchResult,
-    ClassifyResult,
-    EmbedResult,
-    RerankResult,
-    RunResult,
-    Status,
-    Target,
-    TopicsResult,
-)
 from guide._tasks.classify import Classify, ClassifyBatch
 from guide._tasks.embed import Embed
 from guide._tasks.rerank import Rerank
@@ -43,7 +34,7 @@ class Client:
 
     def classify(
         self, target: str, text: str, top_k: int | None = None, *, timeout_ms: int | None = None
-    ) -> ClassifyResult:
+    ) -> results.ClassifyResult:
         """The `top_k` best categories for `text`: 5 by default, and all of them for 0."""
         return self._ask(Classify(target, text, top_k, timeout_ms=timeout_ms))
 
@@ -54,18 +45,18 @@ class Client:
         top_k: int | None = None,
         *,
         timeout_ms: int | None = None,
-    ) -> BatchResult:
+    ) -> results.BatchResult:
         """Classify many texts with one model. A bad text fails only its own outcome."""
         return self._ask(ClassifyBatch(target, listed(texts), top_k, timeout_ms=timeout_ms))
 
     def embed(
         self, target: str, texts: Iterable[str], *, timeout_ms: int | None = None
-    ) -> EmbedResult:
+    ) -> results.EmbedResult:
         return self._ask(Embed(target, listed(texts), timeout_ms=timeout_ms))
 
     def rerank(
         self, target: str, query: str, texts: Iterable[str], *, timeout_ms: int | None = None
-    ) -> RerankResult:
+    ) -> results.RerankResult:
         """How relevant each text is to `query`."""
         return self._ask(Rerank(target, query, listed(texts), timeout_ms=timeout_ms))
 
@@ -77,22 +68,24 @@ class Client:
         signature: str | None = None,
         lod: "Offsets | None" = None,
         timeout_ms: int | None = None,
-    ) -> RunResult:
+    ) -> results.RunResult:
         """Run a model on numpy arrays: a dict by name, a list by position, or a single array."""
         return self._ask(Run(target, encoded(inputs, lod), signature, timeout_ms=timeout_ms))
 
-    def get_topics(self, hosts: Iterable[str], *, timeout_ms: int | None = None) -> TopicsResult:
+    def get_topics(
+        self, hosts: Iterable[str], *, timeout_ms: int | None = None
+    ) -> results.TopicsResult:
         """The topics that Chrome would give each host, from the target `page_topics_v2`."""
         return self._ask(GetTopics(listed(hosts), timeout_ms=timeout_ms))
 
-    def get_status(self) -> Status:
+    def get_status(self) -> results.Status:
         return self._call(calls.get_status())
 
-    def watch(self) -> Iterator[Target]:
+    def watch(self) -> Iterator[results.Target]:
         """Each target's current state, and then every change."""
         return Channel(self._paths, start=self._start).stream(calls.watch())
 
-    def add(self, target: str, path: str | os.PathLike[str]) -> Target:
+    def add(self, target: str, path: str | os.PathLike[str]) -> results.Target:
         """Deliver the file or folder at `path`, and wait until it serves or is refused."""
         return self._call(calls.add(target, path))
 

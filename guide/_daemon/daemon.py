@@ -5,16 +5,17 @@ import gc
 import logging
 import threading
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
 from typing import Any
 
 import psutil
 import uvloop
 
 from guide import _posix
-from guide._daemon.control import Control
 from guide._daemon.http_switch import HttpSwitch
-from guide._daemon.logs import start_logging
-from guide._daemon.service import Service
+from guide._daemon.service import Control, Service
 from guide._daemon.upgrade import UpgradeWatch
 from guide._daemon_lock import DaemonLock
 from guide._errors import describe_fault
@@ -30,6 +31,7 @@ from guide._varlink import CONTROL, PUBLIC
 from guide._varlink.dispatch import Dispatcher
 from guide._varlink.server import Server
 from guide._version import __version__
+from guide._wording import printable
 from model_cache.store import SnapshotStore
 from model_cache.watch import Sentinels
 
@@ -38,11 +40,12 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS = 1
 _GRACE_SECONDS = 30
 _SPARE_DESCRIPTORS = 1024
+_MAX_LOG_BYTES = 1 << 20
 
 
 def run(paths: Paths, lock: DaemonLock, flags: Flags, *, is_quiet: bool, idle_seconds: int) -> bool:
     """Serve until told to stop. Returns whether an upgraded daemon should take over."""
-    start_logging(paths.log, also_to_stderr=not is_quiet)
+    _start_logging(paths.log, also_to_stderr=not is_quiet)
     _posix.forbid_core_dumps()
     loop = uvloop.new_event_loop()
     loop.set_exception_handler(_log_stray_fault)
@@ -196,3 +199,21 @@ def _log_stray_fault(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -
     # The default handler prints values, which may be users' text.
     if error := context.get("exception"):
         log.error("Unhandled %s", describe_fault(error))
+
+
+class _OneLineFormatter(logging.Formatter):
+    """Messages quote file names, which must not forge lines or steer a terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+def _start_logging(path: Path, *, also_to_stderr: bool) -> None:
+    handlers: list[logging.Handler] = [logging.StreamHandler()] if also_to_stderr else []
+    with suppress(OSError):
+        handlers.append(RotatingFileHandler(path, "a", _MAX_LOG_BYTES, 1, encoding="utf-8"))
+    for handler in handlers:
+        handler.setFormatter(_OneLineFormatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.raiseExceptions = False  # A full disk is no reason to stop serving.
+    logging.basicConfig(level=logging.WARNING, handlers=handlers)
+    logging.getLogger("guide").setLevel(logging.INFO)

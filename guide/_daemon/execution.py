@@ -73,6 +73,9 @@ class _Execution:
 
     async def complete(self, arrived: int) -> list[bytes] | None:
         """None if the model did not load. Its target has been told, and may choose again."""
+        if self._task.needs not in self._model.info.tasks and not self._model.has_loaded:
+            # Its record may be from a release in which it could do less.
+            await asyncio.wait([self._model.start_loading()])
         self._check_admission()
         work, status = self._work, "Success"
         job = Job(self._task, work, self._target.settings.execution_timeout, self._gather)

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from guide._errors import EmptyOrInvalidInput
 from guide._evaluation.examples import Example
 from guide._evaluation.metrics import Comparison, Prediction, Scores, compare, score
-from guide._evaluation.model import MeasuredModel
-from guide._evaluation.predictors import Predictor
+from guide._evaluation.model import MeasuredModel, Predictor
 from guide._tables.labelled import Notify
 from guide._tables.table import label_key
 

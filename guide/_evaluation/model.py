@@ -1,30 +1,43 @@
-"""A model to measure. It shares its copy, and what is prepared from it, with `guide.load`.
+"""A model to measure, and its best labels for an example.
 
-It stays in a worker, so that an input that hangs or crashes the runtime can be reported.
+It shares its copy, and what is prepared from it, with `guide.load`. It stays in a worker, so that
+an input that hangs or crashes the runtime can be reported.
 """
 
 import asyncio
 import json
 import time
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from guide._errors import UnsupportedTask
-from guide._evaluation.sources import locate
-from guide._evaluation.subjects import Subject
+import numpy as np
+from numpy.typing import NDArray
+
+from guide._errors import Cancelled, EmptyOrInvalidInput, GuideError, Unknown, UnsupportedTask
+from guide._evaluation.metrics import Prediction
+from guide._evaluation.subjects import Subject, locate
 from guide._lifecycle.versions import Origin, version_of
 from guide._local.opening import failures_of
 from guide._local.shared_store import take
 from guide._paths import Paths
+from guide._results import ClassifyResult, RunResult
 from guide._settings.model import Settings, TargetSettings
-from guide._tasks.task import Result, Task
+from guide._settings.toml_file import read_card
+from guide._tables import UnreadableFile
+from guide._tasks.classify import Classify
+from guide._tasks.run import Run
+from guide._tasks.task import NO_TARGET, Result, Task
 from guide._tasks.work import TextLimits
+from guide._tensor_files import Unreadable, for_run, read_arrays
 from guide._worker import wire
 from guide._worker.opening import ExecutorInfo, RunOptions, open_model
-from guide._worker.process import WorkerProcess
+from guide._worker.process import WorkerDied, WorkerProcess, WorkerTimedOut
+from targets import ranking
+from targets.inspection import describe
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,3 +108,89 @@ def loaded(
             )
         finally:
             loop.run(worker.stop_and_wait())
+
+
+class Predictor(ABC):
+    def __init__(self, model: MeasuredModel) -> None:
+        self.model = model
+
+    def predict(self, content: str | Path, top_k: int) -> Prediction:
+        """With a `top_k` of 0, all of the model's labels."""
+        model, task = self.model, self._task_for(content, top_k)
+        try:
+            result, seconds = model.ask(task)
+        except GuideError as error:
+            return Prediction(failure=error.message)
+        except WorkerDied as death:
+            raise Unknown(f"{model.name} crashed its runtime on an input ({death}).") from None
+        except WorkerTimedOut:
+            raise Cancelled(
+                f"{model.name} took over {model.settings.execution_timeout_ms} ms on one input. "
+                "If it needs longer, raise execution_timeout_ms."
+            ) from None
+        return self._read(result, top_k, seconds)
+
+    @abstractmethod
+    def _task_for(self, content: str | Path, top_k: int) -> Task[Any]: ...
+
+    @abstractmethod
+    def _read(self, result: Any, top_k: int, seconds: float) -> Prediction: ...
+
+
+class TextPredictor(Predictor):
+    def __init__(self, model: MeasuredModel) -> None:
+        model.require(Classify, "texts")
+        super().__init__(model)
+
+    def _task_for(self, content: str | Path, top_k: int) -> Classify:
+        return Classify(NO_TARGET, str(content), top_k)
+
+    def _read(self, result: ClassifyResult, top_k: int, seconds: float) -> Prediction:
+        return Prediction([category.label for category in result.categories], seconds)
+
+
+class TensorPredictor(Predictor):
+    """Takes one output for the scores of the classes."""
+
+    def __init__(
+        self, model: MeasuredModel, classes: Sequence[str] | None, output: str | None
+    ) -> None:
+        model.require(Run, "tensors")
+        super().__init__(model)
+        self._classes = classes or read_card(model.folder).labels
+        self._own_labels = describe(model.folder).get("labels") or ()  # Run does not give them.
+        self._output = output
+
+    def _task_for(self, content: str | Path, top_k: int) -> Run:
+        try:
+            return Run(NO_TARGET, for_run(read_arrays(Path(content).read_bytes())))
+        except Unreadable as error:
+            raise UnreadableFile(f"{content} {error}") from None
+
+    def _read(self, result: RunResult, top_k: int, seconds: float) -> Prediction:
+        scores = self._scores(result.outputs)
+        if np.isnan(scores).any():
+            return Prediction(failure="The model gave a score that is not a number.")
+        best = ranking.top_k(scores, top_k).tolist()
+        # The model's own labels may be those of another output.
+        names = self._classes or (self._own_labels if len(self._own_labels) == len(scores) else ())
+        return Prediction([names[i] if names else str(i) for i in best], seconds)
+
+    def _scores(self, outputs: dict[str, NDArray[Any]]) -> NDArray[np.float64]:
+        name = self.model.name
+        if self._output not in outputs and (self._output or len(outputs) != 1):
+            raise EmptyOrInvalidInput(
+                f"Say with --scores which output of {name} holds the scores: {', '.join(outputs)}."
+            )
+        array = outputs[self._output or next(iter(outputs))]
+        if array.squeeze().ndim != 1:
+            raise UnsupportedTask(
+                f"{name} gives an output of shape {list(array.shape)}, not one score for each "
+                "class. Each file must hold one example, and the model must be a classifier."
+            )
+        if self._classes and len(self._classes) != array.size:
+            raise EmptyOrInvalidInput(
+                f"{name} scores {array.size:,} classes, but {len(self._classes):,} are named. "
+                "Name each, in order, with --classes."
+            )
+        return array.ravel().astype(np.float64)  # Unsigned scores cannot be negated.

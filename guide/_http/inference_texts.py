@@ -34,12 +34,6 @@ class TextCall:
             for side, specs in (("inputs", inputs), ("outputs", outputs))
         }
 
-    def takes(self, tensors: Sequence[InferenceTensor]) -> bool:
-        """A lone input may have any name."""
-        is_lone = len(tensors) == len(self._inputs) == 1
-        is_named = is_lone or sorted(tensor.name for tensor in tensors) == sorted(self._inputs)
-        return is_named and all(tensor.datatype == BYTES for tensor in tensors)
-
     def parameters(self, tensors: Sequence[InferenceTensor], **optional: object) -> dict[str, Any]:
         """Of the `optional` ones, those that the task has."""
         given = {name: value for name, value in optional.items() if name in self._optional}
@@ -66,9 +60,12 @@ def text_calls(capabilities: Collection[str]) -> list[TextCall]:
 
 
 def call_for(calls: Sequence[TextCall], tensors: Sequence[InferenceTensor]) -> TextCall:
-    """The inputs say which is meant."""
+    """The inputs say which is meant. A lone one may have any name that no call has."""
+    names = sorted(tensor.name for tensor in tensors)
+    if len(names) == 1 and not any(names[0] in call.input_names for call in calls):
+        names = calls[0].input_names[:1]
     for call in calls:
-        if call.takes(tensors):
+        if names == sorted(call.input_names) and all(each.datatype == BYTES for each in tensors):
             return call
     choices = ", or ".join(" and ".join(call.input_names) for call in calls)
     raise EmptyOrInvalidInput(f"The model takes {choices}, as BYTES.")

@@ -13,7 +13,7 @@ from guide._trace import Span, Trace, now, status_after
 
 
 class Clock:
-    """The lifecycle's only way to the time, so that its timing rules can be tested."""
+    """Where the lifecycle reads the time and sets its alarms, so that its rules can be tested."""
 
     def now(self) -> float:
         """In seconds, which only ever rise. Any thread may ask."""

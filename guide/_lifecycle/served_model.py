@@ -26,6 +26,7 @@ class ServedModel:
         self.options = options
         self.info: ExecutorInfo
         """Set by a load, or from the record, before any caller gets here."""
+        self.has_loaded = False
         self.worker: WorkerProcess | None = None
         self.callers = 0
         """The requests that hold this model. It stays usable until the last has ended."""
@@ -79,7 +80,7 @@ class ServedModel:
                     *folders, self.options, trial=is_trial, timeout=timeout
                 )
         worker.on_death, worker.on_timeout = self._on_death, self.unload
-        self.worker = worker
+        self.worker, self.has_loaded = worker, True
         self.last_used = self._context.clock.now()
 
     def start_loading(self) -> asyncio.Task[None]:

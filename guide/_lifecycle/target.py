@@ -189,7 +189,8 @@ class Target:
             return True
 
         info = self._known_info(version)
-        is_resuming = is_current or not self._has_served or version.origin is Origin.BUILT_IN
+        is_restart = not self._has_served and self._is_users_choice(version)
+        is_resuming = is_current or is_restart or version.origin is Origin.BUILT_IN
         if info is None or not is_resuming or (current and (current.worker or current.callers)):
             return False
         # It is known to be good, and nothing would be given up for it.
@@ -246,10 +247,11 @@ class Target:
 
     def _is_users_choice(self, version: Version) -> bool:
         """Whether it may serve whatever calls it answers."""
+        served = self.record.served(version.digest)
         return (
             version.origin in (Origin.SETTING, Origin.BUILT_IN)
             or version == self.record.pin
-            or self.record.served(version.digest) is not None
+            or (served is not None and served.version.source == version.source)
             or any(offer.was_added and offer.version == version for offer in self.offers.values())
         )
 

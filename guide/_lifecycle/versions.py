@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from guide._errors import ModelFileNotValid
+from model_cache.chrome import MODEL_INFO
 from model_cache.delivery import Delivery
 from model_cache.intake import SnapshotInfo
-from model_cache.model_info import MODEL_INFO
 from targets.names import is_chromium_target, name_for_number
 
 LEAST_TYPED_DIGITS = 6

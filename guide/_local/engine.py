@@ -7,7 +7,6 @@ import os
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from guide._local.opening import Opened, failures_of, open_best, try_out
 from guide._local.shared_store import Snapshot
 from guide._settings.model import DaemonSettings, Limits, Settings, TargetSettings
 from guide._tasks.task import Result, Task
-from guide._tasks.work import TextLimits
+from guide._tasks.work import TextLimits, with_plain_integers
 from guide._varlink.dispatch import checked
 from guide._varlink.messages import VarlinkError
 from guide._version import __version__
@@ -119,11 +118,7 @@ class Engine:
 
 
 def _checked(task: Task[Result]) -> Task[Result]:
-    """As the daemon would find it after the trip through JSON, where numpy's integers are ints."""
-    given = {
-        name: int(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
-        for name, value in vars(task).items()
-    }
+    given = with_plain_integers(vars(task))
     try:
         return checked(type(task), given)
     except VarlinkError as error:

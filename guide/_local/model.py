@@ -4,14 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
-from guide._results import (
-    BatchResult,
-    ClassifyResult,
-    EmbedResult,
-    RerankResult,
-    RunResult,
-    TopicsResult,
-)
+from guide import _results as results
 from guide._tasks.classify import Classify, ClassifyBatch
 from guide._tasks.embed import Embed
 from guide._tasks.rerank import Rerank
@@ -70,28 +63,28 @@ class Model:
         """Which versions were passed over, and how the model was tuned on this machine."""
         return [*self._passed_over, *self._engine.notes()]
 
-    def classify(self, text: str, top_k: int | None = None) -> ClassifyResult:
+    def classify(self, text: str, top_k: int | None = None) -> results.ClassifyResult:
         """The `top_k` best categories for `text`: 5 by default, and all of them for 0."""
         return self._ask(Classify(NO_TARGET, text, top_k))
 
-    def classify_batch(self, texts: Iterable[str], top_k: int | None = None) -> BatchResult:
+    def classify_batch(self, texts: Iterable[str], top_k: int | None = None) -> results.BatchResult:
         """Classify many texts. A bad text fails only its own outcome."""
         return self._ask(ClassifyBatch(NO_TARGET, listed(texts), top_k))
 
-    def embed(self, texts: Iterable[str]) -> EmbedResult:
+    def embed(self, texts: Iterable[str]) -> results.EmbedResult:
         return self._ask(Embed(NO_TARGET, listed(texts)))
 
-    def rerank(self, query: str, texts: Iterable[str]) -> RerankResult:
+    def rerank(self, query: str, texts: Iterable[str]) -> results.RerankResult:
         """How relevant each text is to `query`."""
         return self._ask(Rerank(NO_TARGET, query, listed(texts)))
 
     def run(
         self, inputs: "Inputs", *, signature: str | None = None, lod: "Offsets | None" = None
-    ) -> RunResult:
+    ) -> results.RunResult:
         """Run the model on numpy arrays: a dict by name, a list by position, or a single array."""
         return self._ask(Run(NO_TARGET, encoded(inputs, lod), signature))
 
-    def get_topics(self, hosts: Iterable[str]) -> TopicsResult:
+    def get_topics(self, hosts: Iterable[str]) -> results.TopicsResult:
         """The topics that Chrome would give each host, if this is its Topics model."""
         return self._ask(GetTopics(listed(hosts)))
 

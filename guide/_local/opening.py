@@ -4,7 +4,7 @@ import asyncio
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -84,15 +84,16 @@ def best_delivery(
 ) -> Delivery:
     """Which of a path's versions is meant. `notify` is told why each better one is not.
 
-    A lone one is not tried: a model that fails may be just the one to look into.
+    If none is good it is the first, since a model that fails may be just the one to look into.
     """
     first, *others = versions_at(path, settings.limits.max_delivery_files)
-    if not others:
-        return first
-    best = check_model(path, settings, target)
-    for reason in best.passed_over:
-        notify(reason)
-    return best.delivery
+    with suppress(ModelFileNotValid):
+        if others:
+            best = check_model(path, settings, target)
+            for reason in best.passed_over:
+                notify(reason)
+            return best.delivery
+    return first
 
 
 def deliver_best(

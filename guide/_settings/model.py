@@ -4,12 +4,11 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from numbers import Integral
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
-from guide._tasks.work import TextLimits
+from guide._tasks.work import TextLimits, with_plain_integers
 from model_cache.delivery import DeliveryLimits
 from targets.delegates import AUTO, DELEGATES, names_in
 
@@ -42,17 +41,15 @@ class TargetSettings(Section):
 
     def with_options(self, options: Mapping[str, object]) -> "TargetSettings":
         """With those given to `guide.load` or `guide eval`. Raises ValueError."""
-        given = dict(options)
-        if "num_threads" in given:
-            given["num_threads"] = _thread_count(given["num_threads"])
         try:
-            settings = self.model_validate(dict(self) | given)
+            settings = self.model_validate(dict(self) | with_plain_integers(options))
         except ValidationError as error:
             first = error.errors()[0]
-            raise ValueError(f"{first['loc'][0]}: {first['msg']}.") from None
+            fault = first["msg"].replace("Value error,", "It")
+            raise ValueError(f"{first['loc'][0]}: {fault}.") from None
         # The daemon falls back and says so in its status, which these callers would not look at.
         known = [AUTO, *(name for name in DELEGATES if name != "external" or self.delegate_library)]
-        for name in names_in(settings.delegate) if "delegate" in given else ():
+        for name in names_in(settings.delegate) if "delegate" in options else ():
             if name not in known:
                 raise ValueError(f"delegate: {name!r} is not one of {', '.join(known)}.")
         return settings
@@ -66,7 +63,7 @@ class TargetSettings(Section):
     @classmethod
     def _count_or_automatic(cls, count: int) -> int:
         if count == 0 or count < -1:
-            raise ValueError("should be 1 or more, or -1 to let the daemon choose")
+            raise ValueError("should be 1 or more, or -1 to have it chosen")
         return count
 
     @field_validator("delegate_library")
@@ -84,13 +81,6 @@ class TargetSettings(Section):
         if not all(re.fullmatch(r"[0-9a-fA-F]{64}", key) for key in keys):
             raise ValueError("should list SHA-256 hashes of keys, as `guide model sign` prints")
         return [key.lower() for key in keys]
-
-
-def _thread_count(given: object) -> int:
-    count = int(given) if isinstance(given, Integral) and not isinstance(given, bool) else 0
-    if count < 1 and count != -1:
-        raise ValueError("num_threads: Give a whole number from 1, or -1 to have it chosen.")
-    return count
 
 
 class DaemonSettings(Section):

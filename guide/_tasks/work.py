@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded
@@ -90,6 +91,14 @@ def costs_of(sizes: Iterable[int]) -> list[int]:
 def placed(fault: GuideError, place: str) -> GuideError:
     """The same error, for a call that has several texts."""
     return type(fault)(f"{place}: {fault.message}")
+
+
+def with_plain_integers(values: Mapping[str, object]) -> dict[str, object]:
+    """As after a trip through JSON. Strict checks would refuse numpy's."""
+    return {
+        name: int(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
+        for name, value in values.items()
+    }
 
 
 def listed(texts: Iterable[str]) -> list[str]:

@@ -7,8 +7,14 @@ from itertools import repeat
 import numpy as np
 
 from targets.errors import InvalidInput
-from targets.executor import Capabilities, Classification, Executor, LoadOptions
-from targets.labels import counted, numbered_labels
+from targets.executor import (
+    Capabilities,
+    Classification,
+    Executor,
+    LoadOptions,
+    counted,
+    numbered_labels,
+)
 from targets.memory_image.model_file import ImageModel
 from targets.memory_image.network import Network, probabilities
 from targets.memory_image.text_network import FEATURES, TextNetwork, TextSpec, in_groups, read_spec

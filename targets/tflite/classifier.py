@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from targets.errors import InvalidModel
-from targets.executor import LoadOptions
-from targets.labels import counted
+from targets.executor import LoadOptions, counted
 from targets.runtimes.litert import Kernels, TensorSpec
 from targets.runtimes.litert.session import LiteRtSession
 from targets.tflite.format.metadata import TensorMetadata

@@ -8,8 +8,14 @@ from itertools import islice
 import numpy as np
 
 from targets.errors import InvalidModel
-from targets.executor import Capabilities, Classification, Executor, LoadOptions
-from targets.labels import counted, numbered_labels
+from targets.executor import (
+    Capabilities,
+    Classification,
+    Executor,
+    LoadOptions,
+    counted,
+    numbered_labels,
+)
 from targets.runtimes.litert import Kernels, TensorSpec
 from targets.runtimes.litert.session import LiteRtSession
 from targets.tflite.classifier import (

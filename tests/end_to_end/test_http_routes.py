@@ -189,6 +189,8 @@ def test_a_model_that_classifies_and_reranks_does_what_its_inputs_ask(server, tm
     assert target.tasks == ["classify", "rerank"]
 
     assert server.infer("both", text=text).as_numpy("label").tolist() == [[b"LABEL_0"]] * 2
+    with pytest.raises(InferenceServerException, match="takes text, or query and text"):
+        server.infer("both", query=text)
     ranked = server.infer("both", query=text[:1], text=text).as_numpy("score")
     np.testing.assert_allclose(ranked, client.rerank("both", TEXTS[0], TEXTS).scores, atol=1e-6)
 

@@ -8,7 +8,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 import guide
-from tests.support.models import answering, mark_of, model, wait_for_problem
+from tests.support.models import answering, mark_of, model, wait_for_problem, zipped
 from tests.support.onnx_graphs import floats, model_bytes
 from tools.tiny_checkpoints import VARIANTS, write_checkpoint
 
@@ -87,8 +87,11 @@ def test_all_take_the_same_version(ways_in, files, best):
     assert verdicts == dict.fromkeys(verdicts, best)
 
 
-def test_all_refuse_two_versions_of_one_number(ways_in):
-    verdicts = ways_in({"3/m.tflite": model("one"), "3.tflite": model("two")})
+@pytest.mark.parametrize(
+    "rival", [{"3/m.tflite": model("one")}, {"3.crx3": zipped({"m": model("one")})}]
+)
+def test_all_refuse_two_versions_of_one_number(ways_in, rival):
+    verdicts = ways_in(rival | {"3.tflite": model("two")})
     for way, verdict in verdicts.items():
         assert "ModelFileNotValid" in verdict, way
         assert "it has the same number as 3.tflite" in verdict, way
@@ -120,6 +123,46 @@ def test_a_models_own_files_may_be_named_by_number(shared_daemon, tmp_path):
     assert (tmp_path / "1837").exists()
     shared_daemon.client.add("numbered_weights", tmp_path)
     assert shared_daemon.client.run("numbered_weights", [weights]).outputs["y"][3] == 6
+
+
+def test_a_numbered_file_keeps_the_files_beside_it(shared_daemon, tmp_path):
+    (tmp_path / "1.tflite").write_bytes(model("one"))
+    (tmp_path / "guide.toml").write_text('labels = ["card:a", "card:b"]')
+    shared_daemon.client.add("with_card", tmp_path)
+    assert answering(shared_daemon, "with_card") == "card"
+
+    (tmp_path / "guide.toml").write_text('[[check]]\ntext = "some text"\nlabel = "other"')
+    with pytest.raises(guide.ModelFileNotValid, match="expects the label 'other'"):
+        shared_daemon.client.add("with_failing_check", tmp_path)
+
+
+def test_inspect_describes_the_highest_when_no_version_is_good(shared_daemon, tmp_path):
+    for number, mark in enumerate(("one", "two")):
+        (folder := tmp_path / str(number)).mkdir()
+        (folder / "m.tflite").write_bytes(model(mark))
+        (folder / "guide.toml").write_text('[[check]]\ntext = "a"\nlabel = "other"')
+    described = json.loads(shared_daemon.guide("model", "inspect", tmp_path, "--json").stdout)
+    assert described["labels"] == ["two:a", "two:b"]
+
+
+def test_sign_takes_the_highest_good_version(shared_daemon, tmp_path):
+    (versions := tmp_path / "versions").mkdir()
+    for name, content in {"1": model("one"), "2": model("two"), "3": BROKEN}.items():
+        (versions / f"{name}.tflite").write_bytes(content)
+    options = ["--key", "key.pem", "--new-key", "-o", "signed.crx3"]
+    shared_daemon.guide("model", "sign", versions, *options, cwd=tmp_path, check=True)
+    shared_daemon.client.add("signed", tmp_path / "signed.crx3")
+    assert answering(shared_daemon, "signed") == "two"
+
+
+def test_a_call_that_the_record_does_not_list_is_answered_if_the_model_now_can(daemon):
+    daemon.drop("spam.tflite", model("one"))
+    assert answering(daemon) == "one"
+    daemon.stop()
+    for record in daemon.paths.state.glob("v1/targets/*.json"):
+        record.write_text(record.read_text().replace('"classify",', ""))
+    assert daemon.start().status("spam").tasks == ["run"]
+    assert answering(daemon) == "one"
 
 
 @pytest.fixture
@@ -158,3 +201,13 @@ def test_a_classifier_without_tensors_may_follow_one_with_them(shared_daemon, tm
     shared_daemon.drop("followed/2", write_checkpoint(tmp_path, VARIANTS["bert"]))
     status = shared_daemon.wait_until("followed", lambda t: t.version == "2" or t.problem)
     assert (status.version, status.tasks) == ("2", ["classify"])
+
+
+def test_having_served_once_does_not_let_a_later_copy_lose_a_call(daemon, embedder, tmp_path):
+    (tmp_path / "spam.tflite").write_bytes(model("one"))
+    for path in (embedder, tmp_path / "spam.tflite"):
+        daemon.client.add("spam", path)
+    daemon.drop("spam/9", embedder)
+    wait_for_problem(daemon, "cannot classify")
+    daemon.stop()
+    assert answering(daemon.start()) == "one"

@@ -4,12 +4,12 @@ import os
 import pytest
 
 from model_cache.checksums import parse_sums
+from model_cache.chrome import read_model_info
 from model_cache.delivery import DeliveryLimits, look_at
 from model_cache.drop_folder import DropFolder
 from model_cache.errors import StillChanging
 from model_cache.intake import take_in
 from model_cache.leftovers import is_leftover
-from model_cache.model_info import read_model_info
 
 LEFTOVERS = """
     model.tflite.crdownload model.tflite.part model.tflite.download .model.tflite.Xy12Ab

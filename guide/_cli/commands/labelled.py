@@ -121,8 +121,7 @@ def evaluate(
     """Measure a model on labelled examples, alone or against another."""
     from guide._evaluation.examples import read_folder, read_labels, read_table, renamed
     from guide._evaluation.measure import measure
-    from guide._evaluation.model import loaded
-    from guide._evaluation.predictors import Predictor, TensorPredictor, TextPredictor
+    from guide._evaluation.model import Predictor, TensorPredictor, TextPredictor, loaded
     from guide._evaluation.subjects import parse_pair, parse_subject
 
     paths, settings = Paths.find(), read_settings()

@@ -10,6 +10,7 @@ from guide._cli.inputs import (
     card_labels,
     local_copy,
     read_settings,
+    unpacked_model,
 )
 from guide._cli.output import check_output, print_table, say, spell_size
 from guide._cli.parsing import Argument, Option, UsageError
@@ -53,9 +54,7 @@ def sign(
     new_key: Annotated[bool, Option("--new-key", help="Make the key first.")] = False,
 ) -> None:
     """Pack a model into a signed CRX3, and print the key's name for trusted_publishers."""
-    from model_cache import signing
-    from model_cache.deliver import unpacked
-    from model_cache.delivery import DeliveryLimits, look_at
+    from model_cache import crx
 
     if new_key == key.exists():
         advice = "exists. Leave out --new-key to use it" if new_key else "is missing. Add --new-key"
@@ -65,14 +64,10 @@ def sign(
     if output.resolve() == key.resolve():
         raise UsageError("the output would replace the key. Give it another name.")
     check_output(output)
-    limits = DeliveryLimits()
-    with (
-        as_guide_errors(f"{path} was not signed"),
-        unpacked(look_at(path, max_files=limits.max_files), limits) as (folder, _),
-    ):
+    with as_guide_errors(f"{path} was not signed"), unpacked_model(path) as folder:
         if new_key:
-            signing.create_key(key)
-        publisher = signing.sign_folder(folder, signing.read_key(key), output)
+            crx.create_key(key)
+        publisher = crx.sign_folder(folder, crx.read_key(key), output)
     say(f"Wrote {output}. To trust its key, list this in trusted_publishers:")
     print(publisher)
 
@@ -88,25 +83,22 @@ def export(
     ] = None,
 ) -> None:
     """Write a BERT checkpoint as one TFLite classifier, which MediaPipe also loads."""
+    from guide._local.opening import best_delivery
+    from model_cache.intake import refuse_lfs_pointer
+
     if output.exists() and output.suffix != ".tflite":
         raise UsageError(f"{output} would be replaced. Give a name ending in .tflite.")
     check_output(output)
     with local_copy(checkpoint) as path, as_guide_errors(checkpoint):
         if not path.exists():
             raise UsageError(f"{path} does not exist.")
+        weights = authoring.checkpoint_weights(best_delivery(path, read_settings(), None, say).path)
         try:
-            weights = authoring.checkpoint_weights(path)
             model = authoring.export_checkpoint(weights, card_labels(weights.parent), max_tokens)
         except InvalidModel:
-            _blame_lfs_pointers(path if path.is_dir() else path.parent)
+            # Only now, since a clone may well hold pointers that the export never reads.
+            for file in sorted(filter(Path.is_file, weights.parent.iterdir())):
+                refuse_lfs_pointer(file, file.name)
             raise
     write_model(output, model)
     say(f"Wrote {output} ({spell_size(len(model))}).")
-
-
-def _blame_lfs_pointers(folder: Path) -> None:
-    """Only after a failure, since a clone may well hold pointers that the export never reads."""
-    from model_cache.intake import refuse_lfs_pointer
-
-    for file in sorted(filter(Path.is_file, folder.iterdir())):
-        refuse_lfs_pointer(file, file.name)

@@ -13,7 +13,7 @@ from guide._cli.inputs import (
     ModelPath,
     OutputFile,
     card_labels,
-    read_settings,
+    unpacked_model,
 )
 from guide._cli.output import check_output, print_json, print_table, say, spell_size
 from guide._cli.parsing import Option
@@ -40,7 +40,7 @@ def inspect(
     ] = False,
     subgraph: Annotated[int, Option(min=0, help="Whose tensors to list.")] = 0,
 ) -> None:
-    """Describe a model of any format, without running it."""
+    """Describe a model of any format. It is run only to choose among a folder's versions."""
     if tensors:
         _print_tensors(_writer(path), subgraph, as_json=as_json)
         return
@@ -126,14 +126,9 @@ def pack(
 @contextmanager
 def _private_copy(path: Path) -> Iterator[Path]:
     """A folder with the model's files. What the block finds wrong with them is told of `path`."""
-    from guide._local.opening import best_delivery
-    from model_cache.deliver import unpacked
-
-    settings = read_settings()
-    delivery = best_delivery(path, settings, None, say)
     with as_guide_errors(path):
         try:
-            with unpacked(delivery, settings.limits.delivery) as (folder, _):
+            with unpacked_model(path) as folder:
                 yield folder
         except IncompleteModel as error:
             advice = "" if path.is_dir() else " If that lies beside this file, give their folder."

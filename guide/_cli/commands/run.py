@@ -132,6 +132,6 @@ def _config_lines(target: str, best: "Timing") -> str:
 
 def _serving_folder(target: str) -> Path:
     """The daemon's snapshot of the target's model, which is only to be read."""
-    from guide._evaluation.sources import serving_snapshot
+    from guide._evaluation.subjects import serving_snapshot
 
     return serving_snapshot(target, Paths.find())[0]

@@ -38,15 +38,15 @@ def chrome(
 ) -> int:
     """Deliver the models that Chrome, Chromium, Edge or Brave has downloaded."""
     from guide._desktop.browsers import known_browsers
-    from model_cache import browser_store
+    from model_cache.chrome import STORE, newest_models, stores_near
     from targets.names import name_for_number
 
-    usual = [browser.profile_folder / browser_store.STORE for browser in known_browsers()]
-    stores = browser_store.stores_near(folder.absolute()) if folder else usual
-    models = browser_store.newest_models(stores)
+    usual = [browser.profile_folder / STORE for browser in known_browsers()]
+    stores = stores_near(folder.absolute()) if folder else usual
+    models = newest_models(stores)
     if not models:
         raise ModelFileNotAvailable(
-            f"No {browser_store.STORE} with models was found in {folder or 'the usual places'}. "
+            f"No {STORE} with models was found in {folder or 'the usual places'}. "
             "Give the folder that chrome://version shows as Profile Path."
         )
     served = 0

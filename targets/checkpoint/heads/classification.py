@@ -12,8 +12,7 @@ from targets.checkpoint.text_setup import TextSetup
 from targets.checkpoint.tokenizer import Tokens
 from targets.checkpoint.weights import Floats, Weights
 from targets.errors import InvalidModel
-from targets.executor import Capabilities, Classification
-from targets.labels import counted
+from targets.executor import Capabilities, Classification, counted
 
 
 class ClassificationHead(Head):

@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from targets.errors import InvalidModel
-from targets.executor import Capabilities, Classification, Executor, LoadOptions
-from targets.labels import numbered_labels
+from targets.executor import Capabilities, Classification, Executor, LoadOptions, numbered_labels
 from targets.prepared import prepare_once
 from targets.runtimes.litert import RUNTIME_ERRORS, RUNTIME_VERSION, Kernels, reason
 from targets.runtimes.litert.select_kernels import replica_count

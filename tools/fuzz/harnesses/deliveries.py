@@ -9,11 +9,11 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from model_cache.checksums import CHECKSUMS, format_sums, sums_in
+from model_cache.chrome import MODEL_INFO
 from model_cache.crx import SigningKey, write_crx
 from model_cache.delivery import DeliveryLimits, look_at
 from model_cache.errors import Incomplete, Refused
 from model_cache.intake import take_in
-from model_cache.model_info import MODEL_INFO
 from model_cache.protos.chrome_pb2 import ModelInfo
 from targets.errors import InvalidModel
 from targets.topics.pipeline import OVERRIDE_LIST, read_metadata, read_overrides, read_taxonomy
