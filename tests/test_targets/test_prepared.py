@@ -38,7 +38,7 @@ def test_failed_build_leaves_nothing(tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("part", ["_cpu", "_code_version"])
+@pytest.mark.parametrize("part", ["_cpu", "code_version"])
 def test_entry_is_not_trusted_on_another_cpu_or_version(tmp_path, monkeypatch, part):
     first = prepare_once(tmp_path, "kind", {}, build)
     monkeypatch.setattr(prepared, part, lambda: ["another"])
