@@ -31,9 +31,13 @@ def assert_kept(now, before):
     changes = [
         f"{path} was {value!r}, and is {found.get(path, 'gone')!r}"
         for path, value in leaves(before)
-        if path not in found or found[path] != pytest.approx(value, rel=0, abs=ROUNDING)
+        if path not in found or not is_same(found[path], value)
     ]
     assert not changes, "\n".join(changes[:20])
+
+
+def is_same(now, before):
+    return abs(now - before) <= ROUNDING if isinstance(before, float) else now == before
 
 
 def leaves(value, path=()):
