@@ -32,6 +32,8 @@ class LoadOptions:
     precision: str = "exact"
     labels: Sequence[str] | None = None
     """From guide.toml. They replace the model's own."""
+    max_tokens: int | None = None
+    """From guide.toml. It replaces the length at which the model's own files cut a text."""
 
 
 @dataclass(slots=True)
@@ -72,6 +74,7 @@ class Executor(ABC):
     delegate: str = "none"
     notes: Sequence[str] = ()
     """For status: which faster variants serve, and why any do not."""
+    follows_max_tokens: bool = False
 
     @property
     @abstractmethod

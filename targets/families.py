@@ -54,11 +54,17 @@ def load(folder: Path, options: LoadOptions) -> Executor:
     """
     path, family = identify(folder)
     try:
-        return family.load(path, options)
+        executor = family.load(path, options)
     except IncompleteModel:
         raise
     except InvalidModel as error:
         raise InvalidModel(f"{path.name}: {error}") from error
+    if options.max_tokens and not executor.follows_max_tokens:
+        raise InvalidModel(
+            "guide.toml sets max_tokens, which applies only to a Hugging Face text model or its "
+            "ONNX export. Remove it."
+        )
+    return executor
 
 
 def identify(folder: Path) -> tuple[Path, Family]:

@@ -109,6 +109,7 @@ class Card(_CardSection):
     """`guide.toml`: what a model's files don't say, and examples that it must get right."""
 
     labels: list[str] | None = None
+    max_tokens: Annotated[int, Field(strict=True, gt=0, lt=1 << 31)] | None = None
     check: list[Check] = []
 
 
@@ -127,7 +128,7 @@ def read_card(folder: Path) -> Card:
             if detail["type"] == "extra_forbidden":
                 key = str(detail["loc"][-1])
                 known = Check.model_fields if len(detail["loc"]) > 1 else Card.model_fields
-                advice = did_you_mean(key, known) or f" The keys are {' and '.join(known)}."
+                advice = did_you_mean(key, known) or f" The keys are {', '.join(known)}."
                 place = file.place_of(detail["loc"])
                 raise TomlError(f"{place}: {key} is not a known key here.{advice}") from None
         raise file.invalid((), error) from None
