@@ -109,6 +109,10 @@ class Target:
     """Why the newest delivery isn't serving."""
     notes: list[str] = field(default_factory=list)
     """What else is worth knowing: how the model was tuned, and what was passed over."""
+    model_version: str | None = None
+    """The model's own, from `model-info.pb`, whatever number it was delivered under."""
+    sandbox: Literal["full", "partial", "none"] | None = None
+    """Of a loaded worker. A note says what is missing, and why."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -4,10 +4,12 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
+from guide._sandbox.memory import machine_memory_bytes
 from guide._tasks.work import TextLimits, with_plain_integers
 from model_cache.delivery import DeliveryLimits
 from targets.delegates import AUTO, DELEGATES, names_in
@@ -15,6 +17,9 @@ from targets.delegates import AUTO, DELEGATES, names_in
 _Positive = Annotated[int, Field(gt=0)]
 _Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+
+DEFAULT_MAX_MEMORY_MB = max(1 << 14, 1 << (machine_memory_bytes() // 10**6).bit_length())
+"""More than the machine has. It is rounded, so that it is the same after every boot."""
 
 
 class Section(BaseModel):
@@ -38,6 +43,8 @@ class TargetSettings(Section):
     model: str | None = None
     require_signature: bool = False
     trusted_publishers: list[str] = []
+    sandbox: bool = True
+    max_memory_mb: Annotated[int, Field(ge=0, lt=1 << 40)] = DEFAULT_MAX_MEMORY_MB
 
     def with_options(self, options: Mapping[str, object]) -> "TargetSettings":
         """With those given to `guide.load` or `guide eval`. Raises ValueError."""
@@ -119,11 +126,16 @@ class Limits(Section):
 
     @property
     def texts(self) -> TextLimits:
-        return TextLimits(self.max_text_bytes, self.max_batch_texts, are_settings=True)
+        return _text_limits(self.max_text_bytes, self.max_batch_texts)
 
     @property
     def delivery(self) -> DeliveryLimits:
         return DeliveryLimits(self.max_delivery_bytes, self.max_delivery_files)
+
+
+@cache  # Every call asks. A cached property would be listed among the settings.
+def _text_limits(max_bytes: int, max_texts: int) -> TextLimits:
+    return TextLimits(max_bytes, max_texts, are_settings=True)
 
 
 SECTIONS: dict[str, type[Section]] = {

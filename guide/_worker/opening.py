@@ -7,7 +7,7 @@ from typing import Any
 
 from guide import _posix
 from guide._errors import ModelFileNotValid, Unknown
-from guide._settings.model import TargetSettings
+from guide._settings.model import DEFAULT_MAX_MEMORY_MB, TargetSettings
 from guide._settings.toml_file import TomlError, read_card
 from guide._worker import wire
 from guide._worker.process import WorkerDied, WorkerProcess, WorkerTimedOut
@@ -26,6 +26,8 @@ class RunOptions:
     delegate_options: tuple[tuple[str, str], ...] = ()
     weight_cache: bool | None = None
     precision: str = "exact"
+    sandbox: bool = True
+    max_memory_mb: int = DEFAULT_MAX_MEMORY_MB
 
     @classmethod
     def from_settings(cls, settings: TargetSettings) -> "RunOptions":
@@ -40,6 +42,8 @@ class RunOptions:
             ),
             weight_cache=settings.weight_cache,
             precision=settings.precision,
+            sandbox=settings.sandbox,
+            max_memory_mb=settings.max_memory_mb,
         )
 
 
@@ -53,6 +57,8 @@ class ExecutorInfo:
     num_threads: int | None = None
     delegate: str | None = None
     notes: tuple[str, ...] = ()
+    sandbox: str | None = None
+    """`full`, `partial` or `none`. Unless it is full, a note says why."""
 
 
 async def open_model(
@@ -105,12 +111,15 @@ def load_arguments(
         card = read_card(folder)
     except TomlError as error:
         raise ModelFileNotValid(str(error)) from None
-    return asdict(options) | {
+    arguments = asdict(options)
+    del arguments["sandbox"], arguments["max_memory_mb"]  # They shape the process, not the load.
+    return arguments | {
         "folder": str(folder),
         "prepared_folder": prepared_folder and str(prepared_folder),
         "is_trial": trial,
         "checks": [(check.text, check.label) for check in card.check],
         "labels": card.labels,
+        "max_tokens": card.max_tokens,
         "usable_cpus": _posix.usable_cpus(),
     }
 

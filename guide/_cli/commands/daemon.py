@@ -173,11 +173,18 @@ def _cells(target: Target) -> list[object]:
     return [target.name, target.state, *fields]
 
 
+def _terminal_cells(target: Target) -> list[object]:
+    name, state, version, *rest = _cells(target)
+    if target.model_version not in (None, version):
+        version = f"{version} (model {target.model_version})"
+    return [name, state, version, *rest, target.sandbox]
+
+
 def _print_status(current: Status) -> None:
     if not current.targets:
         say(f"No models yet. Run `guide add TARGET PATH`, or copy one into {Paths.find().models}.")
     elif sys.stdout.isatty():
-        print_table(_HEADINGS, [_cells(target) for target in current.targets])
+        print_table([*_HEADINGS, "Sandbox"], list(map(_terminal_cells, current.targets)))
         for target in current.targets:
             remarks = [f"Problem: {target.problem}"] * bool(target.problem) + target.notes
             if remarks:
@@ -185,8 +192,12 @@ def _print_status(current: Status) -> None:
                 print(*(f"  {printable(remark)}" for remark in remarks), sep="\n")
         print(f"\nCache: {spell_size(current.cache_bytes)}")
     else:
-        rows = [[*_cells(t), t.problem, " ".join(t.notes)] for t in current.targets]
-        print_table([*_HEADINGS, "Problem", "Notes"], rows)
+        # Scripts count these columns, so new ones go last.
+        rows = [
+            [*_cells(t), t.problem, " ".join(t.notes), t.model_version, t.sandbox]
+            for t in current.targets
+        ]
+        print_table([*_HEADINGS, "Problem", "Notes", "Model version", "Sandbox"], rows)
         say(f"Cache: {spell_size(current.cache_bytes)}")
     for warning in current.warnings:
         say(f"Warning: {warning}")

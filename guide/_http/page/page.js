@@ -29,7 +29,7 @@ const warn = (messages) => show(byId("warnings"), messages.map((text) => html("l
 
 function targetRows(target) {
   const remark = (text, kind) =>
-    html("tr", {}, html("td", { colspan: 8, class: `remark ${kind}` }, text));
+    html("tr", {}, html("td", { colspan: 9, class: `remark ${kind}` }, text));
   return [
     row(
       target.name,
@@ -37,6 +37,7 @@ function targetRows(target) {
       target.version,
       target.executor,
       target.delegate,
+      target.sandbox,
       [target.num_threads, "number"],
       size(target.memory_bytes),
       size(target.disk_bytes),

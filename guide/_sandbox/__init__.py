@@ -1,0 +1,1 @@
+"""Confines the processes that parse a delivery or run a model."""
