@@ -50,23 +50,24 @@ class NLClassifierExecutor(Executor):
         return {"classify": self.classify, "run": self.run}
 
     def classify(self, texts: Sequence[str]) -> list[Classification]:
-        answers = []
+        answers: list[Classification] = []
         for text in texts:
-            truncated = self._run(text)
+            # Only once, since a check takes a tenth as long as a text.
+            truncated = self._run(text, check_file=not answers)
             scores = read_scores(self._session, self._output)
             answers.append(Classification(self._labels, scores, truncated))
         return answers
 
-    def _run(self, text: str) -> bool:
+    def _run(self, text: str, *, check_file: bool = True) -> bool:
         """Returns whether the text was truncated."""
         shape, dtype = self._input.shape, self._input.dtype
         if self._tokenizer is None:
-            self._session.run([np.array([text.encode()]).reshape(shape)])
+            self._session.run([np.array([text.encode()]).reshape(shape)], check_file=check_file)
             return False
         ids, truncated = self._tokenizer.encode(text, shape[-1])
         row = np.full(shape, self._tokenizer.padding, dtype)
         row[..., : len(ids)] = ids
-        self._session.run([row])
+        self._session.run([row], check_file=check_file)
         return truncated
 
     def _probe(self) -> None:
@@ -82,7 +83,7 @@ class NLClassifierExecutor(Executor):
 
     def _try_out(self, model: ModelFile, kernels: Kernels, options: LoadOptions) -> Sequence[str]:
         """Load the graph and run it. Returns the labels."""
-        self._session = session = LiteRtSession(model.path, kernels)
+        self._session = session = LiteRtSession(model.file, kernels)
         self._tokenizer = tokenizer = _tokenizer(model, session.inputs)
         self._input = session.inputs[0]
         if not session.outputs:

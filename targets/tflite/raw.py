@@ -76,7 +76,7 @@ class EntryPoints:
     """A file's signatures by key, and its main graph as None. Each is opened at its first use."""
 
     def __init__(self, model: ModelFile, kernels: Kernels) -> None:
-        self._model, self._kernels = model.path, kernels
+        self._model, self._kernels = model.file, kernels
         self.signatures = model.signatures
         self._sessions: dict[str | None, LiteRtSession] = {}
 

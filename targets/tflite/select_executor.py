@@ -61,7 +61,7 @@ def _classifier(model: ModelFile, options: LoadOptions) -> Executor:
 
 def _scores_a_string(model: ModelFile) -> bool:
     try:
-        session = LiteRtSession(model.path, Kernels("none"))
+        session = LiteRtSession(model.file, Kernels("none"))
     except RUNTIME_ERRORS:
         return False
     forms = [(each.dtype.kind, math.prod(each.shape)) for each in session.inputs]
@@ -74,7 +74,7 @@ def _has_lost_its_tokenizer(model: ModelFile) -> bool:
         has_labels = any(each.label_file for each in model.metadata.outputs)
         return inputs == set(BERT_INPUTS) and has_labels
     try:
-        with zipfile.ZipFile(model.path) as archive:
+        with zipfile.ZipFile(model.file.alias()) as archive:
             return any("vocab" in name.lower() for name in archive.namelist())
     except (zipfile.BadZipFile, NotImplementedError, ValueError):
         return False

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from ai_edge_litert import _pywrap_litert_compiled_model_wrapper as models
@@ -16,6 +17,7 @@ from ai_edge_litert.environment import Environment
 from ai_edge_litert.options import CpuOptions, GpuOptions, HardwareAccelerator, Options
 from numpy.typing import NDArray
 
+from targets.held_file import HeldFile
 from targets.prepared import prepare_once
 from targets.runtimes.litert import RUNTIME_VERSION, Arrays, Kernels, TensorSpec
 
@@ -29,19 +31,22 @@ _HARDWARE = {
     "npu": HardwareAccelerator.NPU,
 }
 _environment = cache(Environment.create)
+_weights_of: WeakKeyDictionary[HeldFile, HeldFile] = WeakKeyDictionary()
+"""By graph, for the sessions that are opened after the load."""
 
 
 class CompiledGraph:
     def __init__(
         self,
-        model: Path | bytes,
+        model: HeldFile | bytes,
         kernels: Kernels,
         signature: str | None,
         inputs: Sequence[TensorSpec],
         outputs: Sequence[TensorSpec],
     ) -> None:
         self._source = model  # LiteRT does not copy a buffer.
-        self._model = _compile(model, kernels, _cached_weights(model, kernels))
+        self._weights = _cached_weights(model, kernels)
+        self._model = _compile(model, kernels, self._weights.alias() if self._weights else "")
         self._entry = 0 if signature is None else self._model.GetSignatureIndex(signature)
         names = self._model.GetSignatureByIndex(self._entry)
         self._key = names["key"]
@@ -57,6 +62,8 @@ class CompiledGraph:
         self._layout: object = None
 
     def run(self, arrays: Arrays) -> None:
+        if self._weights:
+            self._weights.check()
         if not self._outputs or self._shapes != [array.shape for array in arrays]:
             self._allocate(arrays)
         for slot, array in zip(self._input_slots, arrays, strict=True):
@@ -83,35 +90,38 @@ class CompiledGraph:
         self._outputs = self._model.CreateOutputBuffers(self._entry)
 
 
-def _cached_weights(model: Path | bytes, kernels: Kernels) -> Path | None:
+def _cached_weights(model: HeldFile | bytes, kernels: Kernels) -> HeldFile | None:
     """XNNPACK accepts any model's cache, so each graph file gets its own."""
-    if kernels.weight_cache is None or not isinstance(model, Path):
+    if kernels.weight_cache is None or not isinstance(model, HeldFile):
         return None
 
     def build(folder: Path) -> None:
-        _compile(model, kernels, folder / WEIGHTS_FILE)
+        _compile(model, kernels, str(folder / WEIGHTS_FILE))
         if not (folder / WEIGHTS_FILE).exists():
             raise RuntimeError("XNNPACK wrote no weights")
 
-    # Snapshots and prepared graphs are named by their content, and never written twice.
-    settings = {"litert": RUNTIME_VERSION, "graph": str(model), "bytes": model.stat().st_size}
-    return prepare_once(kernels.weight_cache, "weights", settings, build) / WEIGHTS_FILE
+    if model not in _weights_of:
+        # Snapshots and prepared graphs are named by their content, and never written twice.
+        settings = {"litert": RUNTIME_VERSION, "graph": str(model.path), "bytes": model.size}
+        folder = prepare_once(kernels.weight_cache, "weights", settings, build)
+        _weights_of[model] = HeldFile(folder / WEIGHTS_FILE)
+    return _weights_of[model]
 
 
-def _compile(model: Path | bytes, kernels: Kernels, weights: Path | None) -> Any:
+def _compile(model: HeldFile | bytes, kernels: Kernels, weights_path: str) -> Any:
     options = Options(
         _HARDWARE[kernels.delegate],
         CpuOptions(
             num_threads=kernels.num_threads,
             xnnpack_flags=_SIGNED_8_BIT | _UNSIGNED_8_BIT | _FORCE_FP16 if kernels.fp16 else None,
-            xnnpack_weight_cache_path=str(weights or ""),
+            xnnpack_weight_cache_path=weights_path,
         ),
         GpuOptions(enforce_f32=not kernels.fp16),
     )._as_flat_kwargs()
     environment = _environment().capsule
     try:
-        if isinstance(model, Path):
-            return models.CreateCompiledModelFromFile(environment, str(model), **options)
+        if isinstance(model, HeldFile):
+            return models.CreateCompiledModelFromFile(environment, model.alias(), **options)
         return models.CreateCompiledModelFromBuffer(environment, model, **options)
     except RuntimeError as error:
         if kernels.delegate == "xnnpack":

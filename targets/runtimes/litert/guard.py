@@ -111,7 +111,7 @@ def _fingerprint(runs: Sequence[RecordedRun]) -> str:
     digest = hashlib.sha256()
     for run in runs:
         model = run.session.model
-        digest.update(bytes(model))
+        digest.update(model if isinstance(model, bytes) else bytes(model.path))
         digest.update(repr([run.session.signature, [each.shape for each in run.inputs]]).encode())
         for array in run.inputs:
             digest.update(array.tobytes())

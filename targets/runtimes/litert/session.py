@@ -12,6 +12,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
 from numpy.typing import NDArray
 
+from targets.held_file import HeldFile
 from targets.runtimes.litert import Arrays, Kernels, TensorSpec
 
 
@@ -37,13 +38,16 @@ def recording() -> Iterator[list[RecordedRun]]:
 
 
 class LiteRtSession:
-    """A graph, ready to run. Every method may raise one of RUNTIME_ERRORS.
+    """A graph, ready to run. Every method may raise one of RUNTIME_ERRORS, or FileChanged.
 
     With a `signature`, it is that entry point, and its tensors go by the signature's names.
     """
 
-    def __init__(self, model: Path | bytes, kernels: Kernels, signature: str | None = None) -> None:
-        self.model, self.kernels, self.signature = model, kernels, signature
+    def __init__(
+        self, model: Path | HeldFile | bytes, kernels: Kernels, signature: str | None = None
+    ) -> None:
+        self.model = HeldFile(model) if isinstance(model, Path) else model
+        self.kernels, self.signature = kernels, signature
         self._open()
 
     def _open(self) -> None:
@@ -52,7 +56,7 @@ class LiteRtSession:
         is_compiled = (
             kernels.delegate in ("gpu", "npu")
             or kernels.fp16
-            or (kernels.weight_cache is not None and isinstance(model, Path))
+            or (kernels.weight_cache is not None and isinstance(model, HeldFile))
         )
         # Only the interpreter verifies a file, and tells how its tensors are quantised.
         self._interpreter = _interpreter(model, Kernels("none") if is_compiled else kernels)
@@ -68,8 +72,10 @@ class LiteRtSession:
 
             self._engine = CompiledGraph(model, kernels, signature, self.inputs, self.outputs)
 
-    def run(self, arrays: Arrays) -> None:
+    def run(self, arrays: Arrays, *, check_file: bool = True) -> None:
         """Run on one array per input, resizing the graph to them if need be."""
+        if check_file and isinstance(self.model, HeldFile):
+            self.model.check()
         if self.kernels.afresh and self._has_run:
             self._open()
         self._has_run = True
@@ -141,10 +147,10 @@ class _Signature:
         return self._results[output.name].copy()
 
 
-def _interpreter(model: Path | bytes, kernels: Kernels) -> Any:
+def _interpreter(model: HeldFile | bytes, kernels: Kernels) -> Any:
     is_external = kernels.delegate == "external"
     interpreter = Interpreter(
-        model_path=str(model) if isinstance(model, Path) else None,
+        model_path=model.alias() if isinstance(model, HeldFile) else None,
         model_content=model if isinstance(model, bytes) else None,
         num_threads=kernels.num_threads,
         experimental_delegates=[_load_library(kernels)] if is_external else None,

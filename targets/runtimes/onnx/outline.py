@@ -41,16 +41,16 @@ def describe_file(path: Path) -> dict[str, object]:
     }
 
 
-def check_external_data(path: Path) -> None:
-    """Weights kept in other files must be whole, and in the model's folder or below it.
+def check_external_data(path: Path) -> list[Path]:
+    """The other files that hold weights. They must be whole, and in the model's folder or below.
 
     Otherwise a model could hand any of the user's files to its caller, or change after its trial.
     """
     content = path.read_bytes()
     if _LOCATION not in content:
-        return
-    folder = path.parent.resolve()
-    for location, needed in _external_files(_parse(content)).items():
+        return []
+    folder, files = path.parent.resolve(), _external_files(_parse(content))
+    for location, needed in files.items():
         is_plain = "\0" not in location and not os.path.isabs(location)
         if not is_plain or not (folder / location).resolve().is_relative_to(folder):
             raise InvalidModel(
@@ -66,6 +66,7 @@ def check_external_data(path: Path) -> None:
             raise InvalidModel(
                 f"{location!r} is cut short: it has {size} of {needed} bytes. Copy it again."
             )
+    return [folder / location for location in files]
 
 
 def _parse(content: bytes) -> ModelProto:

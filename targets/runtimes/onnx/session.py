@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import LoadOptions
+from targets.held_file import HeldFile
 from targets.runtimes.onnx.outline import check_external_data, damaged
 from targets.tensors import InputSpec
 
@@ -24,6 +25,7 @@ onnxruntime.disable_telemetry_events()
 _MOST_THREADS_BY_DEFAULT = 4
 _FATAL_ONLY = 4  # The runtime's log quotes inputs.
 _LONGEST_REASON = 400
+_MOST_HELD_FILES = 64  # An export may give each tensor a file, and descriptors are few.
 DTYPES: dict[str, np.dtype[Any]] = {
     f"tensor({name})": np.dtype("float32" if name == "float" else name)
     for name in (
@@ -48,8 +50,10 @@ class OnnxSession:
 
     def __init__(self, model: Path | bytes, options: LoadOptions) -> None:
         self.num_threads = options.num_threads or min(options.usable_cpus, _MOST_THREADS_BY_DEFAULT)
-        if isinstance(model, Path):
-            check_external_data(model)
+        # The runtime reads the graph's own file, but maps these.
+        external = check_external_data(model) if isinstance(model, Path) else []
+        largest = sorted(external, key=os.path.getsize)[-_MOST_HELD_FILES:]
+        self._mapped = list(map(HeldFile, largest))
         try:
             self._session = onnxruntime.InferenceSession(
                 model, _settings(self.num_threads), ["CPUExecutionProvider"], enable_fallback=False
@@ -67,7 +71,9 @@ class OnnxSession:
     def run(
         self, inputs: Mapping[str, NDArray[Any]], outputs: Sequence[str] | None = None
     ) -> list[Any]:
-        """The named outputs, or all of them. Raises InvalidInput or MemoryError."""
+        """The named outputs, or all of them. Raises InvalidInput, MemoryError or FileChanged."""
+        for file in self._mapped:
+            file.check()
         try:
             return list(self._session.run(outputs, inputs))
         except MemoryError:

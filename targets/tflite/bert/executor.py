@@ -61,7 +61,7 @@ class BertModelExecutor(Executor):
             notes.append("Not tuned: the delivered graph serves every text.")
         else:
             tuned = _tune_once(model, delivered, tokenizer, kernels, options.prepared_folder)
-        graphs = GraphFiles(model.path, tuned)
+        graphs = GraphFiles(model.file, tuned)
         self._replicas = Replicas(model, delivered, graphs, kernels, replicas)
         self.delegate, self.num_threads = kernels.delegate, kernels.num_threads * replicas
         self.notes = notes + graphs.plan.notes
@@ -92,7 +92,7 @@ def _tune_once(
 
 def _try_out(model: ModelFile, tokenizer: BertTokenizer, kernels: Kernels) -> tuple[Scorer, int]:
     """The delivered graph, and how many scores it gives."""
-    scorer = Scorer(model.path, model.metadata, kernels)
+    scorer = Scorer(model.file, model.metadata, kernels)
     if scorer.length is None:
         scorer.score(tokenizer.wrap([0]))  # XNNPACK accepts some graphs that it cannot resize.
     return scorer, len(scorer.score(tokenizer.wrap([])))
@@ -123,7 +123,7 @@ def _longest_dynamic_length(model: ModelFile, tokenizer: BertTokenizer, kernels:
     def fails(length: int) -> bool:
         # A fresh interpreter each time: one that has failed cannot be relied on.
         try:
-            Scorer(model.path, model.metadata, kernels).score(tokenizer.wrap([0] * (length - 2)))
+            Scorer(model.file, model.metadata, kernels).score(tokenizer.wrap([0] * (length - 2)))
         except RUNTIME_ERRORS:
             return True
         return False

@@ -1,8 +1,6 @@
 """Sends each text to the quickest graph that takes it, and shares long batches between cores."""
 
 import json
-import os
-import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -11,6 +9,7 @@ from pathlib import Path
 from threading import Thread
 
 from targets.agreement import Scores
+from targets.held_file import HeldFile
 from targets.runtimes.litert import Kernels
 from targets.tflite.bert.scorer import CompactScorer, Scorer
 from targets.tflite.format.metadata import Metadata
@@ -45,28 +44,23 @@ class TuningPlan:
 
 
 class GraphFiles:
-    """A model's graphs. They are held open, to stay readable if the cache is cleared."""
+    """A model's graphs."""
 
-    def __init__(self, delivered: Path, tuned: Path | None) -> None:
+    def __init__(self, delivered: HeldFile, tuned: Path | None) -> None:
         """`tuned` is the folder that a tuner filled."""
-        self.delivered = self._held(delivered)
+        self.delivered = delivered
         self.plan = TuningPlan()
-        self.tuned: dict[str, Path] = {}
+        self.tuned: dict[str, HeldFile] = {}
         if tuned:
             self.plan = TuningPlan(**json.loads((tuned / PLAN_FILE).read_bytes()))
-            self.tuned = {name: self._held(tuned / name) for name in self.plan.capacities}
+            self.tuned = {name: HeldFile(tuned / name) for name in self.plan.capacities}
         self.compact = self.tuned.get(COMPACT_FILE)
 
-    def quickest(self, tokens: int) -> Path:
+    def quickest(self, tokens: int) -> HeldFile:
         for name, capacity in self.plan.capacities.items():
             if tokens <= capacity:
                 return self.tuned[name]
         return self.delivered
-
-    def _held(self, path: Path) -> Path:
-        descriptor = os.open(path, os.O_RDONLY)
-        weakref.finalize(self, os.close, descriptor)
-        return Path(f"/dev/fd/{descriptor}")
 
 
 class Replicas:
@@ -78,7 +72,7 @@ class Replicas:
         spare = affordable_graphs(model.size) - len(graphs.tuned.keys() - {COMPACT_FILE})
         sessions = max(1, min(_MOST_COMPACT_SESSIONS, spare))
         # Each session would map the file anew, and memory budgets would count every map.
-        compact = graphs.compact.read_bytes() if graphs.compact and sessions > 1 else graphs.compact
+        compact = graphs.compact.read() if graphs.compact and sessions > 1 else graphs.compact
 
         def replica(sessions: int, *, keeps_all: bool) -> _Replica:
             scorer = CompactScorer(compact, kernels, sessions) if compact else None
@@ -153,15 +147,15 @@ class _Replica:
     kernels: Kernels
     compact: CompactScorer | None
     keeps_all: bool
-    padded: dict[Path, Scorer] = field(default_factory=dict)
+    padded: dict[HeldFile, Scorer] = field(default_factory=dict)
 
     def score(self, texts: Sequence[Ids]) -> list[Scores]:
         """The texts have one length."""
-        path = self.graphs.quickest(len(texts[0]))
-        if self.compact and path is self.graphs.compact:
+        graph = self.graphs.quickest(len(texts[0]))
+        if self.compact and graph is self.graphs.compact:
             return self.compact.score_all(texts)
-        if path not in self.padded:
+        if graph not in self.padded:
             if not self.keeps_all:
                 self.padded.clear()
-            self.padded[path] = Scorer(path, self.metadata, self.kernels)
-        return self.padded[path].score_all(texts)
+            self.padded[graph] = Scorer(graph, self.metadata, self.kernels)
+        return self.padded[graph].score_all(texts)

@@ -1,13 +1,13 @@
 """Feeds token ids to a BERT graph, padded or compact."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from targets.errors import InvalidModel
+from targets.held_file import HeldFile
 from targets.runtimes.litert import Kernels, TensorSpec
 from targets.runtimes.litert.session import LiteRtSession
 from targets.tflite.classifier import NotAClassifier, check_scores, find_tensor, read_scores
@@ -22,7 +22,7 @@ _TOGETHER = 0
 class Scorer:
     """One graph: the delivered one, or a shorter one made from it."""
 
-    def __init__(self, model: Path | bytes, metadata: Metadata, kernels: Kernels) -> None:
+    def __init__(self, model: HeldFile | bytes, metadata: Metadata, kernels: Kernels) -> None:
         self._session = session = LiteRtSession(model, kernels)
         self.length = _fixed_length(session.inputs)
         """None if the graph takes any length."""
@@ -63,7 +63,7 @@ class Scorer:
 class CompactScorer:
     """Keeps up to `most_sessions` open, each still sized for the last length that it took."""
 
-    def __init__(self, graph: Path | bytes, kernels: Kernels, most_sessions: int = 1) -> None:
+    def __init__(self, graph: HeldFile | bytes, kernels: Kernels, most_sessions: int = 1) -> None:
         self._graph = graph
         self._kernels = kernels
         self._most_sessions = most_sessions

@@ -56,7 +56,7 @@ class Tuner:
 
     @cached_property
     def _graph(self) -> Graph:
-        return Graph.parse(self._model.path.read_bytes())
+        return Graph.parse(self._model.file.read())
 
     def tune(self, folder: Path) -> None:
         """Write the graphs that pass into the folder, with the plan that lists them."""

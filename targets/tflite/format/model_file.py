@@ -13,6 +13,7 @@ from pathlib import Path
 
 from targets.errors import InvalidModel
 from targets.flatbuffer import DamagedFlatbuffer, FlatbufferTable
+from targets.held_file import HeldFile
 from targets.tflite.format.metadata import Metadata, TokenizerMetadata, read_metadata
 
 _QUANTISED_TYPES = {3, 7, 9, 17}  # UINT8, INT16, INT8, INT4.
@@ -38,7 +39,7 @@ _ZIP_ERRORS = (
 
 @dataclass(frozen=True)
 class ModelFile:
-    path: Path
+    file: HeldFile
     size: int
     metadata: Metadata
     packed_files: Mapping[str, bytes]
@@ -51,7 +52,8 @@ class ModelFile:
 
     @classmethod
     def read(cls, path: Path) -> "ModelFile":
-        data = path.read_bytes()
+        file = HeldFile(path)
+        data = file.read()
         try:
             metadata, signatures = read_metadata(data), _signatures(data)
             is_stateful, is_quantised = _traits(data)
@@ -61,7 +63,7 @@ class ModelFile:
                 f"{len(data):,} bytes. Copy it again."
             ) from None
         packed_files = _unpack(data) if _names_files(metadata) else {}
-        return cls(path, len(data), metadata, packed_files, signatures, is_stateful, is_quantised)
+        return cls(file, len(data), metadata, packed_files, signatures, is_stateful, is_quantised)
 
     def vocabulary(self, tokenizer: TokenizerMetadata) -> list[bytes]:
         name = tokenizer.vocabulary_file
