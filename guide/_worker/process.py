@@ -119,6 +119,8 @@ class WorkerProcess(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
+        if self._was_stopped:
+            return  # Its files may have been damaged before it answered.
         if self._received or not wire.is_whole(data):
             self._received += data
             if not wire.is_whole(self._received):
@@ -137,7 +139,9 @@ class WorkerProcess(asyncio.Protocol):
             lines = errors.read().decode(errors="replace").splitlines()
         last_line = next((line for line in reversed(lines) if not line.startswith("INFO")), "")
         death = WorkerDied(exit_status.result(), last_line.strip())
-        if not self._was_stopped:
+        if self._was_stopped:
+            death.is_crash = False
+        else:
             self.on_death(death)
         self._settle(death)
         self._reaped.set()

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from guide import _posix
 from guide._cli.inputs import AsJson, OutputFile, ask_daemon, daemon_channel, read_settings
@@ -130,13 +130,17 @@ def status(
     if watch:
         _watch(as_json)
         return 0
-    reply = _settled_status() if check else ask_daemon(calls.get_status().unparsed())
+    # A verdict on deliveries that have not been tried yet would be worthless.
+    as_chosen = ask_daemon(calls.control("AwaitDecisions")).get("as_chosen", ()) if check else ()
+    reply = ask_daemon(calls.get_status().unparsed())
     current = calls.read_status(reply)
     if as_json:
         print_json(reply)
     else:
         _print_status(current)
-    is_troubled = any(t.problem or t.state == "unavailable" for t in current.targets)
+    is_troubled = any(
+        (t.problem and t.name not in as_chosen) or t.state == "unavailable" for t in current.targets
+    )
     return 1 if check and (is_troubled or current.warnings) else 0
 
 
@@ -160,12 +164,6 @@ def config(as_json: AsJson = False) -> None:
 
 def _as_toml(value: object) -> str:
     return "" if value is None else json.dumps(value, ensure_ascii=False)
-
-
-def _settled_status() -> dict[str, Any]:
-    """A verdict on deliveries that have not been tried yet would be worthless."""
-    ask_daemon(calls.control("AwaitDecisions"))
-    return ask_daemon(calls.get_status().unparsed())
 
 
 def _cells(target: Target) -> list[object]:
