@@ -1,5 +1,6 @@
 """Ranks scores."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -21,3 +22,17 @@ def top_k(scores: NDArray[np.floating[Any]], k: int) -> NDArray[np.intp]:
         best[:, rank] = remaining.argmax(axis=1)
         remaining[every_row, best[:, rank]] = -np.inf
     return best
+
+
+def few_best(scores: NDArray[np.floating[Any]], k: int) -> dict[int, float] | None:
+    """As `top_k` for one row, with each place's score. None if any score is not finite.
+
+    It uses little of numpy, whose code is not in the cache just after a model has run.
+    """
+    remaining, best = scores.copy(), {}
+    for _ in range(min(k, len(scores))):
+        place = int(remaining.argmax())  # Of NaN, if there is one.
+        best[place] = remaining.item(place)
+        remaining[place] = -math.inf
+    is_finite = not best or math.isfinite(sum(best.values()) + scores.item(scores.argmin()))
+    return best if is_finite else None

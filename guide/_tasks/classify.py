@@ -4,7 +4,7 @@ import json
 from typing import Any, Self
 
 from guide._errors import GuideError, error_named
-from guide._results import BatchResult, Category, ClassifyResult, Outcome, from_json
+from guide._results import BatchResult, Category, ClassifyResult, Outcome
 from guide._tasks.task import NO_TARGET, Count, List, Output, Reply, Samples, Task
 from guide._tasks.work import TextLimits, Work, costs_of, each_text
 
@@ -35,7 +35,13 @@ class Classify(Task[ClassifyResult]):
 
     @staticmethod
     def read(reply: Reply) -> ClassifyResult:
-        return from_json(ClassifyResult, reply | {"categories": _read_categories(reply)})
+        return ClassifyResult(
+            version=reply["version"],
+            digest=reply["digest"],
+            categories=_read_categories(reply),
+            truncated=reply.get("truncated", False),
+            unreliable=reply.get("unreliable", False),
+        )
 
     @classmethod
     def sample(cls, given: Samples) -> Self:

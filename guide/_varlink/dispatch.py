@@ -133,7 +133,7 @@ def checked(kind: type[Checked], parameters: Mapping[str, object]) -> Checked:
 
 @cache
 def _validator_of(kind: Any) -> Callable[[object], Any]:
-    return TypeAdapter(kind).validate_python
+    return TypeAdapter(kind).validator.validate_python
 
 
 def _as_json(result: object) -> bytes:

@@ -9,8 +9,7 @@ import asyncio
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
-from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 from guide import _trace
 from guide._errors import GuideError
@@ -27,6 +26,9 @@ _LONE_SECONDS, _LATELY_MICROSECONDS = 0.08, 2_000_000
 _WORTHWHILE_ITEMS, _LONGEST_SECONDS = 8, 0.15
 _MAX_BYTES, _MAX_ITEMS = 1 << 20, 2048
 _MOST_INTERRUPTIONS = 3
+
+Slice = tuple["Job", int, int, int]
+"""A job's next items: how many, their bytes and their cost."""
 
 
 class Job:
@@ -55,25 +57,14 @@ class Job:
         self.may_share = task.may_share
         self.most_at_once = _MAX_ITEMS
         self.interruptions = 0
-        self.bytes_before = [0, *accumulate(work.sizes)]
-        self.cost_before = [0, *accumulate(work.costs)]
 
-    def slice_to(self, stop: int) -> "Slice":
-        start, size, cost = self.next_item, self.bytes_before, self.cost_before
-        return Slice(self, stop - start, size[stop] - size[start], cost[stop] - cost[start])
+    def slice_to(self, stop: int) -> Slice:
+        start, work = self.next_item, self.work
+        return self, stop - start, sum(work.sizes[start:stop]), sum(work.costs[start:stop])
 
     def goes_with(self, other: "Job") -> bool:
         is_alike = other.answered_by == self.answered_by and other.work.options == self.work.options
         return is_alike and self.may_share and other.may_share
-
-
-class Slice(NamedTuple):
-    """A job's next items."""
-
-    job: Job
-    length: int
-    size: int
-    cost: int
 
 
 class BatchQueue:
@@ -127,6 +118,8 @@ class BatchQueue:
     def _first_slice(self, job: Job) -> Slice:
         """The shortest that fills a batch, or else all that may go at once."""
         last = min(len(job.work.items), job.next_item + job.most_at_once)
+        if last == job.next_item + 1:
+            return job.slice_to(last)
         stop = bisect_left(
             range(last), True, lo=job.next_item + 1, key=lambda n: self._is_full(*job.slice_to(n))
         )
@@ -136,7 +129,7 @@ class BatchQueue:
         first, length, size, cost = self._batch[0]
         while (job := self._next_waiting()) and first.goes_with(job):
             rest = job.slice_to(len(job.work.items))
-            length, size, cost = length + rest.length, size + rest.size, cost + rest.cost
+            length, size, cost = length + rest[1], size + rest[2], cost + rest[3]
             if length > _MAX_ITEMS or self._is_full(first, length, size, cost):
                 return
             self._batch.append(rest)
@@ -155,22 +148,21 @@ class BatchQueue:
         batch, self._batch = self._batch, []
         if self._waiting:
             self._contended_until = self._now() + _LATELY_MICROSECONDS
-        if not isinstance(outcome, Exception):
-            self._learn_pace(batch)
-        start = 0
-        for job, length, _, _ in batch:
+        start = cost = 0
+        for job, length, _, its_cost in batch:
             if job.is_answered.cancelled():
                 pass
             elif isinstance(outcome, Exception):
                 self._recover(job, length, outcome, was_shared=len(batch) > 1)
             else:
                 self._advance(job, outcome[start : start + length])
-            start += length
+            start, cost = start + length, cost + its_cost
+        if not isinstance(outcome, Exception):
+            self._learn_pace(job.answered_by, cost)
         self.proceed()
 
-    def _learn_pace(self, batch: list[Slice]) -> None:
-        name = batch[0].job.answered_by
-        pace = (self._now() - self._began) / 1e6 / sum(each.cost for each in batch)
+    def _learn_pace(self, name: str, cost: int) -> None:
+        pace = (self._now() - self._began) / 1e6 / cost
         # One stall must not split up the calls that have piled up behind it.
         self._paces[name] = min(pace, 2 * (self._paces.get(name) or pace))
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 import numpy as np
@@ -62,16 +62,13 @@ def run_checks(model: LoadedModel, checks: Sequence[tuple[str, str]]) -> None:
 
 
 def _encode_one(result: Classification, top_k: int) -> bytes:
-    """As `_encode`, with little of numpy: after a model has run, its code is not in the cache."""
-    if not np.isfinite(result.scores).all():
+    if (best := ranking.few_best(result.scores, top_k)) is None:
         return _NOT_FINITE
-    best = ranking.top_k(result.scores, top_k)
-    values = result.scores[best].tolist()
     formats = [
         _category_format(result.labels[place], score % 1 == 0 and abs(score) < _NINE_DIGITS)
-        for place, score in zip(best.tolist(), values, strict=True)
+        for place, score in best.items()
     ]
-    return _outcome(result, formats, values)
+    return _outcome(result, formats, best.values())
 
 
 def _encode(results: Sequence[Classification], top_k: int) -> list[bytes]:
@@ -86,7 +83,7 @@ def _encode(results: Sequence[Classification], top_k: int) -> list[bytes]:
     return outcomes
 
 
-def _outcome(result: Classification, formats: list[bytes], values: list[float]) -> bytes:
+def _outcome(result: Classification, formats: list[bytes], values: Iterable[float]) -> bytes:
     categories = b",".join(formats) % tuple(values)
     ending = _ENDINGS[bool(result.truncated)][bool(result.unreliable)]
     return b'{"categories":[' + categories + ending
