@@ -51,6 +51,12 @@ def error_named(name: str, message: str) -> GuideError:
     return known.get(name, Unknown)(message)
 
 
+def out_of_time(timeout_ms: int) -> Cancelled:
+    return Cancelled(
+        f"No answer came within {timeout_ms} ms. Allow more time, or send less at once."
+    )
+
+
 def describe_fault(error: BaseException) -> str:
     """A bug's type and stack. Its message is left out, since it may quote an input."""
     import traceback

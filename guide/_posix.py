@@ -19,9 +19,12 @@ from typing import TYPE_CHECKING, NoReturn
 if TYPE_CHECKING:
     import asyncio
 
+NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
+"""A flag for `send`. Scripts often let SIGPIPE end them, for the sake of `| head`."""
+
 _MAX_SOCKET_PATH_BYTES = 103  # macOS's limit, which is the lower.
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-_FIRST_ACTIVATED_DESCRIPTOR = 3
+_STDERR, _FIRST_ACTIVATED_DESCRIPTOR = 2, 3
 _PR_SET_PDEATHSIG = 1
 _SOL_LOCAL, _LOCAL_PEERCRED = 0, 1
 
@@ -84,15 +87,26 @@ def user_id() -> int:
     return os.geteuid()
 
 
-def connect_to(path: Path) -> socket.socket:
+def connect_to(path: Path, *, blocking: bool = True) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX)
+    if connection.fileno() <= _STDERR:  # The caller closed that stream, and may yet print to it.
+        with connection as low:
+            connection = socket.socket(fileno=fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, _STDERR + 1))
     try:
+        connection.setblocking(blocking)
         with _short_address(path) as address:
             connection.connect(address)
     except BaseException:
         connection.close()
         raise
     return connection
+
+
+def is_ready(descriptor: int, for_writing: bool, seconds: float) -> bool:
+    """Waits that long at most. `select` would fail in a process with many files open."""
+    poller = select.poll()
+    poller.register(descriptor, select.POLLOUT if for_writing else select.POLLIN)
+    return bool(poller.poll(seconds * 1000))
 
 
 @contextmanager
@@ -152,6 +166,7 @@ def on_stop_signal(loop: "asyncio.AbstractEventLoop", handler: Callable[[], None
 def ask_to_stop(pid: int) -> None:
     with suppress(ProcessLookupError):
         os.kill(pid, signal.SIGTERM)
+        os.kill(pid, signal.SIGCONT)  # As after Ctrl-Z.
 
 
 def python_command(module: str, *arguments: str) -> list[str]:

@@ -9,11 +9,12 @@ import struct
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import Any, BinaryIO
 
-from guide._client.calls import Call
+from guide._client.calls import STOPPING_SECONDS, Call
 from guide._client.channel import Channel
+from guide._client.patience import Patience
 from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded, Overloaded
 from guide._paths import Paths
 from guide._tasks import TASKS
@@ -36,6 +37,8 @@ _ALLOWED = {
     *(f"{PUBLIC}.{name}" for name in _QUESTIONS),
 }
 
+_Request = tuple[bytes, Call[Any], Patience]
+
 
 class Bridge:
     def __init__(self, output: BinaryIO, paths: Paths) -> None:
@@ -43,53 +46,73 @@ class Bridge:
         self._paths = paths
         self._writing = threading.Lock()
         self._unanswered = threading.Semaphore(_MAX_UNANSWERED)
+        self._turns = threading.Semaphore(_CALLS_AT_ONCE)
         self._watches = threading.Semaphore(_MAX_WATCHES)
-        self._idle: list[Channel] = []
+        self._channel = Channel(paths)
+        # Threads of our own, since importing `concurrent.futures` would slow every port's start.
+        self._idle_threads: list[SimpleQueue[_Request]] = []
 
     def serve(self, requests: BinaryIO) -> None:
-        with ThreadPoolExecutor(_CALLS_AT_ONCE) as pool:
-            for frame in _frames(requests):
-                identity = b"null"
-                try:
-                    request = _parse(frame)
-                    identity = _identity_of(request)
-                    self._begin(identity, request, pool)
-                except GuideError as error:
-                    self._reply(identity, _failure(error))
+        for frame in _frames(requests):
+            identity = b"null"
+            try:
+                request = _parse(frame)
+                identity = _identity_of(request)
+                self._begin(identity, request)
+            except GuideError as error:
+                self._reply(identity, _failure(error))
+        for _ in range(_MAX_UNANSWERED):  # Until every call has its answer.
+            self._unanswered.acquire()
 
-    def _begin(self, identity: bytes, request: dict[str, Any], pool: ThreadPoolExecutor) -> None:
+    def _begin(self, identity: bytes, request: dict[str, Any]) -> None:
         method, parameters = request.get("method"), request.get("parameters")
         if not isinstance(method, str) or not isinstance(parameters, dict | None):
             raise EmptyOrInvalidInput("Send {id, method, parameters}, with an object as the last.")
         method = method if "." in method else f"{PUBLIC}.{method}"
-        call = Call(method, parameters or {}, dict, more=method == _WATCH)
+        call = Call(
+            method, parameters or {}, dict, method == _WATCH, silence_seconds=STOPPING_SECONDS
+        )
         if method not in _ALLOWED:
             message = f"Extensions may call {', '.join(_QUESTIONS)} and Watch."
             self._reply(identity, _error(f"{SERVICE}.PermissionDenied", message))
         elif method != _WATCH:
             self._unanswered.acquire()
-            pool.submit(self._relay, identity, call)
+            self._free_thread().put((identity, call, Patience(self._paths, call)))
         elif self._watches.acquire(blocking=False):
             threading.Thread(target=self._relay_stream, args=[identity, call], daemon=True).start()
         else:
             raise Overloaded("This port already watches. Share that one's replies.")
 
-    def _relay(self, identity: bytes, call: Call[Any]) -> None:
+    def _free_thread(self) -> SimpleQueue[_Request]:
+        if self._idle_threads:
+            return self._idle_threads.pop()
+        inbox: SimpleQueue[_Request] = SimpleQueue()
+        threading.Thread(target=self._relay_all, args=[inbox], daemon=True).start()
+        return inbox
+
+    def _relay_all(self, inbox: SimpleQueue[_Request]) -> None:
+        while True:
+            try:
+                self._relay(*inbox.get())
+            finally:
+                self._unanswered.release()
+            self._idle_threads.append(inbox)
+
+    def _relay(self, identity: bytes, call: Call[Any], patience: Patience) -> None:
+        if not self._turns.acquire(timeout=patience.seconds_left()):
+            self._reply(identity, _failure(patience.out_of_time()))
+            return
         try:
-            channel = self._idle.pop()
-        except IndexError:
-            channel = Channel(self._paths)
-        try:
-            reply = channel.exchange(call)
+            reply = self._channel.exchange(call, patience)
         except GuideError as error:
             reply = _failure(error)
-        self._idle.append(channel)
-        self._unanswered.release()
+        finally:
+            self._turns.release()
         self._reply(identity, reply)
 
     def _relay_stream(self, identity: bytes, call: Call[Any]) -> None:
         try:
-            for change in Channel(self._paths).stream(call):
+            for change in self._channel.stream(call):
                 self._reply(
                     identity, json.dumps({"parameters": change, "continues": True}).encode()
                 )

@@ -2,14 +2,15 @@
 
 import asyncio
 import os
-import sys
 from collections.abc import AsyncIterator, Iterable
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Self
 
 from guide import _results as results
 from guide._client import calls
-from guide._client.channel import connection_lost, reach_daemon
+from guide._client.connection import PAUSE_SECONDS, Connection, Dropped, Steps, Value
+from guide._client.patience import Patience
+from guide._client.pool import Pool
 from guide._paths import Paths
 from guide._tasks.classify import Classify, ClassifyBatch
 from guide._tasks.embed import Embed
@@ -25,19 +26,17 @@ if TYPE_CHECKING:
 # Varlink answers one call at a time on a connection. Calls beyond this many wait their turn.
 _MAX_CONNECTIONS = 16
 
-_Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
-_DROPPED = (ConnectionError, asyncio.IncompleteReadError)
-
 
 class AsyncClient:
-    """`Client` for asyncio. Calls may overlap, and cancelling one abandons only that one."""
+    """`Client` for asyncio. Calls may overlap, and cancelling one abandons only that one.
+
+    Any number of event loops may use it, in turn or at once.
+    """
 
     def __init__(self, home: str | os.PathLike[str] | None = None, *, start: bool = True) -> None:
-        self._paths = Paths.find(home)
+        self._pool = Pool(Paths.find(home))
         self._start = start
-        self._idle: list[_Streams] = []
-        self._slots = asyncio.Semaphore(_MAX_CONNECTIONS)
-        self._connecting = asyncio.Lock()
+        self._slots: dict[asyncio.AbstractEventLoop, asyncio.Semaphore] = {}
 
     async def classify(
         self, target: str, text: str, top_k: int | None = None, *, timeout_ms: int | None = None
@@ -90,13 +89,15 @@ class AsyncClient:
 
     async def watch(self) -> AsyncIterator[results.Target]:
         """Each target's current state, and then every change."""
-        call, start = calls.watch(), self._start
+        call, paths, start = calls.watch(), self._pool.paths, self._start
+        endless = Patience(paths, call, is_endless=True)
         while True:
-            reader, writer = await self._connect(start=start)
-            with closing(writer), suppress(*_DROPPED):
-                writer.write(call.encode())
+            steps = self._pool.exchange(call, start=start)
+            connection, reply = await _follow(steps, Patience(paths, call))
+            with closing(connection), suppress(Dropped):
                 while True:
-                    yield call.decode(await _receive(reader))
+                    yield call.decode(reply)
+                    reply = await _follow(connection.exchange(b""), endless)
             start = False  # Follow an upgrade, but never undo `guide stop`.
 
     async def add(self, target: str, path: str | os.PathLike[str]) -> results.Target:
@@ -105,8 +106,7 @@ class AsyncClient:
 
     async def close(self) -> None:
         """Close the connections. A later call opens another."""
-        while self._idle:
-            self._idle.pop()[1].close()
+        self._pool.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -118,43 +118,66 @@ class AsyncClient:
         return await self._call(calls.ask(task))
 
     async def _call(self, call: calls.Call[Result]) -> Result:
-        message = call.encode()
-        async with self._slots:
-            try:
-                reply = await _exchange(message, await self._idle_or_new(), self._idle)
-            except _DROPPED:
-                await self.close()  # The other idle connections led to the same daemon.
-                try:
-                    reply = await _exchange(
-                        message, await self._connect(start=self._start), self._idle
-                    )
-                except _DROPPED:
-                    raise connection_lost(self._paths) from None
+        patience = Patience(self._pool.paths, call)
+        loop = asyncio.get_running_loop()
+        slots = self._slots.get(loop) or self._new_slots(loop)
+        await (_wait_for_slot(slots, patience) if slots.locked() else slots.acquire())
+        try:
+            steps = self._pool.exchange(call, start=self._start)
+            connection, reply = await _follow(steps, patience)
+        finally:
+            slots.release()
+        self._pool.put_back(connection, reply)
         return call.decode(reply)
 
-    async def _idle_or_new(self) -> _Streams:
-        return self._idle.pop() if self._idle else await self._connect(start=self._start)
-
-    async def _connect(self, *, start: bool) -> _Streams:
-        async with self._connecting:  # One start of the daemon is enough.
-            connection = await asyncio.to_thread(reach_daemon, self._paths, start=start)
-        return await asyncio.open_unix_connection(sock=connection, limit=sys.maxsize)
+    def _new_slots(self, loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+        for earlier in list(self._slots):
+            if earlier.is_closed():
+                self._slots.pop(earlier, None)
+        return self._slots.setdefault(loop, asyncio.Semaphore(_MAX_CONNECTIONS))
 
 
-async def _exchange(message: bytes, streams: _Streams, idle: list[_Streams]) -> bytes:
-    """Send a call and read its reply. Only then is the connection fit to go back to `idle`."""
-    reader, writer = streams
+async def _wait_for_slot(slots: asyncio.Semaphore, patience: Patience) -> None:
     try:
-        if writer.is_closing():
-            raise ConnectionResetError
-        writer.write(message)
-        reply = await _receive(reader)
-    except BaseException:
-        writer.transport.abort()
-        raise
-    idle.append(streams)
-    return reply
+        async with asyncio.timeout(patience.seconds_left()):
+            await slots.acquire()
+    except TimeoutError:
+        raise patience.out_of_time() from None
 
 
-async def _receive(reader: asyncio.StreamReader) -> bytes:
-    return (await reader.readuntil(b"\0"))[:-1]
+async def _follow(steps: Steps[Value], patience: Patience) -> Value:
+    try:
+        while True:
+            if wait := next(steps):
+                if await _is_ready(*wait, patience.next_wait()):
+                    continue
+            else:
+                await asyncio.sleep(PAUSE_SECONDS)
+            patience.check()
+    except StopIteration as end:
+        value: Value = end.value
+        return value
+    finally:
+        steps.close()
+        patience.close()
+
+
+async def _is_ready(connection: Connection, is_writing: bool, seconds: float) -> bool:
+    """A loop knows of a connection only during this wait, so an idle one is tied to none."""
+    loop = asyncio.get_running_loop()
+    outcome: asyncio.Future[bool] = loop.create_future()
+
+    def end(is_ready: bool) -> None:
+        if not outcome.done():
+            outcome.set_result(is_ready)
+
+    (loop.add_writer if is_writing else loop.add_reader)(connection.descriptor, end, True)
+    timer = loop.call_later(seconds, end, False)
+    try:
+        return await outcome
+    finally:
+        timer.cancel()
+        if connection.is_inherited:
+            # A fork shares the loop's epoll, where removing an open socket would deafen the parent.
+            connection.close()
+        (loop.remove_writer if is_writing else loop.remove_reader)(connection.descriptor)

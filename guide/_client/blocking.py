@@ -24,13 +24,11 @@ class Client:
     """Talks to the daemon. Threads may share one, and their calls then run side by side.
 
     `home` takes the place of GUIDE_HOME. A daemon is started when none runs, unless `start` is
-    false. If the connection drops, the call is tried once more.
+    false. A call outlives the daemon's restart, and a client a fork.
     """
 
     def __init__(self, home: str | os.PathLike[str] | None = None, *, start: bool = True) -> None:
-        self._paths = Paths.find(home)
-        self._start = start
-        self._idle: list[Channel] = []
+        self._channel = Channel(Paths.find(home), start=start)
 
     def classify(
         self, target: str, text: str, top_k: int | None = None, *, timeout_ms: int | None = None
@@ -79,21 +77,19 @@ class Client:
         return self._ask(GetTopics(listed(hosts), timeout_ms=timeout_ms))
 
     def get_status(self) -> results.Status:
-        return self._call(calls.get_status())
+        return self._channel.call(calls.get_status())
 
     def watch(self) -> Iterator[results.Target]:
         """Each target's current state, and then every change."""
-        return Channel(self._paths, start=self._start).stream(calls.watch())
+        return self._channel.stream(calls.watch())
 
     def add(self, target: str, path: str | os.PathLike[str]) -> results.Target:
         """Deliver the file or folder at `path`, and wait until it serves or is refused."""
-        return self._call(calls.add(target, path))
+        return self._channel.call(calls.add(target, path))
 
     def close(self) -> None:
         """Close the connections. A later call opens another."""
-        idle, self._idle = self._idle, []
-        for channel in idle:
-            channel.close()
+        self._channel.close()
 
     def __enter__(self) -> Self:
         return self
@@ -102,14 +98,4 @@ class Client:
         self.close()
 
     def _ask(self, task: Task[Result]) -> Result:
-        return self._call(calls.ask(task))
-
-    def _call(self, call: calls.Call[Result]) -> Result:
-        try:
-            channel = self._idle.pop()
-        except IndexError:
-            channel = Channel(self._paths, start=self._start)
-        try:
-            return channel.call(call)
-        finally:
-            self._idle.append(channel)
+        return self._channel.call(calls.ask(task))

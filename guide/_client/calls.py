@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any, Generic, TypeVar
 
@@ -16,6 +16,10 @@ from guide._varlink import CONTROL, PUBLIC, SERVICE
 Result = TypeVar("Result")
 Parameters = dict[str, Any]
 
+STOPPING_SECONDS = 45
+"""A daemon that is stopping or upgrading accepts nobody until it has finished its calls."""
+_BRIEF_SILENCE_SECONDS = 15
+
 _LISTS_OF_STRINGS = {each.name for task in TASKS for each in fields(task) if each.type == List[str]}
 
 
@@ -27,7 +31,7 @@ def _stand_in(value: object) -> object:
 
 
 _encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, default=_stand_in).encode
-_decode = json.JSONDecoder().decode
+_decode = json.JSONDecoder().raw_decode
 
 
 @dataclass(slots=True)
@@ -37,11 +41,19 @@ class Call(Generic[Result]):
     read: Callable[[Parameters], Result]
     more: bool = False
     may_repeat: bool = True
-    """Whether it is harmless to send again when the connection drops before the reply."""
+    """Whether it is harmless to send again when the daemon may have had it already."""
+    silence_seconds: float = _BRIEF_SILENCE_SECONDS
+    """How long it waits for a daemon that shows no sign of life."""
+
+    @property
+    def doubt(self) -> str:
+        """For the end of a message that says that no answer came."""
+        return "" if self.may_repeat else " `guide status` shows whether the change was made."
 
     def unparsed(self) -> "Call[Parameters]":
         """The same call, with the reply's parameters as they came."""
-        return Call(self.method, self.parameters, dict, self.more, self.may_repeat)
+        unread: Call[Any] = self
+        return replace(unread, read=dict)
 
     def encode(self) -> bytes:
         given = {name: value for name, value in self.parameters.items() if value is not None}
@@ -52,7 +64,7 @@ class Call(Generic[Result]):
         return _encode(message).encode(errors="backslashreplace") + b"\0"
 
     def decode(self, message: bytes) -> Result:
-        reply = _decode(message.decode())
+        reply, _ = _decode(message.decode())
         parameters = reply.get("parameters", {})
         if error := reply.get("error"):
             raise _as_exception(error, parameters, self.parameters)
@@ -82,7 +94,8 @@ def _as_exception(error: str, parameters: Parameters, sent: Parameters) -> Excep
 
 
 def ask(task: Task[Result]) -> Call[Result]:
-    return Call(f"{PUBLIC}.{type(task).__name__}", vars(task), task.read)
+    method = f"{PUBLIC}.{type(task).__name__}"
+    return Call(method, vars(task), task.read, silence_seconds=STOPPING_SECONDS)
 
 
 def get_status() -> Call[Status]:
@@ -96,7 +109,7 @@ def watch() -> Call[Target]:
 def add(target: str, path: str | os.PathLike[str], least_number: int | None = None) -> Call[Target]:
     source = os.path.abspath(os.path.expanduser(path))
     parameters = {"target": target, "source": source, "least_number": least_number}
-    return Call(f"{CONTROL}.Add", parameters, read_target)
+    return Call(f"{CONTROL}.Add", parameters, read_target, may_repeat=False)
 
 
 def control(method: str, *, may_repeat: bool = True, **parameters: object) -> Call[Parameters]:

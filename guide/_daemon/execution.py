@@ -5,7 +5,14 @@ import os
 from typing import Any
 
 from guide import _trace
-from guide._errors import Cancelled, LimitExceeded, Overloaded, Unknown, UnsupportedTask
+from guide._errors import (
+    Cancelled,
+    LimitExceeded,
+    Overloaded,
+    Unknown,
+    UnsupportedTask,
+    out_of_time,
+)
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.served_model import ServedModel
 from guide._lifecycle.target import Target
@@ -34,10 +41,7 @@ class Executions:
             async with asyncio.timeout(task.timeout_ms / 1000):
                 return await self._answer(task)
         except TimeoutError:
-            raise Cancelled(
-                f"No answer came within {task.timeout_ms} ms. "
-                "Allow more time, or send less at once."
-            ) from None
+            raise out_of_time(task.timeout_ms) from None
 
     async def _answer(self, task: Task[Any]) -> bytes:
         work = task.split(self.manager.context.settings.limits.texts)

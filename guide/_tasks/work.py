@@ -37,6 +37,7 @@ class TextLimits(NamedTuple):
     max_texts: int = sys.maxsize
     are_settings: bool = False
     """Whether the user can raise them."""
+    max_answer_bytes: int = sys.maxsize
 
     def measure(self, text: str) -> int | GuideError:
         """A text's length in UTF-8, or why no model may see it."""

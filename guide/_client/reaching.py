@@ -1,0 +1,101 @@
+"""Finds the daemon, and starts one if none runs."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+
+from guide import _posix
+from guide._client.connection import Connection, Steps
+from guide._daemon_lock import ALREADY_RUNNING, read_claim
+from guide._errors import DaemonUnavailable
+from guide._paths import Paths
+
+_PAUSES_BETWEEN_LAUNCHES = 10
+
+_launches: dict[tuple[int, Path], object] = {}
+"""By process and lock: of many calls that find no daemon, one starts it."""
+
+
+def reach(paths: Paths, *, start: bool) -> Steps[Connection]:
+    complaint = None
+    while True:
+        try:
+            if connected := connect(paths):
+                return Connection(connected)
+        except BlockingIOError:
+            yield None
+            continue
+        if not start:
+            raise DaemonUnavailable(f"No daemon listens at {paths.socket}. Run `guide serve`.")
+        if complaint:
+            raise DaemonUnavailable(f"The daemon did not start. {complaint}")
+        key, ours = (os.getpid(), paths.lock), object()
+        try:
+            if _launches.setdefault(key, ours) is ours:
+                complaint = yield from _launch(paths)
+            else:
+                yield None
+        finally:
+            if _launches.get(key) is ours:
+                del _launches[key]
+
+
+def connect(paths: Paths) -> socket.socket | None:
+    """None if nothing listens. Raises BlockingIOError if too many others wait to be accepted."""
+    if connected := _try_socket(paths.socket):
+        return connected
+    # A daemon started from cron or ssh may have had another XDG_RUNTIME_DIR.
+    claim = None if paths.home else read_claim(paths)
+    return _try_socket(claim.socket) if claim else None
+
+
+def _try_socket(path: Path) -> socket.socket | None:
+    try:
+        return _posix.connect_to(path, blocking=False)
+    except (FileNotFoundError, ConnectionRefusedError):
+        return None
+    except BlockingIOError:
+        raise
+    except OSError as error:
+        raise DaemonUnavailable(
+            f"Cannot connect to {path} ({error.strerror}). "
+            "Check that GUIDE_HOME is a folder of your own."
+        ) from None
+
+
+def _launch(paths: Paths) -> Steps[str | None]:
+    """What went wrong, if no daemon then listens. None if another may be about to.
+
+    The exit status alone will not do, since a caller that ignores SIGCHLD never gets one.
+    """
+    import subprocess
+    import threading
+
+    try:
+        launcher = subprocess.Popen(
+            _posix.python_command("guide._daemon", "--detach"),
+            env=os.environ | ({"GUIDE_HOME": str(paths.home)} if paths.home else {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+    except OSError as error:
+        return f"{sys.executable}: {error.strerror}."
+    assert launcher.stderr
+    os.set_blocking(launcher.stderr.fileno(), False)
+    output = b""
+    try:
+        while launcher.poll() is None:
+            yield None
+            output += launcher.stderr.read() or b""
+    except GeneratorExit:  # The call has given up, but the next will want the daemon.
+        threading.Thread(target=launcher.communicate, daemon=True).start()
+        raise
+    with launcher.stderr:
+        said = (output + (launcher.stderr.read() or b"")).decode(errors="replace").strip()
+    if ALREADY_RUNNING not in said:
+        return said or f"See its log, {paths.log}."
+    yield from [None] * _PAUSES_BETWEEN_LAUNCHES
+    return None
