@@ -1,13 +1,13 @@
 """From a host to its topics, by Chrome's rules and the files that lie beside the model."""
 
 import gzip
+import io
 import json
 import re
 import string
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -16,6 +16,7 @@ from google.protobuf.message import DecodeError
 from targets.errors import InvalidModel
 from targets.executor import Classification, Classify
 from targets.ranking import top_k
+from targets.topics.files import MODEL_INFO, OVERRIDE_LIST, TopicsFiles
 from targets.topics.protos.topics_pb2 import MetadataHolder, OverrideList, PageTopicsModelMetadata
 
 _NONE = -2
@@ -25,7 +26,6 @@ _FIRST_PREFIX = re.compile(r"\Awww\.")
 _LATER_PREFIX = re.compile(r"\A(?:www[0-9]*|web|ftp|wap|home|m|w|amp|mobile)\.(?=.*\.)")
 _TOPIC_ID = re.compile(r"-?[0-9]{1,9}")
 
-OVERRIDE_LIST = "override_list.pb.gz"
 _MAX_LIST_BYTES = 256 << 20
 # A row of a Markdown, CSV or TSV table: an id, and then a name.
 _TAXONOMY_ROW = re.compile(r'\|?\s*"?([0-9]{1,9})"?\s*([|,;\t])(.+)')
@@ -39,11 +39,11 @@ class HostTopics:
 
 
 class TopicsPipeline:
-    def __init__(self, classify: Classify, folder: Path) -> None:
-        metadata = read_metadata(folder)
-        self.names = read_taxonomy(folder, metadata.taxonomy_version)
+    def __init__(self, classify: Classify, files: TopicsFiles) -> None:
+        metadata = read_metadata(files)
+        self.names = read_taxonomy(files, metadata.taxonomy_version)
         self._classify = classify
-        self._overrides = read_overrides(folder)
+        self._overrides = read_overrides(files)
         self._prefix = _FIRST_PREFIX if metadata.version < 2 else _LATER_PREFIX
         self._rules = metadata.parameters.categories
 
@@ -93,36 +93,35 @@ class TopicsPipeline:
         ]
 
 
-def read_metadata(folder: Path) -> PageTopicsModelMetadata:
+def read_metadata(files: TopicsFiles) -> PageTopicsModelMetadata:
     """Without any, the thresholds are those that Chrome's own models carry."""
-    path = folder / "model-info.pb"
     try:
-        held = MetadataHolder.FromString(path.read_bytes() if path.is_file() else b"")
+        held = MetadataHolder.FromString(files.model_info.read() if files.model_info else b"")
         is_ours = re.split(b"[./]", held.model_metadata.type_url)[-1] == b"PageTopicsModelMetadata"
         return PageTopicsModelMetadata.FromString(held.model_metadata.value if is_ours else b"")
     except DecodeError:
-        raise InvalidModel("The metadata in model-info.pb is damaged. Copy it again.") from None
+        raise InvalidModel(f"The metadata in {MODEL_INFO} is damaged. Copy it again.") from None
 
 
-def read_overrides(folder: Path) -> dict[bytes, list[int]]:
+def read_overrides(files: TopicsFiles) -> dict[bytes, list[int]]:
     """Topic ids by cleaned host."""
-    path = folder / OVERRIDE_LIST
-    if not path.is_file():
+    if files.overrides is None:
         return {}
     try:
-        with gzip.open(path) as file:
+        if not files.overrides.size:  # gzip would take it for an empty list.
+            raise EOFError
+        with gzip.open(io.BytesIO(files.overrides.read())) as file:
             overrides = OverrideList.FromString(file.read(_MAX_LIST_BYTES))
     except (gzip.BadGzipFile, zlib.error, EOFError, DecodeError):
         raise InvalidModel(f"{OVERRIDE_LIST} is cut short or damaged. Copy it again.") from None
     return {entry.host: list(entry.topics.ids) for entry in overrides.entries}
 
 
-def read_taxonomy(folder: Path, version: int) -> dict[int, str]:
+def read_taxonomy(files: TopicsFiles, version: int) -> dict[int, str]:
     """Names by topic id. Among several files, the one whose name ends in `version` is taken."""
-    paths = [p for p in sorted(folder.iterdir()) if "taxonomy" in p.name.lower() and p.is_file()]
-    if not paths:
+    if not files.taxonomies:
         return {}
-    content = max(paths, key=lambda path: path.stem.endswith(str(version))).read_bytes()
+    content = max(files.taxonomies, key=lambda file: file.path.stem.endswith(str(version))).read()
     lines = content.decode(json.detect_encoding(content), "replace").splitlines()
     rows = (_TAXONOMY_ROW.fullmatch(line.strip()) for line in lines)
     return {int(row[1]): name for row in rows if row and (name := _first_cell(row[3], row[2]))}

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from targets.errors import InvalidModel
+from targets.topics.files import TopicsFiles
 from targets.topics.pipeline import TopicsPipeline, read_taxonomy
 from targets.topics.protos.topics_pb2 import MetadataHolder, PageTopicsModelMetadata
 
@@ -16,7 +17,7 @@ def pipeline(folder, scores, **metadata):
     held = {"type_url": b"example/proto.PageTopicsModelMetadata", "value": value}
     (folder / "model-info.pb").write_bytes(MetadataHolder(model_metadata=held).SerializeToString())
     result = SimpleNamespace(labels=list(scores), scores=np.float32(list(scores.values())))
-    return TopicsPipeline(lambda texts: [result] * len(texts), folder)
+    return TopicsPipeline(lambda texts: [result] * len(texts), TopicsFiles(folder))
 
 
 @pytest.mark.parametrize(
@@ -65,21 +66,21 @@ def test_the_taxonomy_of_the_models_version_is_taken(tmp_path):
     (tmp_path / "taxonomy_v1.md").write_text("| ID | Topic |\n| - | - |\n| 1  | /Old  |\n")
     (tmp_path / "Taxonomy_v2.csv").write_text('id,name\r\n1,"/Food, Drink"\r\n', "utf-16")
 
-    assert read_taxonomy(tmp_path, 1) == {1: "/Old"}
-    assert read_taxonomy(tmp_path, 2) == {1: "/Food, Drink"}
+    assert read_taxonomy(TopicsFiles(tmp_path), 1) == {1: "/Old"}
+    assert read_taxonomy(TopicsFiles(tmp_path), 2) == {1: "/Food, Drink"}
 
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
 def test_a_taxonomy_may_be_in_any_encoding_of_unicode(tmp_path, encoding, mark):
     (tmp_path / "taxonomy.csv").write_text(f"{mark}7,/Cafés\r\n", encoding)
-    assert read_taxonomy(tmp_path, 1) == {7: "/Cafés"}
+    assert read_taxonomy(TopicsFiles(tmp_path), 1) == {7: "/Cafés"}
 
 
 def test_a_long_run_of_spaces_does_not_stall_the_taxonomy(tmp_path):
     name = f"/Arts{' ' * 1_000_000}Crafts"
     (tmp_path / "taxonomy.md").write_text(f"| 1 | {name} |")
-    assert read_taxonomy(tmp_path, 1) == {1: name}
+    assert read_taxonomy(TopicsFiles(tmp_path), 1) == {1: name}
 
 
 @pytest.mark.parametrize(
@@ -87,4 +88,4 @@ def test_a_long_run_of_spaces_does_not_stall_the_taxonomy(tmp_path):
 )
 def test_a_taxonomy_may_be_quoted_or_have_more_columns(tmp_path, row):
     (tmp_path / "taxonomy.csv").write_text(row)
-    assert read_taxonomy(tmp_path, 1) == {7: "/Food, Drink"}
+    assert read_taxonomy(TopicsFiles(tmp_path), 1) == {7: "/Food, Drink"}

@@ -18,17 +18,19 @@ from numpy.typing import NDArray
 from guide._errors import EmptyOrInvalidInput, GuideError, Unknown, describe_fault
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Executor
+from targets.held_file import FileChanged
+from targets.topics.files import TopicsFiles
 
 PROBE_TEXTS = ("a", "The quick brown fox, 12 times.", "Ünïcödé 日本語 🙂", "one more word " * 400)
 
 
 class LoadedModel:
-    """An executor, and the snapshot that it came from."""
+    """An executor, and what else of its snapshot a call may need."""
 
     def __init__(self, executor: Executor, folder: Path) -> None:
         self.executor = executor
         self.capabilities = executor.capabilities
-        self.folder = folder
+        self.topics_files = TopicsFiles(folder)
 
     def probe(self) -> None:
         for capability in self.capabilities:
@@ -42,6 +44,10 @@ class LoadedModel:
             raise
         except InvalidInput as error:
             raise EmptyOrInvalidInput(str(error)) from None
+        except FileChanged:
+            # Status 1 is no crash, so the daemon restores the snapshot and puts the same call to
+            # a new worker.
+            raise SystemExit(1) from None
         except Exception as error:
             fault = describe_fault(error).partition(" < ")[0]
             raise Unknown(

@@ -28,11 +28,7 @@ def _names(pipeline: TopicsPipeline, ids: list[int]) -> list[str] | None:
 
 
 def _read_pipeline(model: LoadedModel) -> TopicsPipeline:
-    if not any(model.folder.glob("*")):
-        # The cache was cleared. Status 1 is no crash, so the daemon restores the snapshot and
-        # puts the same call to a new worker.
-        raise SystemExit(1)
     try:
-        return TopicsPipeline(model.capabilities["classify"], model.folder)
+        return TopicsPipeline(model.capabilities["classify"], model.topics_files)
     except InvalidModel as error:
         raise ModelFileNotValid(str(error)) from None

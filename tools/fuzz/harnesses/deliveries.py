@@ -16,7 +16,8 @@ from model_cache.errors import Incomplete, Refused
 from model_cache.intake import take_in
 from model_cache.protos.chrome_pb2 import ModelInfo
 from targets.errors import InvalidModel
-from targets.topics.pipeline import OVERRIDE_LIST, read_metadata, read_overrides, read_taxonomy
+from targets.topics.files import OVERRIDE_LIST, TopicsFiles
+from targets.topics.pipeline import read_metadata, read_overrides, read_taxonomy
 from targets.topics.protos.topics_pb2 import OverrideList
 from tools.fuzz.harness import Harness, join_files, reference_files, split_files, write_files
 
@@ -67,8 +68,9 @@ def _check_companions(data: bytes, folder: Path) -> None:
     if OVERRIDE_LIST in files and not files[OVERRIDE_LIST].startswith(b"\x1f\x8b"):
         files[OVERRIDE_LIST] = gzip.compress(files[OVERRIDE_LIST])
     model = _take_in(files | {"VERSION.txt": b""}, folder)  # Chrome's model info lists it.
-    read_taxonomy(model, read_metadata(model).taxonomy_version)
-    read_overrides(model)
+    held = TopicsFiles(model)
+    read_taxonomy(held, read_metadata(held).taxonomy_version)
+    read_overrides(held)
 
 
 def _companions(folder: Path) -> Iterator[bytes]:
