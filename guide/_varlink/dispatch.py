@@ -67,6 +67,10 @@ class Dispatcher:
     def idle_seconds(self) -> float:
         return 0 if self._calls_under_way else time.monotonic() - self._last_call_ended
 
+    def answerer_of(self, method: str) -> Callable[[Any], Any]:
+        """What takes the method's parameters once they are checked."""
+        return self._methods[method][1]
+
     def is_stream(self, call: Call) -> bool:
         return call.more and not call.oneway and call.method in self._streams
 
