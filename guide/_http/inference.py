@@ -1,67 +1,46 @@
 """The Open Inference Protocol v2, which Triton's and KServe's clients speak."""
 
 import asyncio
-import heapq
-import json
 import math
-from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from aiohttp import web
-from pydantic import BaseModel, Field
 
 from guide._errors import EmptyOrInvalidInput, ModelFileNotAvailable, Unknown
+from guide._http.inference_classes import RankClasses, best_categories, best_classes, first_of_each
+from guide._http.inference_messages import (
+    JSON_LENGTH,
+    RAW_REQUEST,
+    Answer,
+    IndexRequest,
+    InferRequest,
+    read_request,
+    respond,
+)
 from guide._http.inference_tensors import BYTES, InferenceTensor, datatype_of
-from guide._http.inference_texts import call_for, text_calls
+from guide._http.inference_texts import TextCall, call_for, text_calls
 from guide._http.methods import Methods
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.served_model import ServedModel
+from guide._settings.toml_file import TomlError, read_card
+from guide._tasks.classify import ClassifyBatch
 from guide._version import __version__
 from guide._worker.subprocesses import in_subprocess
 from targets.errors import InvalidModel
 from targets.inspection import describe
 
-_JSON_LENGTH = "Inference-Header-Content-Length"
-_MAX_JSON_NUMBERS = 4_000_000  # Larger tensors should travel as binary.
-
-_Size = Annotated[int, Field(ge=0)]
-
-
-class _Parameters(BaseModel):
-    """Those of a request, an input and an output. None has another's name."""
-
-    timeout: _Size = 0
-    top_k: _Size = 1
-    binary_data_size: _Size | None = None
-    binary_data_output: bool = False
-    binary_data: bool | None = None
-    classification: _Size = 0
-
-
-class _Output(BaseModel):
-    name: str
-    parameters: _Parameters = _Parameters()
-
-
-class _Input(_Output):
-    shape: Annotated[list[_Size], Field(max_length=32)]
-    datatype: str
-    data: list[Any] = []
-
-
-class _Request(BaseModel):
-    id: str | None = None
-    parameters: _Parameters = _Parameters()
-    inputs: Annotated[list[_Input], Field(min_length=1)]
-    outputs: list[_Output] = []
+_DESCRIPTIONS_KEPT = 128
 
 
 class Inference:
     def __init__(self, methods: Methods, manager: Manager) -> None:
         self._methods = methods
         self._manager = manager
+        self._descriptions: dict[str, dict[str, Any]] = {}
+        """By digest."""
 
     def routes(self) -> Iterator[web.RouteDef]:
         yield web.get("/v2", self._server_metadata)
@@ -82,6 +61,8 @@ class Inference:
         return web.json_response({request.match_info["aspect"]: True})
 
     async def _index(self, request: web.Request) -> web.Response:
+        async with self._methods.body_of(request) as body:
+            asked = self._methods.parse(IndexRequest, body.strip() or b"{}")
         return web.json_response(
             [
                 {
@@ -91,6 +72,7 @@ class Inference:
                     "reason": target.get("problem", ""),
                 }
                 for target in (await self._methods.call("GetStatus"))["targets"]
+                if "version" in target or not asked.ready
             ]
         )
 
@@ -111,32 +93,63 @@ class Inference:
         """Of a text model's call with the most inputs, or the `fewest`."""
         if calls := text_calls(model.info.tasks):
             return calls[0 if fewest else -1].metadata()
-        folder, _ = await self._manager.context.snapshots.open(model.version.digest)
-        return await asyncio.to_thread(_tensors_of, folder)
+        description = await self._description(model.version.digest)
+        return {
+            side: list(map(_stated, description.get(side, ()))) for side in ("inputs", "outputs")
+        }
+
+    async def _description(self, digest: str) -> dict[str, Any]:
+        known = self._descriptions
+        if digest not in known:
+            folder, _ = await self._manager.context.snapshots.open(digest)
+            known[digest] = await asyncio.to_thread(_describe, folder)
+            if len(known) > _DESCRIPTIONS_KEPT:
+                del known[next(iter(known))]
+        return known[digest]
 
     async def _infer(self, request: web.Request) -> web.Response:
-        name = request.match_info["name"]
         async with self._methods.body_of(request) as body:
-            is_raw = request.headers.get(_JSON_LENGTH) == "0"
+            is_raw = request.headers.get(JSON_LENGTH) == "0"
             asked, inputs = (
-                await self._read_raw(request, body) if is_raw else self._read(request, body)
+                await self._read_raw(request, body)
+                if is_raw
+                else read_request(self._methods, request, body)
             )
+            unread, name = asked.unread(), request.match_info["name"]
             timeout_ms = math.ceil(asked.parameters.timeout / 1000) or None
-            ask = partial(self._methods.call, target=name, timeout_ms=timeout_ms)
-            model = await self._serving(request)
-            calls = text_calls(model.info.tasks)
-            if calls and ("run" not in model.info.tasks or inputs[0].datatype == BYTES):
+            parameters: dict[str, Any] = {"target": name, "timeout_ms": timeout_ms}
+            tasks = (await self._serving(request)).info.tasks
+            if (calls := text_calls(tasks)) and ("run" not in tasks or inputs[0].datatype == BYTES):
                 call = call_for(calls, inputs)
-                parameters = call.parameters(inputs, top_k=asked.parameters.top_k)
-                reply = await ask(call.task.__name__, **parameters)
-                outputs = call.tensors_in(reply)
+                parameters |= call.parameters(inputs, top_k=asked.parameters.top_k)
+                answer = await self._answer_texts(call, parameters, asked.most_classes)
             else:
-                reply = await ask("Run", inputs=[tensor.for_socket() for tensor in inputs])
-                outputs = list(map(InferenceTensor.from_socket, reply["outputs"]))
-        version = reply["version"]
-        _require_version(request, version)
-        identity = {} if asked.id is None else {"id": asked.id}
-        return _respond({"model_name": name, "model_version": version} | identity, asked, outputs)
+                parameters["inputs"] = [tensor.for_socket() for tensor in inputs]
+                answer = await self._run(parameters, asked.most_classes)
+        _require_version(request, answer.version)
+        if "top_k" in asked.parameters.model_fields_set and "top_k" not in parameters:
+            unread.append("top_k")
+        return respond(name, asked, answer, unread)
+
+    async def _answer_texts(
+        self, call: TextCall, parameters: dict[str, Any], most_classes: int
+    ) -> Answer:
+        if call.task is not ClassifyBatch or not most_classes:
+            reply = await self._methods.call(call.task.__name__, **parameters)
+            return Answer(reply["version"], call.tensors_in(reply), best_classes)
+
+        task, top_k = RankClasses(**parameters), parameters["top_k"]
+        task.top_k = top_k and max(top_k, most_classes)
+        reply = await self._methods.call_as("ClassifyBatch", task)
+        outputs = call.tensors_in({"outcomes": first_of_each(reply["outcomes"], top_k)})
+        return Answer(reply["version"], outputs, partial(best_categories, reply["outcomes"]))
+
+    async def _run(self, parameters: dict[str, Any], most_classes: int) -> Answer:
+        reply = await self._methods.call("Run", **parameters)
+        outputs = list(map(InferenceTensor.from_socket, reply["outputs"]))
+        description = await self._description(reply["digest"]) if most_classes else {}
+        classes_of = partial(best_classes, labels=description.get("labels") or ())
+        return Answer(reply["version"], outputs, classes_of)
 
     async def _serving(self, request: web.Request) -> ServedModel:
         _, model = await self._manager.hold(request.match_info["name"])
@@ -146,34 +159,12 @@ class Inference:
 
     async def _read_raw(
         self, request: web.Request, body: bytes
-    ) -> tuple[_Request, list[InferenceTensor]]:
+    ) -> tuple[InferRequest, list[InferenceTensor]]:
         """The body is the model's one input, with no JSON, and every output is binary."""
         inputs = (await self._tensors(await self._serving(request), fewest=True))["inputs"]
         if len(inputs) != 1:
             raise EmptyOrInvalidInput("A raw body suits only a model with one input. Send JSON.")
-        asked = _Request.model_construct(inputs=[], parameters=_Parameters(binary_data_output=True))
-        return asked, [InferenceTensor.of_raw_body(body, **inputs[0])]
-
-    def _read(self, request: web.Request, body: bytes) -> tuple[_Request, list[InferenceTensor]]:
-        stated = request.headers.get(_JSON_LENGTH, str(len(body)))
-        if not (stated.isdecimal() and len(stated) < 20 and 0 < int(stated) <= len(body)):
-            raise EmptyOrInvalidInput(f"Send a JSON request, with its length in {_JSON_LENGTH}.")
-        at = int(stated)
-        asked = self._methods.parse(_Request, body[:at], max_values=_MAX_JSON_NUMBERS)
-        tensors = []
-        for given in asked.inputs:
-            if (size := given.parameters.binary_data_size) is None:
-                tensors.append(
-                    InferenceTensor.of_values(given.name, given.datatype, given.shape, given.data)
-                )
-            else:
-                tensors.append(
-                    InferenceTensor(given.name, given.datatype, given.shape, body[at : at + size])
-                )
-                at += size
-        if at != len(body):
-            raise EmptyOrInvalidInput("The inputs' binary_data_size do not add up to the body's.")
-        return asked, tensors
+        return RAW_REQUEST, [InferenceTensor.of_raw_body(body, **inputs[0])]
 
 
 def _require_version(request: web.Request, serving: str) -> None:
@@ -181,64 +172,15 @@ def _require_version(request: web.Request, serving: str) -> None:
         raise ModelFileNotAvailable(f"Only version {serving} serves. Ask for that, or for none.")
 
 
-@lru_cache(maxsize=128)
-def _tensors_of(snapshot: Path) -> dict[str, object]:
+def _describe(snapshot: Path) -> dict[str, Any]:
     """In a process of its own, since the daemon holds no runtime and reads no model."""
     try:
-        description = in_subprocess(describe)(snapshot)
-    except (InvalidModel, OSError) as error:
+        return in_subprocess(describe)(snapshot, read_card(snapshot).labels)
+    except (InvalidModel, TomlError, OSError) as error:
         raise Unknown(f"The model cannot be described: {error}") from None
-    return {
-        side: [
-            {"name": t["name"], "datatype": datatype_of(t["dtype"]), "shape": _stated(t["shape"])}
-            for t in description.get(side, ())
-        ]
-        for side in ("inputs", "outputs")
-    }
 
 
-def _stated(shape: list[int] | None) -> list[int]:
-    """The protocol has no way to say that the rank is unknown, and [] would mean a scalar."""
-    return [-1] if shape is None else shape
-
-
-def _respond(
-    about: dict[str, str], asked: _Request, outputs: Sequence[InferenceTensor]
-) -> web.Response:
-    by_name = {tensor.name: tensor for tensor in outputs}
-    described, binaries = [], []
-    for wanted in asked.outputs or [_Output(name=name) for name in by_name]:
-        if wanted.name not in by_name:
-            raise EmptyOrInvalidInput(f"No such output. The model gives {', '.join(by_name)}.")
-        tensor, is_binary = by_name[wanted.name], wanted.parameters.binary_data
-        if wanted.parameters.classification:
-            tensor = _best_classes(tensor, wanted.parameters.classification)
-        entry: dict[str, object] = {
-            "name": tensor.name,
-            "datatype": tensor.datatype,
-            "shape": tensor.shape,
-        }
-        if asked.parameters.binary_data_output if is_binary is None else is_binary:
-            described.append(entry | {"parameters": {"binary_data_size": len(tensor.binary)}})
-            binaries.append(tensor.binary)
-        else:
-            described.append(entry | {"data": tensor.values()})
-    header = json.dumps(about | {"outputs": described}).encode()
-    if not binaries:
-        return web.Response(body=header, content_type="application/json")
-    return web.Response(
-        body=b"".join([header, *binaries]), headers={_JSON_LENGTH: str(len(header))}
-    )
-
-
-def _best_classes(tensor: InferenceTensor, count: int) -> InferenceTensor:
-    """Triton's classification extension: `score:index` for the best along the last axis."""
-    if tensor.datatype == BYTES or not tensor.shape or not tensor.shape[-1]:
-        raise EmptyOrInvalidInput(f"The output {tensor.name} holds no scores to classify by.")
-    values, width = tensor.values(), tensor.shape[-1]
-    rows = (values[start : start + width] for start in range(0, len(values), width))
-    ranked = (heapq.nlargest(count, enumerate(row), key=lambda pair: pair[1]) for row in rows)
-    items = [f"{score:f}:{index}" for row in ranked for index, score in row]
-    return InferenceTensor.of_values(
-        tensor.name, BYTES, [*tensor.shape[:-1], min(count, width)], items
-    )
+def _stated(tensor: dict[str, Any]) -> dict[str, Any]:
+    # The protocol has no way to say that the rank is unknown, and [] would mean a scalar.
+    shape = [-1] if tensor["shape"] is None else tensor["shape"]
+    return {"name": tensor["name"], "datatype": datatype_of(tensor["dtype"]), "shape": shape}

@@ -29,6 +29,8 @@ _NUMBERS = {
 _DATATYPES = {dtype: datatype for datatype, (dtype, _) in _NUMBERS.items()}
 _LENGTH = struct.Struct("<I")
 _MAX_PADDED_BYTES = 64 << 20
+# JSON has no such numbers, so they are spelled as in protobuf's JSON. numpy reads those too.
+_SPELLINGS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 
 def datatype_of(dtype: str) -> str:
@@ -55,7 +57,7 @@ class InferenceTensor:
                 items = [value if isinstance(value, bytes) else value.encode() for value in values]
                 binary = b"".join(_LENGTH.pack(len(item)) + item for item in items)
             else:
-                binary = struct.pack(f"<{len(values)}{_NUMBERS[datatype][1]}", *values)
+                binary = _packed(values, _NUMBERS[datatype][1])
         except (KeyError, AttributeError, OverflowError, struct.error):
             raise _invalid(name, f"holds values that are not {datatype[:20]}") from None
         return cls(name, datatype, shape, binary)
@@ -104,6 +106,12 @@ class InferenceTensor:
             value for (value,) in struct.iter_unpack(f"<{_NUMBERS[self.datatype][1]}", self.binary)
         ]
 
+    def json_values(self) -> list[Any]:
+        values = self.values()
+        if not self.datatype.startswith("FP") or math.isfinite(sum(values)):
+            return values
+        return [value if math.isfinite(value) else _SPELLINGS[str(value)] for value in values]
+
     def _items(self) -> list[bytes]:
         items: list[bytes] = []
         at = 0
@@ -116,6 +124,16 @@ class InferenceTensor:
                 self.name, f"does not hold the strings that its shape {self.shape} needs"
             )
         return items
+
+
+def _packed(values: list[Any], code: str) -> bytes:
+    if code == "?" and not all(value in (0, 1) for value in values):
+        raise struct.error  # It would take "false" for true.
+    try:
+        return struct.pack(f"<{len(values)}{code}", *values)
+    except struct.error:
+        numbers = (float(value) if value in _SPELLINGS.values() else value for value in values)
+        return struct.pack(f"<{len(values)}{code}", *numbers)
 
 
 def _flattened(data: Sequence[Any]) -> Iterator[Any]:

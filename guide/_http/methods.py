@@ -1,5 +1,6 @@
 """What every route shares: the socket's methods, bounded bodies, and errors as JSON."""
 
+import json
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -13,6 +14,7 @@ from guide import _errors as errors
 from guide._client.calls import Call as ClientCall
 from guide._errors import describe_fault
 from guide._lifecycle.manager import Manager
+from guide._tasks.task import Task
 from guide._varlink import PUBLIC
 from guide._varlink.dispatch import Dispatcher
 from guide._varlink.messages import Call, check_structure
@@ -43,6 +45,12 @@ class Methods:
         name = f"{PUBLIC}.{method}"
         reply = await self._dispatcher.answer(Call(name, parameters, oneway=False, more=False))
         return ClientCall(name, parameters, dict).decode(reply[:-1])
+
+    async def call_as(self, method: str, task: Task[Any]) -> dict[str, Any]:
+        """For a variant of that method's task, which the socket does not offer."""
+        answer = self._dispatcher.answerer_of(f"{PUBLIC}.{method}")
+        reply: dict[str, Any] = json.loads(await answer(task))
+        return reply
 
     @asynccontextmanager
     async def body_of(self, request: web.Request) -> AsyncIterator[bytes]:

@@ -13,6 +13,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from guide._http.access import read_or_make_token
+from guide._paths import BUILT_IN_MODELS
+from targets.memory_image.model_file import map_model
 from tests.support.daemons import QUICK
 from tests.support.models import model, wait_for_problem
 from tests.support.onnx_graphs import product
@@ -266,3 +268,113 @@ def test_metrics_count_executions_loads_and_deliveries(server):
     assert values["guide_deliveries_total", "accepted"] == 1
     assert values["guide_deliveries_total", "refused"] == 1
     assert server.token not in daemon.paths.log.read_text()
+
+
+def strict_json(text):
+    return json.loads(text, parse_constant=pytest.fail)
+
+
+def infer_json(server, target, tensor, **members):
+    status, body = server.ask(f"/v2/models/{target}/infer", {"inputs": [tensor], **members})
+    return status, strict_json(body)
+
+
+X = {"name": "x", "datatype": "FP32", "shape": [1, 3], "data": [1, 2, 3]}
+TEXT = {"name": "text", "datatype": "BYTES", "shape": [1], "data": ["good news"]}
+
+
+def test_a_classifiers_best_classes_have_its_own_indices_and_labels(server):
+    french = "Bonjour tout le monde, comment ça va ?"
+    outputs = [
+        triton.InferRequestedOutput(n, class_count=k) for n, k in (("score", 3), ("label", 0))
+    ]
+
+    result = server.infer("language", {"outputs": outputs}, text=np.array([french, "?"], object))
+
+    labels = map_model(BUILT_IN_MODELS / "language.model").labels
+    best = server.daemon.client.classify("language", french, top_k=3).categories
+    assert result.as_numpy("score").astype(str).tolist() == [
+        [f"{each.score:f}:{labels.index(each.label)}:{each.label}" for each in best],
+        ["0.001000:-1:und", "0.000000:-1:", "0.000000:-1:"],
+    ]
+    assert result.as_numpy("label").tolist() == [[b"fr"], [b"und"]]
+
+
+def test_a_tensor_models_classes_have_its_labels_and_nan_is_never_best(server):
+    files = {"model.onnx": product([[0, -1, 1]]), "guide.toml": b'labels = ["a", "b", "c"]'}
+    server.daemon.drop("labelled", files)
+    best = {"outputs": [triton.InferRequestedOutput("y", class_count=2)]}
+
+    result = server.infer("labelled", best, x=np.float32([[np.inf]]))
+
+    assert result.as_numpy("y").tolist() == [[b"inf:2:c", b"-inf:1:b"]]
+
+
+def test_numbers_that_are_not_finite_travel_as_valid_json(server):
+    _, reply = infer_json(server, "product", X | {"data": ["-Infinity", 0, 0]})
+    assert reply["outputs"][0]["data"] == ["NaN", "-Infinity"]
+
+    as_json = {"outputs": [triton.InferRequestedOutput("y", binary_data=False)]}
+    result = server.infer("product", as_json, x=np.float32([[0, 3e38, 0]]))
+    assert result.as_numpy("y").tolist() == [[np.inf, np.inf]]
+
+
+def test_null_is_as_good_as_absent(server):
+    nulls = {"timeout": None, "top_k": None, "binary_data_output": None, "sequence_id": None}
+    output = {"name": "y", "parameters": {"classification": None, "binary_data": None}}
+    expected = infer_json(server, "product", X)
+
+    for members in (
+        {"id": None, "parameters": None, "outputs": None},
+        {"parameters": nulls, "outputs": [output]},
+    ):
+        assert infer_json(server, "product", X | {"parameters": None}, **members) == expected
+    asked = {"model": "embedder", "input": "a"}
+    nulls = {"encoding_format": None, "dimensions": None, "user": None}
+    assert server.ask("/v1/embeddings", asked | nulls) == server.ask("/v1/embeddings", asked)
+    assert server.ask("/v2/repository/index", {"ready": None})[0] == expected[0] == 200
+
+
+@pytest.mark.parametrize(
+    ("name", "members"),
+    [
+        ("sequence_id", {"parameters": {"sequence_id": 7}}),
+        ("classification", {"parameters": {"classification": 2}}),
+        ("top_k", {"top_k": 2}),
+        ("top_k", {"outputs": [{"name": "label", "parameters": {"top_k": 2}}]}),
+        (
+            "shared_memory_region",
+            {"outputs": [{"name": "label", "parameters": {"shared_memory_region": "r"}}]},
+        ),
+    ],
+)
+def test_a_parameter_that_asks_for_another_answer_is_refused_by_name(server, name, members):
+    status, reply = infer_json(server, "spam", TEXT, **members)
+    assert (status, f" {name} is not supported" in reply["error"]) == (400, True)
+
+
+def test_other_parameters_are_said_to_be_ignored(server):
+    _, reply = infer_json(server, "embedder", TEXT, parameters={"priority": 1, "top_k": 2})
+    assert reply["parameters"] == {"ignored": "priority, top_k"}
+    assert "parameters" not in infer_json(server, "spam", TEXT, parameters={"top_k": 2})[1]
+
+    asked = {"model": "embedder", "input": "a"}
+    assert json.loads(server.ask("/v1/embeddings", asked | {"tag": 1})[1])["ignored"] == ["tag"]
+    for name, value in (("dimensions", 3), ("prompt_name", "query")):
+        status, body = server.ask("/v1/embeddings", asked | {name: value})
+        assert (status, name in body) == (400, True)
+
+
+def test_a_text_is_no_boolean(server):
+    status, reply = infer_json(server, "product", X | {"datatype": "BOOL", "data": ["false"] * 3})
+    assert (status, "not BOOL" in reply["error"]) == (400, True)
+
+
+def test_the_index_may_be_of_ready_models_only(server):
+    server.daemon.drop("broken.tflite", b"no model")
+    wait_for_problem(server.daemon, "broken", "broken")
+
+    for ready in (False, True):
+        _, body = server.ask("/v2/repository/index", {"ready": ready})
+        names = [entry["name"] for entry in json.loads(body)]
+        assert ("spam" in names, "broken" in names) == (True, not ready)
