@@ -2,7 +2,8 @@
 
 import asyncio
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from guide._http.inference_messages import (
     read_request,
     respond,
 )
-from guide._http.inference_tensors import BYTES, InferenceTensor, datatype_of
+from guide._http.inference_tensors import InferenceTensor, datatype_of
 from guide._http.inference_texts import TextCall, call_for, text_calls
 from guide._http.methods import Methods
 from guide._lifecycle.manager import Manager
@@ -118,9 +119,7 @@ class Inference:
             unread, name = asked.unread(), request.match_info["name"]
             timeout_ms = math.ceil(asked.parameters.timeout / 1000) or None
             parameters: dict[str, Any] = {"target": name, "timeout_ms": timeout_ms}
-            tasks = (await self._serving(request)).info.tasks
-            if (calls := text_calls(tasks)) and ("run" not in tasks or inputs[0].datatype == BYTES):
-                call = call_for(calls, inputs)
+            if call := await self._text_call(request, inputs):
                 parameters |= call.parameters(inputs, top_k=asked.parameters.top_k)
                 answer = await self._answer_texts(call, parameters, asked.most_classes)
             else:
@@ -130,6 +129,21 @@ class Inference:
         if "top_k" in asked.parameters.model_fields_set and "top_k" not in parameters:
             unread.append("top_k")
         return respond(name, asked, answer, unread)
+
+    async def _text_call(
+        self, request: web.Request, inputs: Sequence[InferenceTensor]
+    ) -> TextCall | None:
+        """None for Run."""
+        _, model = await self._manager.hold(request.match_info["name"])
+        try:
+            _require_version(request, model.version.name)
+            with suppress(EmptyOrInvalidInput):
+                return call_for(model.info.tasks, inputs)
+            if not model.has_loaded:  # Its record may be from a release in which it could do less.
+                await asyncio.wait([model.start_loading()])
+            return call_for(model.info.tasks, inputs)
+        finally:
+            model.release()
 
     async def _answer_texts(
         self, call: TextCall, parameters: dict[str, Any], most_classes: int

@@ -59,8 +59,11 @@ def text_calls(capabilities: Collection[str]) -> list[TextCall]:
     return sorted(calls, key=lambda call: len(call.input_names))
 
 
-def call_for(calls: Sequence[TextCall], tensors: Sequence[InferenceTensor]) -> TextCall:
-    """The inputs say which is meant. A lone one may have any name that no call has."""
+def call_for(capabilities: Collection[str], tensors: Sequence[InferenceTensor]) -> TextCall | None:
+    """The inputs say which is meant, or None for Run. A lone one may have a name of its own."""
+    calls = text_calls(capabilities)
+    if not calls or ("run" in capabilities and tensors[0].datatype != BYTES):
+        return None
     names = sorted(tensor.name for tensor in tensors)
     if len(names) == 1 and not any(names[0] in call.input_names for call in calls):
         names = calls[0].input_names[:1]
