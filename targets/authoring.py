@@ -11,12 +11,16 @@ if TYPE_CHECKING:
 
 
 def train(
-    examples: Sequence[tuple[str, str]], seed: int, show_progress: Callable[[float], None]
+    examples: Sequence[tuple[str, str]],
+    seed: int,
+    show_progress: Callable[[float], None],
+    *,
+    several_labels: bool = False,
 ) -> "Learned":
     """A memory image, from texts and their labels. Raises InvalidInput."""
     from targets.memory_image.learning import learn
 
-    return learn(examples, seed, show_progress)
+    return learn(examples, seed, show_progress, several_labels=several_labels)
 
 
 def checkpoint_weights(path: Path) -> Path:

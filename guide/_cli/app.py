@@ -7,12 +7,16 @@ import re
 import sys
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from guide._cli.commands import COMMANDS, command_in
 from guide._cli.output import say
 from guide._cli.parsing import UsageError, call_with, parameters_of, read_plain
 from guide._errors import GuideError
-from guide._tables import WhichColumn
+from guide._tables import WhichColumn, WhichLabels
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 _FAILED, _WRONG_USAGE, _INTERRUPTED = 1, 2, 130
 _OPTION_OR_NUMBER = r"-\w?|-[\d.]+|--[\w-]+(=.*)?"
@@ -22,12 +26,11 @@ def main() -> None:
     _prepare_streams()
     try:
         status = run(sys.argv[1:])
-        sys.stdout.flush()  # While a closed pipe can still be caught.
+        sys.stdout.flush()  # While a failure can still be told.
     except GuideError as error:
         say(f"{type(error).__name__}: {error.message}")
         status = _FAILED
-    except BrokenPipeError:  # As in `guide logs | head`. Python would flush, and fail, once more.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # As in `guide logs | head`.
         status = _FAILED
     except OSError as error:
         cause = f"{error.strerror or error}."
@@ -43,17 +46,34 @@ def run(line: Sequence[str]) -> int:
     """The exit status. Raises GuideError and OSError."""
     try:
         return _dispatch(line)
-    except (UsageError, WhichColumn) as error:
+    except (UsageError, WhichColumn, WhichLabels) as error:
         say(f"Wrong usage: {error}")
         return _WRONG_USAGE
+
+
+class _StandardOutput(io.FileIO):
+    """Its first failure names it, and is its last: Python would flush, and fail, again at exit."""
+
+    def write(self, data: "ReadableBuffer", /) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
+            error.filename = "Standard output"
+            raise
 
 
 def _prepare_streams() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # The caller closed it.
-            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+            setattr(sys, name, open(os.devnull, mode, errors="replace"))  # noqa: SIM115
+    if (given := sys.stdout) is sys.__stdout__ and isinstance(given, io.TextIOWrapper):
+        sys.stdout = io.TextIOWrapper(
+            io.BufferedWriter(_StandardOutput(given.fileno(), "w", closefd=False)),
+            given.encoding,
+            "backslashreplace",
+            line_buffering=bool(given.line_buffering or given.write_through),
+        )
 
 
 def _dispatch(line: Sequence[str]) -> int:

@@ -20,7 +20,9 @@ def say(message: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None), flush=True)
+    """JSON has no NaN or infinity, so they are null."""
+    finite = json.loads(json.dumps(value), parse_constant=lambda _: None)
+    print(json.dumps(finite, indent=2 if sys.stdout.isatty() else None), flush=True)
 
 
 def print_lines(lines: Iterable[str]) -> None:

@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from guide._tables import UnreadableFile
 from guide._tables.labelled import Reading, read_pairs
 from guide._tables.lines import read_lines
 from guide._tables.opening import has_table_suffix
+from guide._tables.several_labels import LabelCells
 from guide._tables.table import FILE_NAMES, label_key, name_key
 
 _TEXT_SUFFIXES = (".txt", ".text", ".md", ".eml")
@@ -21,6 +22,12 @@ class Example:
     content: str | Path
     """A text, or a file of tensors."""
     label: str
+    other_labels: tuple[str, ...] = ()
+    """These are right too."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.label, *self.other_labels
 
 
 def read_table(path: Path, reading: Reading) -> list[Example]:
@@ -52,9 +59,17 @@ def read_folder(
     ]
 
 
-def renamed(examples: Sequence[Example], renamings: Mapping[str, str]) -> list[Example]:
+def relabelled(
+    examples: Sequence[Example], cells: LabelCells, renamings: Mapping[str, str]
+) -> list[Example]:
+    """With each cell split into its labels, and those renamed."""
     names = {label_key(old): new for old, new in renamings.items()}
-    return [replace(each, label=names.get(label_key(each.label), each.label)) for each in examples]
+
+    def relabel(example: Example) -> Example:
+        first, *others = (names.get(label_key(old), old) for old in cells.labels_in(example.label))
+        return Example(example.content, first, tuple(others))
+
+    return list(map(relabel, examples))
 
 
 def _read_text(path: Path, encoding: str | None) -> str:

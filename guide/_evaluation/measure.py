@@ -1,6 +1,5 @@
 """Runs models over examples, and scores them."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ from guide._evaluation.examples import Example
 from guide._evaluation.metrics import Comparison, Prediction, Scores, compare, score
 from guide._evaluation.model import MeasuredModel, Predictor
 from guide._tables.labelled import Notify
+from guide._tables.several_labels import LabelCells
 from guide._tables.table import label_key
 
 # Models take turns, so that a busy moment slows both, but not so often that caches stay cold.
@@ -32,10 +32,11 @@ def measure(
     examples: Sequence[Example],
     top_k: int,
     *,
+    cells: LabelCells,
     notify: Notify,
     show_progress: Callable[[int], None],
 ) -> list[Measurement]:
-    truths = [_truths_for(predictor, examples, notify) for predictor in predictors]
+    truths = [_truths_for(predictor, examples, cells, notify) for predictor in predictors]
     for predictor in predictors:
         for example in examples[:_WARM_UP_EXAMPLES]:
             predictor.predict(example.content, top_k)
@@ -53,15 +54,19 @@ def measure(
     ]
 
 
-def _truths_for(predictor: Predictor, examples: Sequence[Example], notify: Notify) -> list[str]:
-    """The examples' labels, as this model spells them."""
+def _truths_for(
+    predictor: Predictor, examples: Sequence[Example], cells: LabelCells, notify: Notify
+) -> list[list[str]]:
+    """Each example's labels, as this model spells them."""
     name, known = predictor.model.name, _labels_of(predictor, examples)
     by_key = {label_key(label): label for label in known}
-    counts = Counter(example.label for example in examples)
+    given = {label for example in examples for label in example.labels}
+    cells.check(given, known)
     spelling = {
-        label: label if label in known else by_key.get(label_key(label), label) for label in counts
+        label: label if label in known else by_key.get(label_key(label), label) for label in given
     }
-    strangers = sum(count for label, count in counts.items() if spelling[label] not in known)
+    truths = [[spelling[label] for label in example.labels] for example in examples]
+    strangers = sum(map(known.isdisjoint, truths))
     if strangers == len(examples):
         more = ", ..." if len(known) > _MOST_LABELS_LISTED else ""
         raise EmptyOrInvalidInput(
@@ -71,7 +76,7 @@ def _truths_for(predictor: Predictor, examples: Sequence[Example], notify: Notif
         )
     if strangers:
         notify(f"{name} does not know the label of {strangers:,} examples. They count as wrong.")
-    return [spelling[example.label] for example in examples]
+    return truths
 
 
 def _labels_of(predictor: Predictor, examples: Sequence[Example]) -> set[str]:
@@ -86,7 +91,7 @@ def _labels_of(predictor: Predictor, examples: Sequence[Example]) -> set[str]:
 
 def _result(
     model: MeasuredModel,
-    truths: list[str],
+    accepted: list[list[str]],
     predictions: list[Prediction],
     top_k: int,
     notify: Notify,
@@ -97,5 +102,10 @@ def _result(
         notify(
             f"{model.name} failed on {len(failures):,} examples, first on number {number}. {reason}"
         )
+    # Of an example's several labels, the one that the model ranks highest counts.
+    truths = [
+        next((label for label in made.labels if label in right), right[0])
+        for right, made in zip(accepted, predictions, strict=True)
+    ]
     is_right = [truth == made.best for truth, made in zip(truths, predictions, strict=True)]
     return Measurement(model, score(truths, predictions, top_k), is_right)

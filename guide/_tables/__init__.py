@@ -13,3 +13,7 @@ class UnreadableFile(EmptyOrInvalidInput):
 
 class WhichColumn(EmptyOrInvalidInput):
     """The file is sound, but the user has not named a column that it has."""
+
+
+class WhichLabels(EmptyOrInvalidInput):
+    """The file is sound, but the user has not said whether a cell may hold several labels."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import replace
 from itertools import chain
 
 from guide._tables import UnreadableFile
@@ -44,30 +45,31 @@ class DelimitedTable(TextTable):
 
         sample = list(filter(filled, self._unfenced(split_records(start, dialect, skipped + 1))))
         header = find_header(sample, names, has_header)
-        self._header_line = 0
+        self._header = Row(0, [])  # On line 0 if there is none.
         if header.index is None:
             self.names = [""] * commonest(len(row.cells) for row in sample)
         else:
             sample = sample[header.index :]
             if header.index:
                 self.notes.append(f"What is above the header on line {sample[0].line} is left out.")
-            self._header_line, self.names = sample[0].line, list(sample[0].cells)
+            self._header, self.has_rows = sample[0], len(sample) > 1
+            self.names = list(sample[0].cells)
             if problem := sample[0].problem or reader.encoding_problem("".join(self.names)):
-                raise UnreadableFile(f"{reader.name}, line {self._header_line}: {problem}")
+                raise UnreadableFile(f"{reader.name}, line {self._header.line}: {problem}")
         self.in_use = [
             index
             for index in range(len(self.names))
             if any(index < len(row.cells) and row.cells[index].strip() for row in sample)
         ]
         if header.is_guess:
-            taken = "a header" if self._header_line else "data"
-            option = "--no-header" if self._header_line else "--header"
+            taken = "a header" if self._header.line else "data"
+            option = "--no-header" if self._header.line else "--header"
             self.notes.append(f"Line {sample[0].line} is read as {taken}. If wrong, add {option}.")
 
     def rows(self) -> Iterator[Row]:
         previous_blanks = 0
         for row in self._unfenced(self._records):
-            if row.line <= self._header_line:
+            if row.line <= self._header.line:
                 continue
             if not filled(row):
                 previous_blanks += 1
@@ -78,12 +80,10 @@ class DelimitedTable(TextTable):
             yield self._fitted(row)
 
     def format_header(self, added: Sequence[str]) -> str:
-        return self._format([*self.names, *added]) if self._header_line else ""
+        return self._format(self._header, added) if self._header.line else ""
 
     def format_row(self, row: Row, added: dict[str, Value]) -> str:
-        # Surplus cells go last, so that what is added stays under its heading.
-        own, surplus = row.cells[: len(self.names)], row.cells[len(self.names) :]
-        return self._format([*own, *map(inert, added.values()), *surplus])
+        return self._format(row, map(inert, added.values()))
 
     def _unfenced(self, rows: Iterable[Row]) -> Iterator[Row]:
         return (row for row in rows if not (self._is_fenced and row.source.strip() == CODE_FENCE))
@@ -100,14 +100,25 @@ class DelimitedTable(TextTable):
                 f"It has {len(cells)} cells, but the table has {width} columns. "
                 f"Put quotes around a text that holds {self._separator!r}."
             )
-            return Row(row.line, cells, problem)
-        return Row(row.line, [*cells[:width], *[""] * (width - len(cells))], row.problem)
+            return replace(row, problem=problem)
+        return replace(row, cells=[*cells[:width], *[""] * (width - len(cells))])
 
-    def _format(self, cells: Iterable[str]) -> str:
-        return self._separator.join(map(self._quoted, cells)) + "\n"
+    def _format(self, row: Row, added: Iterable[str]) -> str:
+        cells, width = self._as_written(row), len(self.names)
+        # Surplus cells go last, so that what is added stays under its heading.
+        ordered = [*cells[:width], *map(self._quoted, added), *cells[width:]]
+        return self._separator.join(ordered) + "\n"
+
+    def _as_written(self, row: Row) -> list[str]:
+        """Some readers of TSV know quoting and most do not, so neither may be added nor lost."""
+        if self._separator == "\t" and '"' in row.source and "\t" not in "".join(row.cells):
+            written = row.source.rstrip("\r\n").split("\t")[: len(row.cells)]
+            return [*written, *row.cells[len(written) :]]
+        return list(map(self._quoted, row.cells))
 
     def _quoted(self, cell: str) -> str:
+        has_quote = cell.startswith('"') if self._separator == "\t" else '"' in cell
         # Before Python 3.13, csv.writer leaves a CR unquoted unless it ends lines with one.
-        if self._separator in cell or '"' in cell or "\n" in cell or "\r" in cell:
+        if has_quote or self._separator in cell or "\n" in cell or "\r" in cell:
             return '"' + cell.replace('"', '""') + '"'
         return cell

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from guide._tables import UnreadableFile
 from guide._tables.lines import lookalike_note, open_lines
 from guide._tables.opening import read_table
+from guide._tables.several_labels import LabelCells
 from guide._tables.table import LABEL_NAMES, TEXT_NAMES, Row, TextTable, label_key
 
 Notify = Callable[[str], None]
@@ -25,15 +26,18 @@ class Reading(NamedTuple):
     encoding: str | None = None
     has_header: bool | None = None
     notify: Notify = lambda note: None
+    cells: LabelCells = LabelCells()
 
 
 def read_labelled(path: Path, reading: Reading) -> list[tuple[str, str]]:
-    """Each row's text and label. Raises UnreadableFile or WhichColumn.
+    """Each row's text, with each of its labels. Raises UnreadableFile, WhichColumn or WhichLabels.
 
     Rows that lack either are left out, and each label gets its commonest spelling. `notify` is
     told of both.
     """
-    pairs = read_pairs(path, reading)
+    rows = read_pairs(path, reading)
+    reading.cells.check(cell for _, cell in rows)
+    pairs = [(text, label) for text, cell in rows for label in reading.cells.labels_in(cell)]
     counts = Counter(label for _, label in pairs)
     usual = {label_key(label): label for label, _ in reversed(counts.most_common())}
     spelling = {label: usual[label_key(label)] for label in counts}
@@ -47,8 +51,8 @@ def read_labelled(path: Path, reading: Reading) -> list[tuple[str, str]]:
 def read_pairs(
     path: Path, reading: Reading, text_names: Sequence[str] = TEXT_NAMES
 ) -> list[tuple[str, str]]:
-    """As `read_labelled`, with the labels as they are spelled."""
-    text_column, label_column, encoding, has_header, notify = reading
+    """Each row's text, and its cell of labels as it is spelled."""
+    text_column, label_column, encoding, has_header, notify, _ = reading
     with open_lines(path, encoding) as reader:
         table = read_table(reader, [text_column, label_column], has_header)
         rows = list(table.rows())

@@ -85,7 +85,7 @@ def _text_column(table: TextTable, column: str | None) -> int:
         raise UnreadableFile(f"{table.reader.name} is empty. Export it again.")
     if column is not None:
         return table.find(column, "--column")
-    if len(table.in_use) > 1:
+    if len(table.in_use) > 1 and table.has_rows:
         raise table.which_column(f"has {len(table.in_use)} columns", "--column")
     return table.in_use[0]
 

@@ -55,6 +55,7 @@ class TextTable(ABC):
         """One for each column, and empty where a column has none."""
         self.in_use: list[int] = []
         """The columns that have a name or hold anything."""
+        self.has_rows = True
         self.notes: list[str] = []
         """Guesses that the user should hear of."""
 

@@ -73,24 +73,30 @@ class Learned:
 
 
 def learn(
-    examples: Sequence[Example], seed: int = 0, report: Callable[[float], None] = lambda done: None
+    examples: Sequence[Example],
+    seed: int = 0,
+    report: Callable[[float], None] = lambda done: None,
+    *,
+    several_labels: bool = False,
 ) -> Learned:
     """Measure a model trained on most examples, then train on all. `report` gets 0 to 1.
 
+    With `several_labels`, a text is measured once, and any label that it comes with is right.
     Raises InvalidInput if the examples cannot teach anything.
     """
     labels = sorted({label for _, label in examples})
     _check_labels(len(labels), len(examples))
     random = np.random.default_rng(seed)
     kept, held_out = split(examples, random)
+    questions = _by_text(held_out) if several_labels else [(t, {label}) for t, label in held_out]
     correct = commonest = 0
     if held_out:
         trial = _train(kept, labels, random, lambda done: report(done / 2))
-        correct = _count_correct(trial, held_out)
+        correct = _count_correct(trial, questions)
         usual = Counter(label for _, label in kept).most_common(1)[0][0]
-        commonest = sum(label == usual for _, label in held_out)
+        commonest = sum(usual in right for _, right in questions)
     image = _train(examples, labels, random, lambda done: report((1 + done) / 2))
-    return Learned(image, labels, len(held_out), correct, commonest)
+    return Learned(image, labels, len(questions), correct, commonest)
 
 
 def split(
@@ -153,13 +159,20 @@ def _stretch_of(text: str, random: np.random.Generator) -> str:
     return text[start : start + _LONGEST_STRETCH]
 
 
-def _count_correct(image: bytes, examples: Sequence[Example]) -> int:
+def _by_text(examples: Sequence[Example]) -> list[tuple[str, set[str]]]:
+    labels = defaultdict(set)
+    for text, label in examples:
+        labels[text].add(label)
+    return list(labels.items())
+
+
+def _count_correct(image: bytes, questions: Sequence[tuple[str, set[str]]]) -> int:
     """Through the saved bytes and the executor, so that the figure is that of a served model."""
     model = read_model(image)
-    results = TextExecutor(model, RECIPE.spec, model.labels).classify([t for t, _ in examples])
+    results = TextExecutor(model, RECIPE.spec, model.labels).classify([t for t, _ in questions])
     return sum(
-        result.labels[int(result.scores.argmax())] == label
-        for result, (_, label) in zip(results, examples, strict=True)
+        result.labels[int(result.scores.argmax())] in right
+        for result, (_, right) in zip(results, questions, strict=True)
     )
 
 

@@ -1,17 +1,18 @@
 """Commands that fit the daemon into the desktop: service, browser, doctor and ui."""
 
 import shlex
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from guide._cli.commands import daemon
 from guide._cli.inputs import AsJson, ask_daemon
-from guide._cli.output import print_json, print_table, say
+from guide._cli.output import print_json, print_lines, print_table, say
 from guide._cli.parsing import Option, UsageError
 from guide._client import calls
 from guide._daemon_lock import is_home_taken
 from guide._paths import Paths
-from model_cache.durable import write_file
+from model_cache.durable import replacing, write_file
 
 if TYPE_CHECKING:
     from guide._desktop.browsers import Browser, Extension
@@ -39,14 +40,21 @@ def install_service(
 
     paths = Paths.find()
     service = service_for(paths, exit_when_idle)
-    if any(path.exists() for path in service.files):
-        run_all(service.disable)
-    for path, content in service.files.items():
-        write_file(path, content)
-        print(path)
+    was_installed = any(path.exists() for path in service.files)
+    # On a full disk, neither file changes, and the earlier service goes on.
+    with ExitStack() as drafts:
+        for path, content in service.files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = drafts.enter_context(replacing(path))
+            draft.write(content)
+            draft.flush()
+        if was_installed:
+            run_all(service.disable)
     if is_home_taken(paths):  # Its socket is about to change hands.
         daemon.stop()
-    if failure := run_all(service.enable):
+    failure = run_all(service.enable)
+    print_lines(map(str, service.files))  # Last, so that a closed pipe leaves nothing half done.
+    if failure:
         commands = " && ".join(map(shlex.join, service.enable))
         say(f"The service is written, but not started ({failure}).")
         say(f"In your desktop session, run: {commands}")

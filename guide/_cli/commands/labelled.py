@@ -15,6 +15,7 @@ from guide._cli.parsing import Argument, Option, UsageError
 from guide._model_io import as_guide_errors, write_model
 from guide._paths import Paths
 from guide._tables.labelled import Reading, read_labelled
+from guide._tables.several_labels import LabelCells
 from guide._tables.table import label_key
 from guide._wording import printable
 from targets import authoring
@@ -39,6 +40,20 @@ class TableOptions:
     ] = None
     has_header: HasHeader = None
     encoding: Encoding = None
+    label_separator: Annotated[
+        str | None, Option(help="What stands between the labels of a text that has several.")
+    ] = None
+    whole_labels: Annotated[
+        bool, Option("--whole-labels", help="Each cell is one label, whatever signs it holds.")
+    ] = False
+
+    def reading(self) -> Reading:
+        if self.label_separator and self.whole_labels:
+            raise UsageError("give --label-separator or --whole-labels, not both.")
+        cells = LabelCells(self.label_separator, self.whole_labels)
+        return Reading(
+            self.text_column, self.label_column, self.encoding, self.has_header, say, cells
+        )
 
 
 def train(
@@ -57,7 +72,7 @@ def train(
 ) -> None:
     """Train a small text classifier on your own labelled examples."""
     check_output(output, data)
-    examples = read_labelled(data, Reading(**asdict(table), notify=say))
+    examples = read_labelled(data, table.reading())
 
     # The products are so small that more threads would only wait for each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -65,7 +80,8 @@ def train(
         as_guide_errors(data),
         progress_bar("Training", 1, prints_meanwhile=False) as show_progress,
     ):
-        learned = authoring.train(examples, seed, show_progress)
+        several = bool(table.label_separator)
+        learned = authoring.train(examples, seed, show_progress, several_labels=several)
     write_model(output, learned.image)
 
     print(printable(f"{output}: {len(learned.labels):,} labels from {len(examples):,} examples"))
@@ -119,7 +135,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> int:
     """Measure a model on labelled examples, alone or against another."""
-    from guide._evaluation.examples import read_folder, read_labels, read_table, renamed
+    from guide._evaluation.examples import read_folder, read_labels, read_table, relabelled
     from guide._evaluation.measure import measure
     from guide._evaluation.model import Predictor, TensorPredictor, TextPredictor, loaded
     from guide._evaluation.subjects import parse_pair, parse_subject
@@ -134,12 +150,12 @@ def evaluate(
     if labels and not data.is_dir():
         raise UsageError("--labels is for a folder. For a table, use --label-column.")
 
-    reading = Reading(**asdict(table), notify=say)
+    reading = table.reading()
     if data.is_dir():
         examples = read_folder(data, labels, reading, ignored=classes)
     else:
         examples = read_table(data, reading)
-    examples = renamed(examples, _renamings(rename or ()))
+    examples = relabelled(examples, reading.cells, _renamings(rename or ()))
     class_names = read_labels(classes, table.encoding) if classes else None
 
     with ExitStack() as stack:
@@ -153,8 +169,10 @@ def evaluate(
             if subject.settings:  # What was asked for may have been passed over.
                 for note in each.info.notes:
                     say(f"{each.name}: {note}")
-        with progress_bar("Evaluating", len(examples), prints_meanwhile=False) as show_progress:
-            results = measure(predictors, examples, top_k, notify=say, show_progress=show_progress)
+        with progress_bar("Evaluating", len(examples), prints_meanwhile=False) as progress:
+            results = measure(
+                predictors, examples, top_k, cells=reading.cells, notify=say, show_progress=progress
+            )
 
     if as_json:
         print_json(_as_document(results))

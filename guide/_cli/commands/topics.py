@@ -51,10 +51,8 @@ class HostSource(TextSource):
             return self
         has_header = self.has_header
         if has_header is None:
-            # Above a lone column, only its wording tells a heading from a host.
             _, rows = _sample_of(self.file, self.encoding, has_header=False)
-            if rows and len(rows[0].cells) == 1 and rows[0].cells[0].strip().lower() in _HEADINGS:
-                has_header = True
+            has_header = _starts_with_headings(rows) or None
         column = self.column or _column_of_hosts(self.file, self.encoding, has_header)
         return replace(self, has_header=has_header, column=column)
 
@@ -136,13 +134,25 @@ def _in_ascii(host: str) -> str:
     )
 
 
+def _starts_with_headings(rows: Sequence[Row]) -> bool:
+    """For where the rows below cannot tell: above a lone column, or with no rows below."""
+    cells = rows[0].cells if rows else ()
+    if len(cells) == 1:
+        return cells[0].strip().lower() in _HEADINGS
+    return len(rows) == 1 and not any(map(_is_host, cells)) and not any(map(str.isdecimal, cells))
+
+
+def _is_host(cell: str) -> bool:
+    return bool(_TOP_LEVEL.search(host_of(cell) or ""))
+
+
 def _column_of_hosts(file: Path, encoding: str | None, has_header: bool | None) -> str | None:
     """Its number, if the file starts like a table in which exactly one column holds hosts."""
     columns, rows = _sample_of(file, encoding, has_header)
 
     def holds_hosts(column: int) -> bool:
         cells = [cell for row in rows if (cell := row.cells[column].strip())]
-        return sum(bool(_TOP_LEVEL.search(host_of(cell) or "")) for cell in cells) > len(cells) / 2
+        return sum(map(_is_host, cells)) > len(cells) / 2
 
     found = list(filter(holds_hosts, columns))
     return str(found[0] + 1) if len(found) == 1 < len(columns) else None
