@@ -12,6 +12,7 @@ EmptyOrInvalidInput, and an offset out of range raises IndexError.
 import operator
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -110,7 +111,7 @@ class LightPredictor:
 
 def _load(program: Path, num_threads: int) -> PaddleModelExecutor:
     """From a snapshot, beside which the lowered graph is cached, if there is room for them."""
-    try:
+    with suppress(OSError):
         snapshot = take_files(program.parent, files_of(program))
         # The bytes of a lone file may have been stored under another name.
         stored = snapshot.folder / program.name
@@ -119,10 +120,10 @@ def _load(program: Path, num_threads: int) -> PaddleModelExecutor:
         try:
             return PaddleModelExecutor(stored, options)
         except InvalidModel:
-            snapshot.discard()
-            raise
-    except OSError:
-        return PaddleModelExecutor(program, LoadOptions(num_threads=num_threads))
+            if snapshot.is_stored:  # Otherwise the copy is at fault.
+                snapshot.discard()
+                raise
+    return PaddleModelExecutor(program, LoadOptions(num_threads=num_threads))
 
 
 def _at(offset: int, ends: Sequence[Tensor], kind: str) -> Tensor:

@@ -7,11 +7,12 @@ import os
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from guide._client.calls import mistyped
-from guide._errors import ModelFileNotAvailable, Unknown, UnsupportedTask
+from guide._errors import GuideError, ModelFileNotAvailable, Unknown, UnsupportedTask
 from guide._local.opening import Opened, failures_of, open_best, try_out
 from guide._local.shared_store import Snapshot
 from guide._settings.model import DaemonSettings, Limits, Settings, TargetSettings
@@ -29,6 +30,7 @@ from targets.prepared import code_version
 # Bounds the memory of a batch of any length, and lets other threads in between.
 _ITEMS_AT_ONCE = 256
 _UNPICKLED_KEPT = 4
+_ATTEMPTS = 3
 _TEXT_LIMITS = TextLimits(Limits().max_text_bytes)
 
 
@@ -54,6 +56,7 @@ class Engine:
     def __init__(self, snapshot: Snapshot, settings: TargetSettings, name: str) -> None:
         self.name = name
         self.digest = snapshot.digest
+        self.has_failed = False
         self._snapshot = snapshot
         self._settings = settings
         self._lock = threading.Lock()
@@ -63,13 +66,21 @@ class Engine:
 
     def load(self) -> LoadedModel:
         """Raises as `open_model` does."""
-        snapshot, options = self._snapshot, RunOptions.from_settings(self._settings)
-        if not snapshot.is_stored:
-            snapshot.store()
-        prepared, is_tried = _try_once(snapshot, options)
-        self._model = load(**load_arguments(snapshot.folder, prepared, options, trial=not is_tried))
-        self._notes = [*self._model.executor.notes, *([] if prepared else [UNTUNED_NOTE])]
-        return self._model
+        snapshot = self._snapshot
+        # A load counts only if no file changed meanwhile. One that vanished may pass for optional.
+        for _ in range(_ATTEMPTS):
+            if not snapshot.is_stored:
+                snapshot.store()
+            try:
+                model, notes = _load_stored(snapshot, RunOptions.from_settings(self._settings))
+            except (GuideError, OSError):
+                if snapshot.is_stored:
+                    raise
+                continue
+            if snapshot.is_stored:
+                self._model, self._notes = model, [*model.executor.notes, *notes]
+                return model
+        raise Unknown(f"its copy in {snapshot.folder} keeps changing")
 
     def notes(self) -> Sequence[str]:
         with self._lock:
@@ -81,7 +92,7 @@ class Engine:
         task = _checked(task)
         work = task.split(_TEXT_LIMITS)
         with self._lock:
-            capabilities = sorted((self._model or self._loaded()).capabilities)
+            capabilities = sorted(self._loaded().capabilities)
         if task.needs not in capabilities:
             right = " or ".join(capabilities)
             raise UnsupportedTask(f"{self.name} cannot {task.needs}. Call {right} instead.")
@@ -90,24 +101,36 @@ class Engine:
         answers = []
         for start in range(0, len(work.items), _ITEMS_AT_ONCE):
             items = work.items[start : start + _ITEMS_AT_ONCE]
-            try:
-                with self._lock:
-                    answers += self._loaded().answer(task.answered_by, items, work.options)
-            except SystemExit:  # How a worker asks for its snapshot to be put back.
-                raise Unknown("The cache was deleted during this call. Try again.") from None
+            with self._lock:
+                answers += self._answer(task.answered_by, items, work.options)
         return task.read(json.loads(task.reply(answers, work, version, self.digest)))
 
     def __reduce__(self) -> tuple[Any, ...]:
+        with failures_of(self.name, "cannot be pickled"):
+            self._snapshot.mend()
         # What was prepared stays behind: it is proven for this machine only.
         options = self._settings.model_dump(exclude_defaults=True)
         return unpickle, (self._snapshot, options, self.name)
 
+    def _answer(
+        self, name: str, items: Sequence[object], options: Mapping[str, Any]
+    ) -> list[bytes]:
+        for _ in range(_ATTEMPTS):
+            model = self._loaded()
+            try:
+                return model.answer(name, items, options)
+            except SystemExit:  # How a worker asks to be loaded again, from a sound copy.
+                self._model = None
+        raise Unknown(f"{self.name}'s copy in the cache keeps changing. Try again.")
+
     def _loaded(self) -> LoadedModel:
-        if self._model and self._snapshot.is_stored:
+        if self._model:
             return self._model
-        self._model = None
-        with failures_of(self.name):
-            return self.load()
+        try:
+            with failures_of(self.name):
+                return self.load()
+        finally:
+            self.has_failed = self._model is None
 
     def _forget_parent(self) -> None:
         """A fork copies no threads, so using the runtime's pool would hang, as would freeing it."""
@@ -124,6 +147,20 @@ def _checked(task: Task[Result]) -> Task[Result]:
     except VarlinkError as error:
         parameter = error.parameters["parameter"]
         raise mistyped(parameter, given[parameter]) from None
+
+
+def _load_stored(snapshot: Snapshot, options: RunOptions) -> tuple[LoadedModel, list[str]]:
+    """The model, and notes on it."""
+
+    def load_with(prepared: Path | None, is_tried: bool) -> LoadedModel:
+        return load(**load_arguments(snapshot.folder, prepared, options, trial=not is_tried))
+
+    try:
+        prepared, is_tried = _try_once(snapshot, options)
+        return load_with(prepared, is_tried), [] if prepared else [UNTUNED_NOTE]
+    except (Unknown, OSError) as error:  # As on a full disk.
+        note = f"Nothing could be prepared ({error}), so the model runs as delivered."
+    return load_with(None, False), [note]
 
 
 def _try_once(snapshot: Snapshot, options: RunOptions) -> tuple[Path | None, bool]:
@@ -145,7 +182,8 @@ def _try_once(snapshot: Snapshot, options: RunOptions) -> tuple[Path | None, boo
                 return prepared, False
             if UNTUNED_NOTE in info.notes:
                 return None, True
-            passed.touch()
+            with suppress(OSError):  # The next load then tries it again.
+                passed.touch()
     return prepared, True
 
 
@@ -156,8 +194,9 @@ _unpickled: dict[tuple[str, str], Engine] = {}
 
 def unpickle(snapshot: Snapshot, options: dict[str, object], name: str) -> Engine:
     key = snapshot.digest, repr(options)
-    earlier = _unpickled.pop(key, None)
-    engine = earlier or Engine(snapshot, TargetSettings.model_validate(options), name)
+    engine = _unpickled.pop(key, None)
+    if engine is None or engine.has_failed:  # This pickle may be sound where that one was not.
+        engine = Engine(snapshot, TargetSettings.model_validate(options), name)
     _unpickled[key] = engine
     for stale in list(_unpickled)[:-_UNPICKLED_KEPT]:
         _unpickled.pop(stale, None)

@@ -6,6 +6,7 @@ changes it holds the `turn`.
 """
 
 import atexit
+import errno
 import hashlib
 import mmap
 import os
@@ -13,22 +14,24 @@ import shutil
 import tempfile
 import time
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cache
 from pathlib import Path
 from pickle import PickleBuffer
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, TypeVar
 
 from guide import _posix
 from guide._paths import Paths
 from model_cache.checksums import sums_in
 from model_cache.deliver import unpacked
-from model_cache.delivery import Delivery, DeliveryLimits
+from model_cache.delivery import Delivery, DeliveryLimits, stamp_at
 from model_cache.errors import Refused
 from model_cache.intake import SnapshotInfo, digest_of
 
 Files = Mapping[str, bytes | mmap.mmap | memoryview]
+Stamps = Mapping[str, object]
+Result = TypeVar("Result")
 
 _SPARE_BYTES, _SPARE_ENTRIES = 1 << 30, 16
 _ABANDONED_AFTER_SECONDS = 3600
@@ -39,12 +42,13 @@ _LEAST_MAPPED_BYTES = 1 << 18
 class Snapshot:
     """A model's files. They are held open, so that it can always be pickled or stored again."""
 
-    def __init__(self, digest: str, files: Files, root: Path | None = None) -> None:
+    def __init__(self, digest: str, files: Files) -> None:
         self.digest = digest
         self._files = files
-        self._root = root
+        self._source: tuple[Delivery, DeliveryLimits] | None = None
         self._entry = Path()
         self._lease: _Lease | None = None
+        self._stamps: Stamps = {}
 
     @property
     def folder(self) -> Path:
@@ -56,8 +60,9 @@ class Snapshot:
 
     @property
     def is_stored(self) -> bool:
-        """False after unpickling, and after the cache has been deleted."""
-        return self._lease is not None and self._lease.is_valid
+        """Whether its folder is as it was when it was verified. False after unpickling."""
+        is_leased = self._lease is not None and self._lease.is_valid
+        return is_leased and _stamps_in(self.folder) == self._stamps
 
     def locked(self) -> AbstractContextManager[None]:
         return _posix.locked(self._entry / "turn")
@@ -67,60 +72,92 @@ class Snapshot:
         self._lease = None
         _evict(self._entry)
 
+    def store(self) -> None:
+        """Unless a sound copy is there, make one. Raises Refused or OSError."""
+        _in_usual_store(lambda root: self._store_in(root, self._write))
+
+    def mend(self) -> None:
+        """Before pickling, since a map follows its file when that is cut or written over."""
+        if self._stamps and not self.is_stored and not self._holds_sound_files():
+            self.store()
+
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         # From protocol 5, a pickler such as Ray's takes the maps as they are, with no copy.
         wrap = PickleBuffer if int(protocol) >= 5 else bytes
         return Snapshot, (self.digest, {name: wrap(data) for name, data in self._files.items()})
 
-    def store(self, draft: Path | None = None) -> None:
-        """Unless a sound copy is there, move the folder `draft` in, or write the files held."""
-        self._entry = (self._root or _root()) / self.digest
+    def _store_in(self, root: Path, fill: Callable[[Path], object]) -> None:
+        self._lease, self._entry = None, root / self.digest
         lease = _Lease(self._entry)
-        if not self._is_intact():
+        if not self._hold_if_intact():
             with self.locked():
-                if not self._is_intact():
-                    shutil.rmtree(self.folder, ignore_errors=True)
-                    fill = draft.rename if draft else self._write
-                    fill(self.folder)
-                    _tidy(self._entry.parent)
+                if not self._hold_if_intact():
+                    self._replace(fill)
         self.prepared_folder.mkdir(exist_ok=True)
-        self._files = {
-            path.relative_to(self.folder).as_posix(): _hold(path)
-            for path in sorted(self.folder.rglob("*"))
-            if path.is_file()
-        }
         self._lease = lease
 
-    def _is_intact(self) -> bool:
+    def _replace(self, fill: Callable[[Path], object]) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
         try:
-            sums = sums_in(self.folder)
-        except FileNotFoundError:  # Another process is replacing it.
+            fill(self.folder)
+            if not self._hold_if_intact():
+                raise OSError(errno.EIO, "Its copy cannot be read back")
+        except OSError:
+            shutil.rmtree(self.folder, ignore_errors=True)  # Or it would keep a full disk full.
+            raise
+        _tidy(self._entry.parent)
+
+    def _hold_if_intact(self) -> bool:
+        stamps = _stamps_in(self.folder)
+        try:
+            files = {name: _hold(self.folder / name) for name in stamps}
+            sums = sums_in(self.folder)  # Not from the maps, which would then stay in memory.
+        except OSError:
             return False
-        return bool(sums) and digest_of(sums) == self.digest  # No files hash as an empty one does.
+        # No files hash as an empty one does.
+        if not files or digest_of(sums) != self.digest or _stamps_in(self.folder) != stamps:
+            return False
+        self._files, self._stamps = files, stamps
+        return True
+
+    def _holds_sound_files(self) -> bool:
+        maps = (data for data in self._files.values() if isinstance(data, mmap.mmap))
+        is_cut = any(each.size() < len(each) for each in maps)
+        return not is_cut and _digest_of(self._files) == self.digest
 
     def _write(self, folder: Path) -> None:
-        for name, data in self._files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(data)
-        if not self._is_intact():
-            raise Refused("its copy was damaged on the way here. Load it again from its files.")
+        if self._holds_sound_files():
+            for name, data in self._files.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(data)
+            return
+        if self._source and self._source[0].is_unchanged():
+            with unpacked(*self._source, _scratch_in(self._entry.parent)) as (draft, _):
+                draft.rename(folder)
+            return
+        where = "in the cache" if self._stamps else "on the way here"
+        raise Refused(f"its copy was damaged {where}. Load it again from its files.")
 
 
 def take(
     delivery: Delivery, limits: DeliveryLimits, root: Path | None = None
 ) -> tuple[Snapshot, SnapshotInfo]:
     """Into the usual store, unless given another's `root`. Raises Refused or OSError."""
-    with unpacked(delivery, limits, _scratch_in(root or _root())) as (draft, info):
-        snapshot = Snapshot(info.digest, {}, root)
-        snapshot.store(draft)
-    return snapshot, info
+
+    def take_into(root: Path) -> tuple[Snapshot, SnapshotInfo]:
+        with unpacked(delivery, limits, _scratch_in(root)) as (draft, info):
+            snapshot = Snapshot(info.digest, {})
+            snapshot._source = delivery, limits
+            snapshot._store_in(root, draft.rename)
+        return snapshot, info
+
+    return take_into(root) if root else _in_usual_store(take_into)
 
 
 def take_files(folder: Path, paths: Sequence[Path]) -> Snapshot:
     """Only these of a folder's files, just as they are. Raises OSError."""
     files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-    sums = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
-    snapshot = Snapshot(digest_of(sums), files)
+    snapshot = Snapshot(_digest_of(files), files)
     snapshot.store()
     return snapshot
 
@@ -141,6 +178,7 @@ class _Lease:
             return False
 
     def _take(self, entry: Path) -> bool:
+        entry.parent.mkdir(mode=0o700, exist_ok=True)  # A temporary one ends with its maker.
         entry.mkdir(exist_ok=True)
         try:
             descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
@@ -160,13 +198,27 @@ def _hold(path: Path) -> bytes | mmap.mmap:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
-def _root() -> Path:
+def _digest_of(files: Files) -> str:
+    return digest_of({name: hashlib.sha256(data).hexdigest() for name, data in files.items()})
+
+
+def _stamps_in(folder: Path) -> Stamps:
+    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return {path.relative_to(folder).as_posix(): stamp_at(path) for path in sorted(paths)}
+
+
+def _in_usual_store(work: Callable[[Path], Result]) -> Result:
+    """In the cache, or in a temporary folder if that is full or cannot be used."""
     paths = Paths.find()
     root = paths.cache / "in-process"
-    with suppress(OSError):
+    try:
         for folder in filter(None, (paths.home, paths.cache, root)):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return root if root.is_dir() and os.access(root, os.W_OK) else _temporary_root()
+        return work(root)
+    except OSError as error:
+        with suppress(OSError):
+            return work(_temporary_root())
+        raise OSError(error.errno, f"it cannot be copied to {root}: {error.strerror}") from None
 
 
 @cache
@@ -189,7 +241,7 @@ def _scratch_in(root: Path) -> Path:
 
 def _tidy(root: Path) -> None:
     """Evict what nobody uses, beyond the latest few, and what killed processes left."""
-    with suppress(FileNotFoundError):  # Another process is doing the same.
+    with suppress(OSError):  # As when another process is doing the same.
         leases = sorted(root.glob("*/lease"), key=os.path.getmtime, reverse=True)
         total = 0
         for rank, entry in enumerate(lease.parent for lease in leases):

@@ -55,6 +55,7 @@ class NetworkExecutor(Executor):
         return {"run": self.run}
 
     def run(self, inputs: Sequence[Tensor], signature: str | None = None) -> list[Tensor]:
+        self._check_file()
         network = self._network_for(signature)
         ids, weights, *dense = (item.array for item in match_inputs(inputs, _input_specs(network)))
         if ids.shape != weights.shape or any(len(values) != len(ids) for values in dense):
@@ -76,6 +77,10 @@ class NetworkExecutor(Executor):
             Tensor(np.ones([abs(size) for size in spec.shape or ()], spec.dtype), spec.name)
             for spec in _input_specs(self._model.network)
         ]
+
+    def _check_file(self) -> None:
+        if self._model.file:
+            self._model.file.check()
 
     def _network_for(self, signature: str | None) -> Network:
         if not signature:
@@ -101,6 +106,7 @@ class TextExecutor(NetworkExecutor):
         return {"classify": self.classify, "run": self.run}
 
     def classify(self, texts: Sequence[str]) -> list[Classification]:
+        self._check_file()
         stops_at_nul = self.text_network.spec.tokeniser == TextSpec.tokeniser
         results = []
         for group in in_groups(texts):

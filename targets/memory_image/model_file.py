@@ -1,14 +1,14 @@
 """Reads a model file into networks whose weights are read-only views of it, and writes one."""
 
-import mmap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from targets.held_file import HeldFile
 from targets.memory_image.container import SIGNATURE, read_image, read_pair, write_image
 from targets.memory_image.network import EmbeddingTable, Floats, Layer, Network
 from targets.memory_image.wire import Message, damaged, field, group
@@ -55,6 +55,8 @@ class ImageModel:
     parameters: Mapping[str, str]
     """The TaskSpec's."""
     labels: Sequence[str] | None = None
+    file: HeldFile | None = None
+    """What its arrays are mapped from."""
 
     @property
     def network(self) -> Network:
@@ -62,9 +64,8 @@ class ImageModel:
 
 
 def map_model(path: Path) -> ImageModel:
-    """The file must not change for as long as the model lives."""
-    with path.open("rb") as file:
-        return read_model(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
+    file = HeldFile(path)
+    return replace(read_model(memoryview(file.map())), file=file)
 
 
 def read_model(content: memoryview | bytes) -> ImageModel:
