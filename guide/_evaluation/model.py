@@ -36,8 +36,8 @@ from guide._tensor_files import Unreadable, for_run, read_arrays
 from guide._worker import wire
 from guide._worker.opening import ExecutorInfo, RunOptions, open_model
 from guide._worker.process import WorkerDied, WorkerProcess, WorkerTimedOut
+from guide._worker.reader import Reader
 from targets import ranking
-from targets.inspection import describe
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,6 +120,8 @@ class Predictor(ABC):
         try:
             result, seconds = model.ask(task)
         except GuideError as error:
+            if not model.worker.is_alive:  # It ran out of memory.
+                raise
             return Prediction(failure=error.message)
         except WorkerDied as death:
             raise Unknown(f"{model.name} crashed its runtime on an input ({death}).") from None
@@ -158,7 +160,8 @@ class TensorPredictor(Predictor):
         model.require(Run, "tensors")
         super().__init__(model)
         self._classes = classes or read_card(model.folder).labels
-        self._own_labels = describe(model.folder).get("labels") or ()  # Run does not give them.
+        described = Reader(model.settings).describe(model.folder)
+        self._own_labels = described.get("labels") or ()  # Run does not give them.
         self._output = output
 
     def _task_for(self, content: str | Path, top_k: int) -> Run:

@@ -1,1 +1,27 @@
-"""Confines the processes that parse a delivery or run a model."""
+"""Confines the processes that parse a delivery or run a model. docs/security.md says how far.
+
+A parent starts such a process with `environment.for_child`, and sends it an `Access`. The child
+calls `confine` before it reads anything of the model. Only `linux/` knows how that is done.
+"""
+
+import sys
+
+from guide._sandbox import bytecode, memory
+from guide._sandbox.terms import Access, Confinement
+
+__all__ = ["Access", "Confinement", "confine"]
+
+
+def confine(access: Access) -> Confinement:
+    """Give up everything else for good, as far as this system allows. Raises OSError."""
+    if not access.is_confined:
+        confinement = Confinement("none", "`sandbox = false` turns it off")
+    elif sys.platform == "linux":
+        from guide._sandbox import linux
+
+        bytecode.note_instead_of_writing()
+        return linux.confine(access)
+    else:
+        confinement = Confinement("none", "only Linux has one")
+    memory.cap(access.max_memory_mb)
+    return confinement

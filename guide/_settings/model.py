@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
-from guide._sandbox.memory import machine_memory_bytes
+from guide._sandbox.memory import machine_memory_mb
 from guide._tasks.work import TextLimits, with_plain_integers
 from model_cache.delivery import DeliveryLimits
 from targets.delegates import AUTO, DELEGATES, names_in
@@ -18,7 +18,7 @@ _Positive = Annotated[int, Field(gt=0)]
 _Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
-DEFAULT_MAX_MEMORY_MB = max(1 << 14, 1 << (machine_memory_bytes() // 10**6).bit_length())
+DEFAULT_MAX_MEMORY_MB = max(1 << 14, 1 << machine_memory_mb().bit_length())
 """More than the machine has. It is rounded, so that it is the same after every boot."""
 
 

@@ -1,4 +1,5 @@
 """The process that holds one loaded model, and can crash or be stopped alone.
 
-`opening`, `process`, `batch_queue` and `subprocesses` are its parent's side, and import no numpy.
+`__main__`, `loading` and `answers` run in it. `reading` runs in the short-lived process that a
+`reader` starts. The rest is their parent's side, and imports no numpy.
 """

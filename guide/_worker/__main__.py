@@ -1,4 +1,4 @@
-"""A worker's life: one load, and then answers until the daemon hangs up.
+"""A worker's life: its confinement, one load, and then answers until the daemon hangs up.
 
 Usage: python -m guide._worker SOCKET_DESCRIPTOR DAEMON_PID
 """
@@ -7,10 +7,11 @@ import json
 import os
 import socket
 import sys
-from collections.abc import Iterator
+from typing import Any, BinaryIO
 
-from guide import _posix
+from guide import _posix, _sandbox
 from guide._errors import GuideError
+from guide._sandbox import bytecode, memory
 from guide._worker import wire
 
 
@@ -18,30 +19,44 @@ def main() -> None:
     descriptor, daemon_pid = map(int, sys.argv[1:])
     _posix.die_with_parent(daemon_pid)
     _posix.forbid_core_dumps()
-    with open(descriptor, "rb", closefd=False) as requests:
-        _serve(wire.read_requests(requests), socket.socket(fileno=descriptor))
+    try:
+        with open(descriptor, "rb", closefd=False) as requests:
+            _serve(requests, socket.socket(fileno=descriptor))
+    except BaseException as error:
+        memory.exit_if_exhausted(error)
+        raise
     os._exit(0)  # Nothing needs saving, and runtimes have been known to crash in teardown.
 
 
-def _serve(requests: Iterator[wire.Request], daemon: socket.socket) -> None:
-    from guide._worker.loading import describe, load  # Only now, since numpy takes a while.
+def _serve(requests: BinaryIO, daemon: socket.socket) -> None:
+    def next_options() -> dict[str, Any]:
+        (_, _, options), _ = wire.read_request(requests) or sys.exit()
+        return options
 
-    _, _, arguments = next(requests)
-    try:
-        model = load(**arguments)
-    except GuideError as error:
+    def report(facts: dict[str, Any]) -> None:
+        daemon.sendall(wire.encode_answers([json.dumps(facts).encode()]))
+
+    def fail(error: GuideError) -> None:
+        memory.exit_if_exhausted(error)
         daemon.sendall(wire.encode_error(error))
-        return
 
-    # Standard error explains a crash at load. From here on it could only give away inputs.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    daemon.sendall(wire.encode_answers([json.dumps(describe(model)).encode()]))
-    for request in requests:
+    # This is reported before the model is touched, so it can be believed.
+    report(_sandbox.confine(_sandbox.Access(**next_options()))._asdict())
+    from guide._worker.loading import describe, load  # Only now: a library may start threads.
+
+    try:
+        model = load(**next_options())
+    except GuideError as error:
+        return fail(error)
+    report(describe(model) | {"uncached": bytecode.uncached})
+
+    while received := wire.read_request(requests):
+        request, max_reply_bytes = received
         try:
-            reply = wire.encode_answers(model.answer(*request))
+            daemon.sendall(wire.encode_answers(model.answer(*request), max_reply_bytes))
         except GuideError as error:
-            reply = wire.encode_error(error)
-        daemon.sendall(reply)
+            fail(error)
+    return None
 
 
 if __name__ == "__main__":

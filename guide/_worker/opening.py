@@ -1,19 +1,26 @@
 """Opens a model in a worker, and tells a bad model from a bad moment."""
 
+import asyncio
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from guide import _posix
-from guide._errors import ModelFileNotValid, Unknown
+from guide._errors import ModelFileNotAvailable, ModelFileNotValid, Unknown
+from guide._sandbox import Access, Confinement, bytecode
 from guide._settings.model import DEFAULT_MAX_MEMORY_MB, TargetSettings
 from guide._settings.toml_file import TomlError, read_card
+from guide._wording import printable
 from guide._worker import wire
-from guide._worker.process import WorkerDied, WorkerProcess, WorkerTimedOut
+from guide._worker.process import WorkerDied, WorkerOutOfMemory, WorkerProcess, WorkerTimedOut
 from model_cache.delivery import stamp_at
+from targets.delegates import AUTO, names_in
 
 UNTUNED_NOTE = "Tuning or a delegate crashed the runtime, so the model runs as delivered."
+
+_MAX_DESCRIPTION_BYTES, _LONGEST_NOTE = 1 << 20, 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,13 +74,19 @@ async def open_model(
     """Load a snapshot. In a `trial` it must also pass its probes and checks.
 
     Without a `prepared_folder` it runs as delivered. A failure is ModelFileNotValid if these bytes
-    will never do, ModelFileNotAvailable if a file has yet to arrive, and Unknown if the trouble is
-    the machine's, such as a full disk. Its message is the end of a sentence about the model.
+    will never do, ModelFileNotAvailable if it waits for a file or for more memory, and Unknown if
+    the trouble is the machine's, such as a full disk. Its message ends a sentence about the model.
     """
 
     async def start(prepared: Path | None, trial: bool) -> tuple[WorkerProcess, ExecutorInfo]:
-        return await _start(load_arguments(folder, prepared, options, trial=trial), timeout)
+        # In a thread, since a large card takes seconds to read.
+        arguments = await asyncio.to_thread(load_arguments, folder, prepared, options, trial=trial)
+        return await _start(_access(folder, prepared, options), arguments, timeout)
 
+    folder, prepared_folder = folder.absolute(), prepared_folder and prepared_folder.absolute()
+    if temporary := _access(folder, prepared_folder, options).temporary:
+        with suppress(OSError):  # It is there already, or a delegate will say that it is not.
+            Path(temporary).mkdir()
     before = prepared_folder and stamp_at(prepared_folder)
     try:
         try:
@@ -88,6 +101,10 @@ async def open_model(
             worker.stop()
             return await start(prepared_folder, False)
         return worker, info
+    except WorkerOutOfMemory as death:
+        if not 0 < options.max_memory_mb < DEFAULT_MAX_MEMORY_MB:  # The machine ran out first.
+            raise Unknown("out of memory, or past max_memory_mb") from None
+        raise ModelFileNotAvailable(f"{death}. Raise that setting.") from None
     except WorkerDied as death:
         if not death.is_crash:
             raise Unknown(f"its worker was ended: {death}") from None
@@ -124,12 +141,39 @@ def load_arguments(
     }
 
 
-async def _start(arguments: dict[str, Any], timeout: float) -> tuple[WorkerProcess, ExecutorInfo]:
-    worker = await WorkerProcess.start()
+def _access(folder: Path, prepared_folder: Path | None, options: RunOptions) -> Access:
+    """Without a prepared folder, only plain kernels are tried."""
+    names = set(names_in(options.delegate)) if prepared_folder else set()
+    library = options.delegate_library if names & {AUTO, "external"} else None
+    accelerators = bool(library or names & {"gpu", "npu"})
+    return Access(
+        read=[str(folder)],
+        write=[str(prepared_folder)] if prepared_folder else [],
+        max_memory_mb=options.max_memory_mb,
+        temporary=f"{prepared_folder}/temporary" if accelerators else None,
+        accelerators=accelerators,
+        library=library,
+        is_confined=options.sandbox,
+    )
+
+
+async def _start(
+    access: Access, arguments: dict[str, Any], timeout: float
+) -> tuple[WorkerProcess, ExecutorInfo]:
+    async def ask(name: str, options: dict[str, Any]) -> Any:
+        request = wire.encode_request(name, [], options, _MAX_DESCRIPTION_BYTES)
+        (answer,) = await worker.ask(request, timeout)
+        return json.loads(answer)
+
+    worker = await WorkerProcess.start(access)
     try:
-        (description,) = await worker.ask(wire.encode_request(wire.LOAD, [], arguments), timeout)
+        confinement = Confinement(**await ask(wire.CONFINE, access._asdict()))
+        said = await ask(wire.LOAD, arguments)
     except BaseException:
         worker.stop()
         raise
-    fields = json.loads(description)
-    return worker, ExecutorInfo(**fields | {key: tuple(fields[key]) for key in ("tasks", "notes")})
+    worker.has_loaded = True
+    bytecode.cache_in_background(said.pop("uncached"))
+    notes = [printable(note[:_LONGEST_NOTE]) for note in said["notes"]]
+    said |= {"tasks": tuple(said["tasks"]), "notes": (*notes, *confinement.notes)}
+    return worker, ExecutorInfo(**said, sandbox=confinement.level)

@@ -6,20 +6,21 @@ import os
 import signal
 import socket
 import subprocess
-import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
-from typing import IO, cast
+from typing import cast
 
 import psutil
 
 from guide import _posix
-from guide._worker import wire
+from guide._errors import LimitExceeded
+from guide._sandbox import Access, environment, memory
+from guide._worker.error_output import ErrorOutput
+from guide._worker.replies import BadReply, ReplyReader
 
-# The runtimes have their own pools. numpy's would only cost memory and start-up time.
-_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
 _WATCHDOG_TICK_SECONDS = 0.25
+_SECONDS_TO_EXIT = 5
 
 Outcome = list[bytes] | Exception
 """One answer for each item, or else GuideError, WorkerDied or WorkerTimedOut."""
@@ -37,12 +38,32 @@ class WorkerDied(Exception):
         self.is_crash = exit_status != 1 and not _posix.was_killed_from_outside(exit_status)
 
 
+class WorkerMisbehaved(WorkerDied):
+    """It was stopped for what it sent, which counts as a crash."""
+
+    def __init__(self, offence: str) -> None:
+        Exception.__init__(self, offence)
+        self.is_crash = True
+
+
+class WorkerOutOfMemory(WorkerDied):
+    """It is no crash, since another input or setting may well do."""
+
+    def __init__(self, max_memory_mb: int) -> None:
+        allowed = f"max_memory_mb = {max_memory_mb} allows" if max_memory_mb else "is free"
+        Exception.__init__(self, f"it needs more memory than {allowed}")
+        self.is_crash = False
+
+
 class WorkerProcess(asyncio.Protocol):
     """Takes one request at a time."""
 
-    def __init__(self, process: subprocess.Popen[bytes], errors: IO[bytes]) -> None:
+    def __init__(
+        self, process: subprocess.Popen[bytes], errors: ErrorOutput, max_memory_mb: int
+    ) -> None:
         self.pid = process.pid
         self.is_alive = True
+        self.has_loaded = False
         self.on_death: Callable[[WorkerDied], None] = lambda death: None
         """Called when it ends without having been told to."""
         self.on_timeout: Callable[[], None] = lambda: None
@@ -51,7 +72,9 @@ class WorkerProcess(asyncio.Protocol):
         self._errors = errors
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport
-        self._received = bytearray()
+        self._max_memory_mb = max_memory_mb
+        self._replies = ReplyReader()
+        self._offence: str | None = None
         self._on_outcome: Callable[[Outcome], None] | None = None
         self._watchdog: asyncio.TimerHandle | None = None
         self._ticks_left: int | None = None
@@ -60,22 +83,28 @@ class WorkerProcess(asyncio.Protocol):
         self._reaped = asyncio.Event()
 
     @classmethod
-    async def start(cls) -> "WorkerProcess":
-        ours, theirs = socket.socketpair()
-        with theirs, ExitStack() as undo:
+    async def start(cls, access: Access) -> "WorkerProcess":
+        """Its first request must be to confine itself to `access`."""
+        with ExitStack() as childs, ExitStack() as undo:
+            ours, theirs = socket.socketpair()
             undo.enter_context(ours)
-            errors = undo.enter_context(tempfile.TemporaryFile())
+            childs.enter_context(theirs)
+            errors = ErrorOutput()
+            undo.callback(os.close, errors.ours)
+            childs.callback(os.close, errors.theirs)
             process = subprocess.Popen(
                 _posix.python_command("guide._worker", str(theirs.fileno()), str(os.getpid())),
-                env=os.environ | _ENVIRONMENT,
+                env=environment.for_child(access),
+                cwd=os.sep,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                stderr=errors,
+                stderr=errors.theirs,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C is for the daemon, which then finishes its calls.
             )
             undo.pop_all()
-        worker = cls(process, errors)
+        worker = cls(process, errors, access.max_memory_mb)
+        worker._loop.add_reader(errors.ours, worker._read_errors)
         try:
             await worker._loop.create_unix_connection(lambda: worker, sock=ours)
         except BaseException:
@@ -89,6 +118,7 @@ class WorkerProcess(asyncio.Protocol):
         self._on_outcome = on_outcome
         if not self._transport.is_closing():
             self._transport.write(request)
+            self._replies.expect(request)
             self._set_watchdog(timeout)
         elif not self.is_alive:
             self._settle(WorkerDied(-signal.SIGKILL, ""))
@@ -119,32 +149,57 @@ class WorkerProcess(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        if self._was_stopped:
-            return  # Its files may have been damaged before it answered.
-        if self._received or not wire.is_whole(data):
-            self._received += data
-            if not wire.is_whole(self._received):
-                return
-            data, self._received = bytes(self._received), bytearray()
-        self._settle(wire.decode_reply(data))
+        if self._was_stopped or self._offence:
+            return  # If it was stopped, its files may have been damaged before it answered.
+        try:
+            outcome = self._replies.feed(data)
+        except BadReply as offence:
+            self._offence = str(offence)
+            self._process.kill()
+            return
+        if outcome is not None:
+            self._settle(outcome)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._ticks_left = None
-        self._loop.run_in_executor(None, self._process.wait).add_done_callback(self._reap)
+        self._loop.run_in_executor(None, self._wait).add_done_callback(self._reap)
 
-    def _reap(self, exit_status: asyncio.Future[int]) -> None:
+    def _read_errors(self) -> None:
+        if not self._errors.read():
+            self._loop.remove_reader(self._errors.ours)
+
+    def _wait(self) -> int:
+        with suppress(subprocess.TimeoutExpired):
+            return self._process.wait(_SECONDS_TO_EXIT)
+        self._offence = "it hung up, and went on running"
+        self._process.kill()
+        return self._process.wait()
+
+    def _reap(self, waited: asyncio.Future[int]) -> None:
         self.is_alive = False
-        with self._errors as errors:
-            errors.seek(max(0, errors.seek(0, os.SEEK_END) - 300))
-            lines = errors.read().decode(errors="replace").splitlines()
-        last_line = next((line for line in reversed(lines) if not line.startswith("INFO")), "")
-        death = WorkerDied(exit_status.result(), last_line.strip())
+        self._loop.remove_reader(self._errors.ours)
+        self._errors.read()
+        os.close(self._errors.ours)
+        death = self._death(waited.result())
         if self._was_stopped:
             death.is_crash = False
         else:
             self.on_death(death)
-        self._settle(death)
+        if isinstance(death, WorkerOutOfMemory) and self.has_loaded:
+            advice = "Send less at once, or raise max_memory_mb."
+            self._settle(LimitExceeded(f"The model was stopped on this input: {death}. {advice}"))
+        else:
+            self._settle(death)
         self._reaped.set()
+
+    def _death(self, status: int) -> WorkerDied:
+        if self._offence:
+            return WorkerMisbehaved(self._offence)
+        is_own_doing = not _posix.was_killed_from_outside(status)
+        if status == memory.EXHAUSTED or (is_own_doing and self._errors.tells_of_exhaustion):
+            return WorkerOutOfMemory(self._max_memory_mb)
+        # Standard error explains a crash at load. After that it could only give away inputs.
+        return WorkerDied(status, "" if self.has_loaded else self._errors.last_line)
 
     def _set_watchdog(self, timeout: float | None) -> None:
         """It counts ticks, so that time spent suspended is one tick and not a timeout.

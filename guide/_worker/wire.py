@@ -1,7 +1,8 @@
-"""Messages between the daemon and a worker: a length, then that many bytes.
+"""Messages between the daemon and a worker: a header with a length, then that many bytes.
 
-A request is the name of an answer's module, its items and its options. A reply is one encoded
-answer per item, which the daemon passes on unparsed, or else an error.
+A request is the name of an answer's module, its items and its options. A reply is one line of JSON
+per item, or else an error. The daemon passes answers on as they are, once `replies` has
+checked them.
 """
 
 import json
@@ -10,46 +11,59 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
-from guide._errors import GuideError, error_named
+from guide._errors import GuideError, LimitExceeded
 
-LENGTH = struct.Struct("<Q")
+REQUEST_HEADER = struct.Struct("<QQI32p")
+"""The length, and what the reply is held to: its most bytes, its most answers, and their name."""
+REPLY_HEADER = struct.Struct("<Q?")
+"""The length, and whether it is an error."""
+MAX_ERROR_BYTES = 1 << 16
 
-LOAD = "load"
+CONFINE, LOAD = "confine", "load"
+"""A worker's first two requests."""
 Request = tuple[str, list[Any], dict[str, Any]]
 
-_ANSWERS, _ERROR = b"+", b"-"
+_LONGEST_MESSAGE = 4000
+_USUAL_MAX_BYTES = 1 << 30
 
 
-def encode_request(name: str, items: Sequence[object], options: dict[str, Any]) -> bytes:
+def encode_request(
+    name: str,
+    items: Sequence[object],
+    options: dict[str, Any],
+    max_reply_bytes: int = _USUAL_MAX_BYTES,
+) -> bytes:
     # marshal is safe in this direction only: the worker has run a stranger's model.
-    return _framed(marshal.dumps((name, list(items), options)))
+    body = marshal.dumps((name, list(items), options))
+    most_bytes = min(max_reply_bytes, 1 << 62)
+    return REQUEST_HEADER.pack(len(body), most_bytes, len(items) or 1, name.encode()) + body
+
+
+def read_request(stream: BinaryIO) -> tuple[Request, int] | None:
+    """With the most bytes that its reply may have. None at the end."""
+    if not (header := stream.read(REQUEST_HEADER.size)):
+        return None
+    length, max_reply_bytes, _, _ = REQUEST_HEADER.unpack(header)
+    return marshal.loads(stream.read(length)), max_reply_bytes
 
 
 def read_requests(stream: BinaryIO) -> Iterator[Request]:
-    while header := stream.read(LENGTH.size):
-        yield marshal.loads(stream.read(*LENGTH.unpack(header)))
+    while received := read_request(stream):
+        yield received[0]
 
 
-def encode_answers(answers: Sequence[bytes]) -> bytes:
-    """Each answer is JSON, on one line."""
-    return _framed(_ANSWERS + b"\n".join(answers))
+def encode_answers(answers: Sequence[bytes], max_bytes: int = _USUAL_MAX_BYTES) -> bytes:
+    body = b"\n".join(answers)
+    if len(body) > max_bytes:
+        return encode_error(
+            LimitExceeded(
+                f"The answer would be longer than {max_bytes:,} bytes. "
+                "Ask for less at a time, or raise limits.max_message_bytes."
+            )
+        )
+    return REPLY_HEADER.pack(len(body), False) + body
 
 
 def encode_error(error: GuideError) -> bytes:
-    return _framed(_ERROR + json.dumps([type(error).__name__, error.message]).encode())
-
-
-def is_whole(message: bytes | bytearray) -> bool:
-    size = len(message) - LENGTH.size
-    return size >= 0 and bool(size >= LENGTH.unpack_from(message)[0])
-
-
-def decode_reply(message: bytes) -> list[bytes] | GuideError:
-    body = message[LENGTH.size + 1 :]
-    if message.startswith(_ERROR, LENGTH.size):
-        return error_named(*json.loads(body))
-    return body.split(b"\n")
-
-
-def _framed(payload: bytes) -> bytes:
-    return LENGTH.pack(len(payload)) + payload
+    body = json.dumps([type(error).__name__, error.message[:_LONGEST_MESSAGE]]).encode()
+    return REPLY_HEADER.pack(len(body), True) + body

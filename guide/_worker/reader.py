@@ -1,0 +1,143 @@
+"""Parses a delivery in a confined process of its own, and believes little of what comes back.
+
+That also keeps protobuf and cryptography out of the daemon, where they would stay for life.
+"""
+
+import errno
+import json
+import os
+import pickle
+import subprocess
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import InitVar, dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from pydantic import TypeAdapter
+
+from guide import _posix
+from guide._sandbox import Access, bytecode, environment, memory
+from guide._settings.model import DEFAULT_MAX_MEMORY_MB, TargetSettings
+from guide._wording import printable
+from model_cache import errors
+from model_cache.chrome import ModelInfo, read_model_info
+from model_cache.delivery import Delivery, DeliveryLimits
+from model_cache.intake import SnapshotInfo, take_in
+from targets.errors import IncompleteModel, InvalidModel
+from targets.inspection import describe
+
+Result = TypeVar("Result")
+
+_MAX_REPLY_BYTES = 16 << 20
+_LONGEST_MESSAGE = 4000
+# Only a reader that hangs takes this long, even from a slow network's disk.
+_PATIENCE_SECONDS, _SLOWEST_BYTES_A_SECOND = 600, 1e6
+_ERRORS = {
+    kind.__name__: kind
+    for kind in (*vars(errors).values(), InvalidModel, IncompleteModel)
+    if isinstance(kind, type)
+}
+
+_adapter_for: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+@dataclass(unsafe_hash=True)
+class Reader:
+    """Each method blocks, and raises as the function of its name does, or OSError."""
+
+    settings: InitVar[TargetSettings]
+    is_confined: bool = field(init=False)
+
+    def __post_init__(self, settings: TargetSettings) -> None:
+        self.is_confined = settings.sandbox
+
+    def take_in(
+        self, delivery: Delivery, destination: Path, limits: DeliveryLimits
+    ) -> SnapshotInfo:
+        """What it says of the files is only the reader's word. `sound_draft` checks the digest."""
+        scratch = destination.absolute().parent
+        return self._run(
+            SnapshotInfo,
+            take_in,
+            (delivery, destination, limits),
+            read=[file.path for file in delivery.files],
+            write=[scratch],
+            size=sum(file.size for file in delivery.files),
+        )
+
+    def read_model_info(self, folder: Path) -> ModelInfo:
+        return self._run(ModelInfo, read_model_info, (folder,), read=[folder])
+
+    def describe(self, folder: Path, labels: Sequence[str] | None = None) -> dict[str, Any]:
+        return self._run(dict[str, Any], describe, (folder, labels), read=[folder])
+
+    def _run(
+        self,
+        kind: type[Result],
+        function: Callable[..., Result],
+        arguments: tuple[object, ...],
+        *,
+        read: Sequence[str | Path],
+        write: Sequence[Path] = (),
+        size: int = 0,
+    ) -> Result:
+        access = Access(
+            read=list(map(os.path.abspath, read)),
+            write=list(map(str, write)),
+            max_memory_mb=DEFAULT_MAX_MEMORY_MB,
+            is_confined=self.is_confined,
+        )
+        # Pickles go this way only.
+        request = pickle.dumps((access, function, arguments))
+        reply = _ask(request, access, _PATIENCE_SECONDS + size / _SLOWEST_BYTES_A_SECOND)
+        try:
+            match json.loads(reply):
+                case {"result": result, "uncached": [*uncached]}:
+                    bytecode.cache_in_background(list(map(str, uncached)))
+                    return cast(Result, _adapter_for(kind).validate_python(result))
+                case {"errno": int(number), "message": str(message), "filename": filename}:
+                    raise OSError(number, _plain(message), filename and _plain(str(filename)))
+                case {"error": str(name), "message": str(message)}:
+                    if name in _ERRORS:
+                        raise _ERRORS[name](_plain(message))
+                    raise OSError(errno.EIO, f"its reader failed with {_plain(message)}")
+        except (ValueError, RecursionError):
+            pass
+        raise OSError(errno.EBADMSG, "its reader's reply was malformed")
+
+
+def _ask(request: bytes, access: Access, timeout: float) -> bytes:
+    with subprocess.Popen(
+        _posix.python_command("guide._worker.reading", str(os.getpid())),
+        env=environment.for_child(access),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as process:
+        assert process.stdin
+        assert process.stdout
+        watchdog = threading.Timer(timeout, process.kill)
+        watchdog.daemon = True
+        try:
+            watchdog.start()
+            with suppress(BrokenPipeError), process.stdin:
+                process.stdin.write(request)
+            reply: bytes = process.stdout.read(_MAX_REPLY_BYTES)
+            process.stdout.close()  # One that has more to say now fails.
+            status = process.wait()
+        finally:
+            watchdog.cancel()
+            process.kill()
+    if status == memory.EXHAUSTED:
+        raise OSError(errno.ENOMEM, "out of memory")
+    if status:
+        raise OSError(errno.EINTR, f"its reader ended with status {status}")
+    return reply
+
+
+def _plain(text: str) -> str:
+    return printable(text[:_LONGEST_MESSAGE])

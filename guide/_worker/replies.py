@@ -1,0 +1,150 @@
+"""Checks a worker's replies, as a stranger's words. Its model may have taken it over.
+
+Answers are spliced into a client's reply unparsed. So each must be one JSON value, of its task's
+shape, or it could end that reply early, or add a `version` of its own.
+"""
+
+import json
+from collections.abc import Callable
+
+from pydantic_core import SchemaValidator, ValidationError
+from pydantic_core import core_schema as shape
+
+from guide._errors import GuideError, error_named
+from guide._tasks import TASKS
+from guide._wording import printable
+from guide._worker import wire
+
+# Once parsed, a value takes up to a hundred times the room that it took as text.
+_MAX_VALUES = 1 << 20
+_ERRORS = (
+    *("ModelFileNotAvailable", "ModelFileNotValid", "EmptyOrInvalidInput"),
+    *("Unknown", "UnsupportedTask", "LimitExceeded"),
+)
+
+
+class BadReply(Exception):
+    """No sound worker would have sent it."""
+
+
+def _list(items: shape.CoreSchema, most: int | None = None) -> shape.CoreSchema:
+    return shape.list_schema(items, max_length=most, fail_fast=True)
+
+
+def _object(*optional: str, **members: shape.CoreSchema) -> shape.CoreSchema:
+    fields = {
+        name: shape.typed_dict_field(member, required=name not in optional)
+        for name, member in members.items()
+    }
+    return shape.typed_dict_schema(fields, extra_behavior="forbid")
+
+
+def _checker(schema: shape.CoreSchema) -> Callable[[bytes], object]:
+    return SchemaValidator(schema, {"strict": True, "cache_strings": "keys"}).validate_json
+
+
+_TEXT, _WHOLE, _FLAG = shape.str_schema(), shape.int_schema(), shape.bool_schema()
+_NUMBER = shape.float_schema(allow_inf_nan=False)
+_NAME = shape.str_schema(pattern=r"^[[:word:]]{1,64}$")
+_ERROR_NAME = shape.literal_schema(list(_ERRORS))
+
+_SHAPES = {
+    wire.CONFINE: _object(
+        level=shape.literal_schema(["full", "partial", "none"]),
+        why=_TEXT,
+    ),
+    wire.LOAD: _object(
+        executor=_NAME,
+        tasks=_list(shape.literal_schema([task.needs for task in TASKS]), len(TASKS)),
+        num_threads=shape.int_schema(ge=0, le=1 << 16),
+        delegate=_NAME,
+        notes=_list(_TEXT, 100),
+        uncached=_list(_TEXT),
+    ),
+    "classify": _object(
+        "truncated",
+        "unreliable",
+        categories=_list(_object(label=_TEXT, score=_NUMBER)),
+        truncated=_FLAG,
+        unreliable=_FLAG,
+    ),
+    "embed": _list(_NUMBER),
+    "rerank": _NUMBER,
+    "run": _list(
+        _object(
+            "lod",
+            name=shape.nullable_schema(_TEXT),
+            dtype=_TEXT,
+            shape=_list(_WHOLE),
+            data=_TEXT,
+            lod=_list(_list(_WHOLE)),
+        )
+    ),
+    "topics": shape.tuple_schema([_list(_WHOLE), _NAME, shape.nullable_schema(_list(_TEXT))]),
+}
+"""Of one answer, by the request's name."""
+
+_CHECKERS = {name.encode(): _checker(schema) for name, schema in _SHAPES.items()}
+_check_failed_text = _checker(_object(error=_ERROR_NAME, message=_TEXT))
+_check_error = _checker(shape.tuple_schema([_ERROR_NAME, _TEXT]))
+
+
+class ReplyReader:
+    """Gathers the reply to one request at a time."""
+
+    def __init__(self) -> None:
+        self._expected: tuple[int, int, int, bytes] | None = None
+        self._received = bytearray()
+
+    def expect(self, request: bytes) -> None:
+        self._expected = wire.REQUEST_HEADER.unpack_from(request)
+
+    def feed(self, data: bytes | bytearray) -> list[bytes] | GuideError | None:
+        """The reply, once it is whole. Raises BadReply, and never holds more than was allowed."""
+        if self._expected is None:
+            raise BadReply("it answered unasked")
+        _, max_bytes, most_answers, name = self._expected
+        if self._received:
+            self._received += data
+            data = self._received
+        start = wire.REPLY_HEADER.size
+        length, is_error = wire.REPLY_HEADER.unpack_from(data) if len(data) >= start else (0, False)
+        if length > (wire.MAX_ERROR_BYTES if is_error else max_bytes) or len(data) > start + length:
+            raise BadReply("its reply was too long")
+        if len(data) < start + length:
+            self._received = self._received or bytearray(data)
+            return None
+        body = data[start:] if isinstance(data, bytes) else bytes(memoryview(data)[start:])
+        self._expected = None
+        if self._received:
+            self._received = data = bytearray()
+
+        if is_error:
+            _check(body, _check_error)
+            kind, message = json.loads(body)
+            return error_named(kind, printable(message))
+        answers = body.split(b"\n", most_answers - 1) if most_answers > 1 else [body]
+        check = _CHECKERS[name]
+        for answer in answers:
+            has_failed = name == b"classify" and answer.startswith(b'{"error"')
+            _check(answer, _check_failed_text if has_failed else check)
+        return answers
+
+
+def _check(value: bytes, check: Callable[[bytes], object]) -> None:
+    if len(value) > _MAX_VALUES and _count_values(value) > _MAX_VALUES:
+        raise BadReply(f"its answer held over {_MAX_VALUES:,} values")
+    if len(value.strip()) != len(value):
+        raise BadReply("its reply was malformed")
+    try:
+        check(value)
+    except ValidationError:
+        if b"\\ud" not in value:
+            raise BadReply("its reply was malformed") from None
+        # JSON allows half of a surrogate pair, as a label may hold, but this parser does not.
+        _check(value.replace(b"\\ud", b"\\ue"), check)
+
+
+def _count_values(text: bytes) -> int:
+    """No fewer than there are. On a tensor's base64, `replace` is much quicker than `count`."""
+    return sum(len(text) - len(text.replace(mark, b"")) for mark in (b",", b"[", b"{"))
