@@ -26,16 +26,14 @@ _LZMA_HEADER_BYTES = 9
 _LARGEST_LZMA_WINDOW = 256 << 20  # Four times that of xz -9.
 
 
-def unpack_zip(archive: Path, destination: Path, limits: DeliveryLimits) -> None:
-    """Unpack the model's files, without any wrapper folder or leftovers."""
+def unpack_zip(archive: Path, destination: Path, limits: DeliveryLimits) -> dict[str, int]:
+    """Unpack the model's files, without any wrapper folder or leftovers. Returns their sizes."""
     try:
         with zipfile.ZipFile(archive) as zipped:
-            members = _model_members(zipped)
-            # No more than a member's stated size is ever read, so stated sizes are binding.
-            size = sum(member.file_size for member in members.values())
-            limits.check(files=len(members), size=size)
-            for parts, member in _without_wrapper(members).items():
+            members = _without_wrapper(_model_members(zipped, limits))
+            for parts, member in members.items():
                 _extract(zipped, member, destination.joinpath(*parts))
+            return {"/".join(parts): member.file_size for parts, member in members.items()}
     except NotImplementedError as error:
         raise Refused(
             f"{archive.name} cannot be unpacked ({error}). Pack it again as an ordinary zip."
@@ -46,12 +44,23 @@ def unpack_zip(archive: Path, destination: Path, limits: DeliveryLimits) -> None
         raise Refused(f"{archive.name} is cut short or damaged. Copy it again.") from None
 
 
+def unpacked_size(archive: Path, limits: DeliveryLimits) -> int:
+    """0 for one that `unpack_zip` would refuse at once."""
+    try:
+        with zipfile.ZipFile(archive) as zipped:
+            return sum(member.file_size for member in _model_members(zipped, limits).values())
+    except (*_DAMAGE, OSError, NotImplementedError, Refused):
+        return 0
+
+
 def _is_the_systems_fault(error: OSError) -> bool:
     # Damage also surfaces as OSError: from bz2 without a number, and from a seek as EINVAL.
     return error.errno not in (None, errno.EINVAL, errno.ENAMETOOLONG)
 
 
-def _model_members(zipped: zipfile.ZipFile) -> dict[tuple[str, ...], zipfile.ZipInfo]:
+def _model_members(
+    zipped: zipfile.ZipFile, limits: DeliveryLimits
+) -> dict[tuple[str, ...], zipfile.ZipInfo]:
     members = {}
     for member in zipped.infolist():
         name = member.filename.replace("\\", "/")
@@ -71,6 +80,8 @@ def _model_members(zipped: zipfile.ZipFile) -> dict[tuple[str, ...], zipfile.Zip
         members[parts] = member
     if not members:
         raise Refused("the archive is empty. Pack the model's files into it.")
+    # No more than a member's stated size is ever read, so stated sizes are binding.
+    limits.check(files=len(members), size=sum(member.file_size for member in members.values()))
     return members
 
 

@@ -32,14 +32,14 @@ _PREHASHED = utils.Prehashed(hashes.SHA256())
 def verify_crx(path: Path) -> tuple[str, ...]:
     """Check every proof, and return the names by which the signing keys may be pinned."""
     with path.open("rb") as file:
-        header, crx_id = _read_header(file, path.name)
+        header, signed = _read_header(file, path.name)
         digest = _signed_digest(header.signed_header_data, file)
 
     proofs = [*header.rsa_proofs, *header.ecdsa_proofs]
     if not (
         all(_is_valid(proof, digest, is_rsa=True) for proof in header.rsa_proofs)
         and all(_is_valid(proof, digest, is_rsa=False) for proof in header.ecdsa_proofs)
-        and any(_crx_id(proof.public_key) == crx_id for proof in proofs)
+        and any(_crx_id(proof.public_key) == signed.crx_id for proof in proofs)
     ):
         raise Refused(
             f"the signature of {path.name} does not verify: it is cut short, or was changed "
@@ -50,12 +50,22 @@ def verify_crx(path: Path) -> tuple[str, ...]:
     return tuple(hashlib.sha256(form).hexdigest() for form in forms)
 
 
-def write_crx(zipped: BinaryIO, key: SigningKey, output: BinaryIO) -> str:
+def signed_target(path: Path) -> str | None:
+    """The only target that it was signed for, if there is one. `verify_crx` covers the name."""
+    with path.open("rb") as file:
+        _, signed = _read_header(file, path.name)
+    return signed.target.decode(errors="replace") or None
+
+
+def write_crx(
+    zipped: BinaryIO, key: SigningKey, output: BinaryIO, target: str | None = None
+) -> str:
     """Sign a zip. Returns the name by which `key` may be pinned."""
     public_key = key.public_key().public_bytes(
         serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
     )
-    signed_data = CrxSignedData(crx_id=_crx_id(public_key)).SerializeToString()
+    signed = CrxSignedData(crx_id=_crx_id(public_key), target=target.encode() if target else None)
+    signed_data = signed.SerializeToString()
     zipped.seek(0)
     digest = _signed_digest(signed_data, zipped)
 
@@ -73,7 +83,7 @@ def write_crx(zipped: BinaryIO, key: SigningKey, output: BinaryIO) -> str:
     return hashlib.sha256(public_key).hexdigest()
 
 
-def _read_header(file: BinaryIO, name: str) -> tuple[CrxHeader, bytes]:
+def _read_header(file: BinaryIO, name: str) -> tuple[CrxHeader, CrxSignedData]:
     damaged = Refused(f"the CRX3 header of {name} is cut short or damaged. Copy it again.")
     preamble = file.read(_PREAMBLE.size)
     if len(preamble) < _PREAMBLE.size:
@@ -88,7 +98,7 @@ def _read_header(file: BinaryIO, name: str) -> tuple[CrxHeader, bytes]:
         raise damaged
     try:
         header = CrxHeader.FromString(content)
-        return header, CrxSignedData.FromString(header.signed_header_data).crx_id
+        return header, CrxSignedData.FromString(header.signed_header_data)
     except DecodeError:
         raise damaged from None
 
@@ -141,12 +151,12 @@ def read_key(path: Path) -> SigningKey:
     )
 
 
-def sign_folder(folder: Path, key: SigningKey, output: Path) -> str:
+def sign_folder(folder: Path, key: SigningKey, output: Path, target: str | None = None) -> str:
     """Returns the name by which `key` may be pinned."""
-    with tempfile.TemporaryFile() as zipped:
+    # Beside the output, so that only one disk can be the full one.
+    with replacing(output) as file, tempfile.TemporaryFile(dir=output.parent) as zipped:
         with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
             for path in sorted(folder.rglob("*")):
                 if path.is_file():
                     archive.write(path, path.relative_to(folder))
-        with replacing(output) as file:
-            return write_crx(zipped, key, file)
+        return write_crx(zipped, key, file, target)

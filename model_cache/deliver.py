@@ -1,110 +1,143 @@
-"""The only code that changes a drop folder. It runs on the user's own command, one at a time."""
+"""The only code that changes a drop folder. It runs on the user's own command, one per target."""
 
 import errno
+import hashlib
 import os
+import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from model_cache.checksums import CHECKSUMS, format_sums, sums_in
 from model_cache.delivery import Delivery, DeliveryLimits
-from model_cache.drop_folder import DropFolder, best_first
-from model_cache.durable import publish_folder
+from model_cache.drop_folder import DropFolder
+from model_cache.durable import (
+    NO_ROOM,
+    discard,
+    flush_folder,
+    make_folder,
+    publish_folder,
+    rename,
+    require_room,
+)
 from model_cache.errors import Incomplete, Refused, StillChanging
-from model_cache.intake import SnapshotInfo, take_in
+from model_cache.intake import SnapshotInfo, take_in, undisturbed
+
+Read = Callable[[Delivery, Path, DeliveryLimits], SnapshotInfo]
+"""`take_in`, perhaps in another process."""
 
 _SCRATCH = ".guide-workshop-"
+_STILL_CHANGING = "it is still being written. Try again when it is complete."
 
 
 @contextmanager
 def unpacked(
-    delivery: Delivery, limits: DeliveryLimits, parent: Path | None = None
+    delivery: Delivery, limits: DeliveryLimits, parent: Path | None = None, read: Read = take_in
 ) -> Iterator[tuple[Path, SnapshotInfo]]:
     """The model's files in a temporary folder, checked as the daemon would check them."""
     with tempfile.TemporaryDirectory(prefix="guide-", dir=parent) as scratch:
         folder = Path(scratch, "model")
         try:
-            snapshot = take_in(delivery, folder, limits)
+            snapshot = read(delivery, folder, limits)
         except Incomplete as error:
             raise Refused(f"it is not whole: {error}") from None
         except StillChanging:
-            raise Refused("it is still being written. Try again when it is complete.") from None
+            raise Refused(_STILL_CHANGING) from None
+        except OSError as error:
+            if error.errno in NO_ROOM:  # A failed copy would name its source.
+                error.filename, error.filename2 = os.path.dirname(scratch), None
+            raise
         yield folder, snapshot
 
 
-def deliver(
-    drop: DropFolder,
-    target: str,
-    offered: Delivery,
-    limits: DeliveryLimits,
-    *,
-    least_number: int = 1,
-    in_use: Path | None = None,
-) -> Path:
-    """Copy a model in under the target's next number, and return where it now is.
+class TargetFolder:
+    """One target's part of a drop folder. Methods block, and raise OSError."""
 
-    If the newest delivery, or the one `in_use`, is already this model, nothing changes.
-    """
-    with _scratch_in(drop) as scratch:
-        present = [d for d in best_first(drop.scan(limits.max_files).get(target, [])) if d.files]
-        identity = _identity_of(offered, limits, scratch)
-        for delivery in present:
-            if delivery is present[0] or delivery.path == in_use:
-                with suppress(Refused):
-                    if _identity_of(delivery, limits, scratch) == identity:
-                        return delivery.path
+    def __init__(self, drop: DropFolder, target: str) -> None:
+        self._drop = drop
+        self._target = target
+        self._scratch = f"{_SCRATCH}{hashlib.sha256(ascii(target).encode()).hexdigest()[:8]}-"
+        self._withdrawn: dict[Path, Path] = {}
 
-        folders = (path for path in drop.entries().get(target, []) if path.is_dir())
-        folder = next(folders, drop.root / target)
-        _make_target_folder(folder, present)
+    def inspect(self, delivery: Delivery, limits: DeliveryLimits, read: Read) -> SnapshotInfo:
+        """What a delivery holds. Raises Refused."""
+        with unpacked(delivery, limits, self._new_scratch(), read) as (_, snapshot):
+            return snapshot
+
+    def deliveries(self, max_files: int) -> list[Delivery]:
+        """Best first."""
+        make_folder(self._drop.root)
+        return [each for each in self._drop.deliveries_of(self._target, max_files) if each.files]
+
+    def deliver(self, offered: Delivery, present: Sequence[Delivery], least_number: int) -> Path:
+        """Copy a model in under the next number, and return where it is. Raises Refused."""
+        folders = filter(Path.is_dir, self._drop.entries().get(self._target, []))
+        folder = next(folders, self._drop.root / self._target)
+        if os.path.lexists(folder) and not folder.is_dir():
+            raise Refused(f"the file {folder} is in the way. Move it, or choose another name.")
+        if folder.is_symlink() and any(delivery.path == folder for delivery in present):
+            raise Refused(f"{folder} is a link to another model's own folder. Remove the link.")
+        require_room(self._drop.root, offered.size)
+        draft = _sealed_copy(offered, self._new_scratch())
+        make_folder(folder)
         highest = max((delivery.number or 0 for delivery in present), default=0)
-        draft = _sealed_copy(offered, scratch / "draft")
         return _publish(draft, folder, max(highest + 1, least_number))
 
+    def take_back(self, delivered: Path) -> None:
+        """Undo `deliver`."""
+        delivered.rename(self._scratch_path())
+        flush_folder(delivered.parent)
+        with suppress(OSError):  # It holds other versions.
+            delivered.parent.rmdir()
 
-def withdraw(drop: DropFolder, target: str) -> None:
-    """Delete all of a target's deliveries, but not what links point to."""
-    with _scratch_in(drop) as scratch:
-        for path in drop.entries().get(target, []):
-            if not path.is_symlink() and path.is_dir():
-                path.chmod(0o700)  # Moving a read-only folder is not allowed.
-            # Renamed first, so that no scan sees older versions outlast newer ones.
-            path.rename(scratch / path.name)
+    def withdraw(self) -> None:
+        """Hide every delivery, each all at once. That needs no free space, and can be undone."""
+        with suppress(FileNotFoundError):
+            for path in self._drop.entries().get(self._target, []):
+                self._withdrawn[path] = path.rename(self._scratch_path())
+            flush_folder(self._drop.root)
+
+    def put_back(self) -> None:
+        """Undo `withdraw`."""
+        for path, hidden in self._withdrawn.items():
+            rename(hidden, path)
+
+    def clear_scratch(self) -> None:
+        """Deletes what was withdrawn too, but not what links point to."""
+        clear_scratch(self._drop, self._scratch)
+
+    def _scratch_path(self) -> Path:
+        """One that scans ignore, on the drop folder's own disk."""
+        return self._drop.root / f"{self._scratch}{secrets.token_hex(4)}"
+
+    def _new_scratch(self) -> Path:
+        (folder := self._scratch_path()).mkdir()
+        return folder
 
 
-@contextmanager
-def _scratch_in(drop: DropFolder) -> Iterator[Path]:
-    """A folder that scans ignore, on the drop folder's own disk."""
-    drop.root.mkdir(parents=True, exist_ok=True)
-    for abandoned in drop.root.glob(f"{_SCRATCH}*"):  # By a daemon that was killed.
-        shutil.rmtree(abandoned, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=drop.root) as scratch:
-        yield Path(scratch)
-
-
-def _identity_of(delivery: Delivery, limits: DeliveryLimits, scratch: Path) -> object:
-    with unpacked(delivery, limits, scratch) as (_, snapshot):
-        return snapshot.digest, snapshot.signers
+def clear_scratch(drop: DropFolder, prefix: str = _SCRATCH) -> None:
+    with suppress(OSError):
+        for path in drop.root.glob(f"{prefix}*"):
+            discard(path)
 
 
 def _sealed_copy(source: Delivery, draft: Path) -> Path:
     """With checksums, the daemon knows at once that the folder is whole."""
-    for file in source.files:
-        if file.name != CHECKSUMS:
-            (draft / file.name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file.path, draft / file.name)
-    (draft / CHECKSUMS).write_bytes(format_sums(sums_in(draft)))
+    try:
+        for file in source.files:
+            if file.name != CHECKSUMS:
+                (draft / file.name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file.path, draft / file.name)
+        sums = sums_in(draft)
+    finally:
+        if not source.is_unchanged():
+            raise Refused(_STILL_CHANGING)
+    sizes = {file.name: file.size for file in source.files if file.name != CHECKSUMS}
+    with undisturbed(draft, sizes):
+        (draft / CHECKSUMS).write_bytes(format_sums(sums))
     return draft
-
-
-def _make_target_folder(folder: Path, present: list[Delivery]) -> None:
-    if os.path.lexists(folder) and not folder.is_dir():
-        raise Refused(f"the file {folder} is in the way. Move it, or choose another target name.")
-    if folder.is_symlink() and any(delivery.path == folder for delivery in present):
-        raise Refused(f"{folder} is a link to another model's own folder. Remove the link first.")
-    folder.mkdir(exist_ok=True)
 
 
 def _publish(draft: Path, folder: Path, number: int) -> Path:
@@ -113,6 +146,8 @@ def _publish(draft: Path, folder: Path, number: int) -> Path:
             publish_folder(draft, folder / str(number))
         except OSError as error:
             if error.errno not in (errno.EEXIST, errno.ENOTEMPTY, errno.ENOTDIR):
+                raise
+            if not os.path.lexists(folder / str(number)):
                 raise
             number += 1  # Something that is no delivery has that name.
         else:

@@ -34,6 +34,20 @@ class DeliveryLimits:
             )
 
 
+class Stamp(NamedTuple):
+    """What a write, a rename or a swapped link would change."""
+
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
+    """`cp -p` and rsync restore the modification time, but nothing can restore this."""
+
+    def of_content(self) -> "Stamp":
+        """Without what linking or renaming the file would change."""
+        return self._replace(changed_ns=0)
+
+
 class DeliveredFile(NamedTuple):
     name: str
     """Relative to the delivery, with forward slashes."""
@@ -57,28 +71,31 @@ class Delivery:
     @cached_property
     def fingerprint(self) -> str:
         """Changes whenever the bytes may have, and costs no reading."""
-        listing = repr((self.flaw, [(file.name, file.stamp) for file in self.files]))
+        listing = repr((self.flaw, [(file.name, tuple(file.stamp)) for file in self.files]))
         return hashlib.sha256(listing.encode()).hexdigest()[:32]
 
     @property
     def changed_ns(self) -> int:
         return max((file.changed_ns for file in self.files), default=0)
 
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
     def is_unchanged(self) -> bool:
         return all(stamp_at(file.path) == file.stamp for file in self.files)
 
 
-def stamp_at(path: str | Path) -> tuple[int, ...] | None:
-    """What a write, a rename or a swapped link would change. None if nothing is there."""
+def stamp_at(path: str | Path) -> Stamp | None:
+    """None if nothing is there."""
     try:
         return _stamp(os.stat(path))
     except OSError:
         return None
 
 
-def _stamp(status: os.stat_result) -> tuple[int, ...]:
-    # `cp -p` and rsync restore the modification time, but nothing can restore the change time.
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def _stamp(status: os.stat_result) -> Stamp:
+    return Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def look_at(

@@ -39,6 +39,11 @@ class DropFolder:
         }
         return {target: deliveries for target, deliveries in found.items() if deliveries}
 
+    def deliveries_of(self, target: str, max_files: int) -> list[Delivery]:
+        """Best first. Raises OSError if the root is unreadable."""
+        paths = self.entries().get(target, [])
+        return best_first(each for path in paths for each in _deliveries_at(path, max_files))
+
 
 def best_first(deliveries: Iterable[Delivery]) -> list[Delivery]:
     """The highest number first, and no number last. Those that tie come back with a flaw."""
@@ -66,15 +71,16 @@ def versions_at(path: Path, max_files: int) -> list[Delivery]:
     """What a path that the user names offers, best first: its numbered versions, or itself."""
     found = best_first(_deliveries_at(path, max_files))
     numbered = [delivery for delivery in found if delivery.number is not None]
-    numbers = {delivery.number for delivery in numbered}
-    are_whole = any(each.is_folder or each.path.suffix in _ARCHIVES for each in numbered)
-    if numbered and (are_whole or len(numbers) == len(found)):
-        return found
-    # Numbered files among others may be one model's own, as 1.tflite is beside its labels.
+    plain = [each for each in numbered if not each.is_folder and each.path.suffix not in _ARCHIVES]
     whole = look_at(path, max_files=max_files)
-    has_checks = any(file.name in (CARD, CHECKSUMS) for file in whole.files)
-    is_one_model = not numbers or (len(numbers) == 1 and has_checks)
-    return [whole] if is_one_model else [whole, *found]
+    names = {file.name for file in whole.files}
+    if not numbered or (len(plain) == 1 and not names.isdisjoint((CARD, CHECKSUMS))):
+        return [whole]
+    # Numbered files may be one model's own, as 1.tflite is beside its labels, or 7 beside 1.onnx.
+    are_alike = len(found) == len(plain) and len({each.path.suffix for each in plain}) == 1
+    if CARD in names and _misplaced_card(path) not in found:
+        found.append(_misplaced_card(path))
+    return [whole, *found] if plain == numbered and not are_alike else found
 
 
 def _deliveries_at(path: Path, max_files: int) -> Iterator[Delivery]:
@@ -102,11 +108,14 @@ def _deliveries_at(path: Path, max_files: int) -> Iterator[Delivery]:
     if all(os.path.isdir(entry) for entry in content):
         yield from map(_misnamed, content)
     elif has_versions and content == [path / CARD]:
-        yield Delivery(
-            path / CARD, flaw="it is not used here. Put it in a version's folder, beside the model."
-        )
+        yield _misplaced_card(path)
     else:
         yield look_at(path, max_files=max_files, only=frozenset(entry.name for entry in rest))
+
+
+def _misplaced_card(folder: Path) -> Delivery:
+    flaw = "it is not used here. Put it in a version's folder, beside the model."
+    return Delivery(folder / CARD, flaw=flaw)
 
 
 def _misnamed(path: Path) -> Delivery:

@@ -1,17 +1,20 @@
 """Copies a delivery out of everyone's reach, unpacks it, and checks that it is whole."""
 
+import errno
 import hashlib
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from model_cache.archive import ZIP_MAGICS, unpack_zip
-from model_cache.checksums import CHECKSUMS, format_sums, parse_sums, sums_in, verify_sums
+from model_cache.archive import ZIP_MAGICS, unpack_zip, unpacked_size
+from model_cache.checksums import CHECKSUMS, format_sums, parse_sums, sha256_of, verify_sums
 from model_cache.chrome import MODEL_INFO, ModelInfo, read_model_info
-from model_cache.delivery import DeliveredFile, Delivery, DeliveryLimits
+from model_cache.delivery import DeliveredFile, Delivery, DeliveryLimits, stamp_at
+from model_cache.durable import require_room
 from model_cache.errors import Incomplete, Refused, StillChanging
 from model_cache.leftovers import is_document
 
@@ -32,29 +35,46 @@ class SnapshotInfo:
     has_card: bool
     may_grow: bool
     """It is a bare folder, so nothing says that its last file has arrived."""
+    signed_for: str | None = None
+    """The only target that its signer lets it serve."""
 
 
 def take_in(delivery: Delivery, destination: Path, limits: DeliveryLimits) -> SnapshotInfo:
     """Put the model's files in the new folder `destination`. Its parent is scratch space."""
     if delivery.flaw:
         raise Refused(delivery.flaw)
-    limits.check(files=len(delivery.files), size=sum(file.size for file in delivery.files))
-    _copy(delivery, destination)
-    is_sealed = not delivery.is_folder or (destination / CHECKSUMS).is_file()
-    sums = _verified_sums(destination)
+    limits.check(files=len(delivery.files), size=delivery.size)
+    archive = _lone_archive(delivery)
+    more = unpacked_size(Path(archive.path), limits) if archive else 0
+    require_room(destination.parent, delivery.size + more)
 
+    sizes = {file.name: file.size for file in delivery.files}
+    is_sealed = bool(archive) or not delivery.is_folder or CHECKSUMS in sizes
+    copy = destination.with_name("packed") if archive else destination
     signers: tuple[str, ...] = ()
-    if archive := _lone_archive(destination, sums):
-        is_sealed = True
-        signers = _unpack_in_place(archive, limits)
-        sums = _verified_sums(destination)
+    signed_for = None
+    _copy(delivery, copy)
+    if archive:
+        with undisturbed(copy, sizes):
+            _verified_sums(copy, sizes)
+            signers, signed_for = _signature_of(copy / archive.name)
+            members = unpack_zip(copy / archive.name, destination, limits)
+        if CARD in sizes:
+            shutil.copyfile(copy / CARD, destination / CARD)
+            members[CARD] = sizes[CARD]
+            signers = ()  # Nobody signed this file, and it can change the labels.
+        sizes = members
 
-    try:
-        info = read_model_info(destination)
-        _require_listed_files(info, sums)
-    except Incomplete as error:
-        raise (Refused(f"the archive is not whole: {error}") if archive else error) from None
-    return SnapshotInfo(digest_of(sums), info, signers, CARD in sums, may_grow=not is_sealed)
+    with undisturbed(destination, sizes):
+        sums = _verified_sums(destination, sizes)
+        try:
+            info = read_model_info(destination)
+            _require_listed_files(info, sums)
+        except Incomplete as error:
+            raise (Refused(f"the archive is not whole: {error}") if archive else error) from None
+    if CHECKSUMS in sizes:
+        (destination / CHECKSUMS).unlink()
+    return SnapshotInfo(digest_of(sums), info, signers, CARD in sums, not is_sealed, signed_for)
 
 
 def digest_of(sums: Mapping[str, str]) -> str:
@@ -68,30 +88,46 @@ def _copy(delivery: Delivery, destination: Path) -> None:
     for file in delivery.files:
         path = destination / file.name
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with _reading(file):
             shutil.copyfile(file.path, path)
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-            raise StillChanging from None
-        except PermissionError:
-            _require_readable(file)
-            raise
     if not delivery.is_unchanged():
         raise StillChanging
 
 
-def _require_readable(file: DeliveredFile) -> None:
-    if not os.access(file.path, os.R_OK):
-        raise Refused(f"{file.name} may not be read. Give this user read permission.") from None
+@contextmanager
+def _reading(file: DeliveredFile) -> Iterator[None]:
+    """Tells the delivery's trouble from that of the place where it is going."""
+    try:
+        yield
+    except OSError:
+        if stamp_at(file.path) != file.stamp:
+            raise StillChanging from None
+        if not os.access(file.path, os.R_OK):
+            reason = f"{file.name} may not be read. Give this user read permission."
+            raise Refused(reason) from None
+        raise
 
 
-def _verified_sums(folder: Path) -> dict[str, str]:
-    """Hash the files. A checksum list has then done its job, and is no part of the model."""
+@contextmanager
+def undisturbed(folder: Path, sizes: Mapping[str, int]) -> Iterator[None]:
+    """A copy may be deleted while it is being made. What is left says nothing of its source."""
+    try:
+        yield
+    finally:
+        for name, size in sizes.items():
+            if (folder / name).stat().st_size != size:
+                raise damaged_draft()
+
+
+def damaged_draft() -> OSError:
+    return OSError(errno.EIO, "its copy was damaged while it was being made")
+
+
+def _verified_sums(folder: Path, names: Iterable[str]) -> dict[str, str]:
+    """Hash the files. A checksum list is no part of the model."""
     listing = folder / CHECKSUMS
-    listed = {}
-    if listing.is_file():
-        listed = parse_sums(listing.read_bytes())
-        listing.unlink()
-    sums = sums_in(folder)
+    listed = parse_sums(listing.read_bytes()) if listing.is_file() else {}
+    sums = {name: sha256_of(folder / name) for name in sorted(names) if name != CHECKSUMS}
     for name in sums:
         refuse_lfs_pointer(folder / name, name)
     verify_sums(listed, sums)
@@ -111,29 +147,26 @@ def refuse_lfs_pointer(path: Path, name: str) -> None:
         )
 
 
-def _lone_archive(folder: Path, sums: Mapping[str, str]) -> Path | None:
-    names = [name for name in sums if name != CARD and not is_document(name)]
-    if len(names) != 1 or "/" in names[0]:
+def _lone_archive(delivery: Delivery) -> DeliveredFile | None:
+    files = [
+        file
+        for file in delivery.files
+        if file.name not in (CARD, CHECKSUMS) and not is_document(file.name)
+    ]
+    if len(files) != 1 or "/" in files[0].name:
         return None
-    path = folder / names[0]
-    return path if _start_of(path).startswith((*ZIP_MAGICS, _CRX_MAGIC)) else None
+    with _reading(files[0]):
+        start = _start_of(Path(files[0].path))
+    return files[0] if start.startswith((*ZIP_MAGICS, _CRX_MAGIC)) else None
 
 
-def _unpack_in_place(archive: Path, limits: DeliveryLimits) -> tuple[str, ...]:
-    """Replace the archive's folder with its members. Returns who signed them."""
-    destination = archive.parent
-    packed = destination.rename(destination.with_name("packed"))
-    archive = packed / archive.name
-    signers: tuple[str, ...] = ()
-    if _start_of(archive).startswith(_CRX_MAGIC):
-        from model_cache.crx import verify_crx  # cryptography is slow to import, and rarely needed.
+def _signature_of(archive: Path) -> tuple[tuple[str, ...], str | None]:
+    """Who signed it, and for which target."""
+    if not _start_of(archive).startswith(_CRX_MAGIC):
+        return (), None
+    from model_cache import crx  # cryptography is slow to import, and rarely needed.
 
-        signers = verify_crx(archive)
-    unpack_zip(archive, destination, limits)
-    if (packed / CARD).is_file():
-        (packed / CARD).replace(destination / CARD)
-        return ()  # Nobody signed this file, and it can change the labels.
-    return signers
+    return crx.verify_crx(archive), crx.signed_target(archive)
 
 
 def _require_listed_files(info: ModelInfo, sums: Mapping[str, str]) -> None:

@@ -1,207 +1,236 @@
 """Snapshots: private copies of models, named by digest and never written twice.
 
 The cache may be deleted at any time. Snapshots that must outlive it, such as the last good one,
-are also linked into a second folder. Every method blocks, and may be called from any thread.
-Each snapshot has a lock of its own, so that hashing or copying a large one delays no other.
+are also kept in a second folder, and either copy is mended from the other. Every method blocks, and
+may be called from any thread. Each snapshot has a lock of its own, so that hashing or copying a
+large one delays no other.
 """
 
 import errno
 import os
-import shutil
-import tempfile
 import threading
-from collections.abc import Callable, Iterator, Set
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Set
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from weakref import WeakValueDictionary
 
-from model_cache.checksums import sums_in
 from model_cache.delivery import stamp_at
-from model_cache.durable import publish_folder
+from model_cache.durable import discard, free_bytes
 from model_cache.errors import SnapshotLost
-from model_cache.intake import SnapshotInfo, digest_of
+from model_cache.intake import SnapshotInfo
+from model_cache.snapshot_copy import (
+    SnapshotCopy,
+    draft_for,
+    own_folder,
+    scratch_for,
+    sound_draft,
+    stamps_in,
+)
 
 FORMAT = "v1"
+
+
+@dataclass(frozen=True)
+class OpenSnapshot:
+    folder: Path
+    prepared_folder: Path | None
+    """Where work derived from it may be cached. That goes when the snapshot does."""
+    is_untouched: Callable[[], bool]
+    """Since it was opened, even for a moment. It blocks."""
+
+
+@dataclass(frozen=True)
+class _Copies:
+    cached: SnapshotCopy
+    kept: SnapshotCopy
+    lock: "threading.RLock" = field(default_factory=threading.RLock)
 
 
 class SnapshotStore:
     def __init__(self, cache: Path, state: Path) -> None:
         """Only one store may be open on these folders."""
+        self.cache = cache
+        self.kept = _snapshots_in(state)
         self._cached = _snapshots_in(cache)
         self._prepared = cache / FORMAT / "prepared"
-        self._kept = _snapshots_in(state)
-        self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
-        self._finding_lock = threading.Lock()
-        self._verified: dict[str, object] = {}
-        for store in (self._cached, self._kept):
-            shutil.rmtree(_scratch_for(store), ignore_errors=True)
+        self._copies: dict[str, _Copies] = {}
+        for store in (self._cached, self.kept):
+            discard(scratch_for(store))
 
     def add(self, fill: Callable[[Path], SnapshotInfo]) -> SnapshotInfo:
         """`fill` puts a model's files in the new folder that it is given, as `take_in` does."""
-        with _draft_for(self._cached) as draft:
-            snapshot = fill(draft)
-            with self._lock_for(snapshot.digest):
-                if not self._is_intact(self._cached, snapshot.digest):
-                    _publish(draft, self._cached / snapshot.digest)
-                    self._remember_intact(self._cached / snapshot.digest)
+        with draft_for(self._cached) as folder:
+            snapshot = fill(folder)
+            draft = sound_draft(folder, snapshot.digest)
+            copies = self._copies_of(snapshot.digest)
+            with copies.lock:
+                if not copies.cached.is_intact(copies.kept):
+                    with copies.kept.handled():
+                        copies.cached.replace_with(draft)
         return snapshot
 
     def open(self, digest: str) -> Path:
         """The folder that holds a snapshot's files, known to be undamaged."""
-        with self._lock_for(digest):
-            if not self._is_intact(self._cached, digest):
-                if not self._is_intact(self._kept, digest):
-                    raise SnapshotLost(digest)
-                try:
-                    _link(self._kept / digest, self._cached / digest)
-                except OSError:  # The cache's disk is full.
-                    return self._kept / digest
-            with suppress(OSError):
-                os.utime(self._cached / digest)  # Garbage goes least recently used first.
-        return self._cached / digest
+        with self._copies_of(digest).lock:
+            return self._sound_copy(digest).folder
 
-    def prepared_folder(self, digest: str) -> Path | None:
-        """Where work derived from a snapshot may be cached. It goes when the snapshot does."""
-        folder = self._prepared / digest
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError:
-            return None
-        return folder
+    def open_to_load(self, digest: str) -> OpenSnapshot:
+        with self._copies_of(digest).lock:
+            copy = self._sound_copy(digest)
+            with copy.handled(), suppress(OSError):
+                os.utime(copy.folder)  # Garbage goes least recently used first.
+            prepared = self._prepared_folder(digest)
+            verdict = copy.verdict
 
-    def keep(self, digest: str) -> None:
-        """Make a snapshot outlive the cache."""
-        with self._lock_for(digest):
-            if not self._is_intact(self._kept, digest):
-                _link(self.open(digest), self._kept / digest)
+        def above() -> object:
+            # They show a move of any folder on the way. The nearest changes with every snapshot.
+            return [stamp_at(folder) for folder in copy.folder.parents[1:3]]
+
+        def is_untouched() -> bool:
+            with self._copies_of(digest).lock:
+                return verdict is not None and copy.verdict is verdict and above() == before
+
+        before = above()
+        return OpenSnapshot(copy.folder, prepared, is_untouched)
+
+    def keep(self, digest: str, *, apart: bool = False) -> None:
+        """Make a snapshot outlive the cache.
+
+        Hard links cost no room, but share any damage. A snapshot that could not be made again
+        should be kept `apart`, and is if there is room.
+        """
+        copies = self._copies_of(digest)
+        cached, kept = copies.cached, copies.kept
+        with copies.lock:
+            if self._sound_copy(digest) is kept:
+                return
+            if not kept.is_intact(cached):
+                kept.copy_from(cached, may_link=True)
+            if apart and self._is_linked(digest):
+                with suppress(OSError):
+                    kept.copy_from(cached, may_link=False)
+
+    def looks_kept(self, digest: str, *, apart: bool) -> bool:
+        """Whether `keep` would have nothing to do, as far as names and sizes can tell."""
+        cached, kept = (
+            {name: stamp.size for name, stamp in stamps_in(store / digest).items()}
+            for store in (self._cached, self.kept)
+        )
+        if apart:
+            return bool(kept) and kept == cached and not self._is_linked(digest)
+        return bool(kept) and cached in (kept, {})
+
+    def kept_digests(self) -> set[str]:
+        return _names_in(self.kept)
+
+    def digests(self) -> set[str]:
+        return _names_in(self._cached) | _names_in(self.kept) | _names_in(self._prepared)
 
     def collect_garbage(self, *, needed: Set[str], useful: Set[str], max_bytes: int) -> None:
-        """Keep the `needed` snapshots, and the `useful` ones that fit the cap. Delete the rest."""
-        for digest in _names_in(self._kept) - needed:
-            with self._lock_for(digest):
-                _discard(self._kept / digest)
-        for digest in needed - _names_in(self._kept):
-            with suppress(SnapshotLost, OSError):  # Its next load will say so.
-                self.keep(digest)
-        spare = (_names_in(self._cached) | _names_in(self._prepared)) - needed
-        for digest in spare - useful:
+        """Spare the `needed` snapshots, and the `useful` ones that fit the cap. Delete the rest."""
+        for digest in self.kept_digests() - needed:
+            copies = self._copies_of(digest)
+            with copies.lock, copies.cached.handled():
+                discard(copies.kept.folder)
+        for digest in self.digests() - needed - useful:
             self._evict(digest)
-        excess = self.total_bytes() - max_bytes
-        for digest in sorted(spare & useful, key=self._last_used):
+        spares = self._spares(needed)
+        excess = self.total_bytes() - max_bytes if spares else 0
+        for digest in spares:
             if excess <= 0:
                 break
             excess -= self.bytes_of(digest)
             self._evict(digest)
 
+    def make_room(self, *, needed: Set[str], least: int, wanted: float) -> bool:
+        """Delete spares until `wanted` bytes are free, unless not even `least` could be.
+
+        Returns whether any went.
+        """
+        free = self.free_bytes()
+        sizes = {digest: self.bytes_of(digest) for digest in self._spares(needed)}
+        if free >= wanted or free + sum(sizes.values()) < least:
+            return False
+        for digest, size in sizes.items():
+            if free < wanted:
+                self._evict(digest)
+                free += size
+        return bool(sizes)
+
+    def free_bytes(self) -> float:
+        return free_bytes(own_folder(self.cache))
+
     def bytes_of(self, digest: str) -> int:
-        return _disk_bytes(self._cached / digest, self._kept / digest, self._prepared / digest)
+        return _disk_bytes(self._cached / digest, self.kept / digest, self._prepared / digest)
 
     def total_bytes(self) -> int:
-        return _disk_bytes(self._cached, self._kept, self._prepared)
+        return _disk_bytes(self._cached, self.kept, self._prepared)
 
-    def _lock_for(self, digest: str) -> "threading.RLock":
-        with self._finding_lock:
-            return self._locks.setdefault(digest, threading.RLock())
+    def _copies_of(self, digest: str) -> _Copies:
+        cached, kept = (SnapshotCopy(store / digest, digest) for store in (self._cached, self.kept))
+        return self._copies.setdefault(digest, _Copies(cached, kept))
+
+    def _sound_copy(self, digest: str) -> SnapshotCopy:
+        """The cache's, mended if need be. Or the kept one, while the cache cannot be written."""
+        copies = self._copies_of(digest)
+        cached, kept = copies.cached, copies.kept
+        if cached.is_intact(kept):
+            return cached
+        if not kept.is_intact(cached):
+            raise SnapshotLost(digest)
+        with suppress(OSError):
+            cached.copy_from(kept, may_link=True)
+        return cached if cached.is_intact(kept) else kept
+
+    def _prepared_folder(self, digest: str) -> Path | None:
+        folder = self._prepared / digest
+        try:
+            own_folder(self._prepared)
+            if not os.access(own_folder(folder), os.R_OK | os.W_OK | os.X_OK):
+                folder.chmod(0o700)
+        except OSError as error:
+            # On a read-only disk, what was prepared earlier is still good.
+            return folder if error.errno == errno.EROFS and os.path.isdir(folder) else None
+        return folder
+
+    def _is_linked(self, digest: str) -> bool:
+        cached = stamps_in(self._cached / digest)
+        return not cached.items().isdisjoint(stamps_in(self.kept / digest).items())
+
+    def _spares(self, needed: Set[str]) -> list[str]:
+        """The least recently used first."""
+
+        def last_used(digest: str) -> int:
+            return stamp.modified_ns if (stamp := stamp_at(self._cached / digest)) else 0
+
+        return sorted(self.digests() - needed, key=last_used)
 
     def _evict(self, digest: str) -> None:
-        with self._lock_for(digest):
-            _discard(self._cached / digest)
-            shutil.rmtree(self._prepared / digest, ignore_errors=True)
-            for store in (self._cached, self._kept):
-                self._verified.pop(str(store / digest), None)
-
-    def _last_used(self, digest: str) -> float:
-        try:
-            return (self._cached / digest).stat().st_mtime
-        except OSError:
-            return 0
-
-    def _is_intact(self, store: Path, digest: str) -> bool:
-        """Hashes the snapshot, unless it is untouched since it last was."""
-        folder = store / digest
-        if self._verified.get(str(folder)) == _stamps(folder):
-            return True
-        try:
-            if digest_of(sums_in(folder)) != digest:
-                return False
-        except OSError as error:
-            if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
-                raise
-            return False
-        self._remember_intact(folder)
-        return True
-
-    def _remember_intact(self, folder: Path) -> None:
-        self._verified[str(folder)] = _stamps(folder)
+        # A half-deleted snapshot fails its digest, and deleting needs no free space.
+        with self._copies_of(digest).lock:
+            for store in (self._cached, self.kept, self._prepared):
+                discard(store / digest)
+            self._copies.pop(digest, None)
 
 
 def find_snapshot(cache: Path, state: Path, digest: str) -> Path | None:
-    """For other processes than the store's, which may only read. The files are not verified."""
+    """An undamaged copy, for other processes than the store's, which may only read."""
     places = (_snapshots_in(root) / digest for root in (cache, state))
-    return next((place for place in places if place.is_dir()), None)
+    return next((place for place in places if SnapshotCopy(place, digest).is_intact()), None)
 
 
 def _snapshots_in(root: Path) -> Path:
     return root / FORMAT / "snapshots"
 
 
-def _stamps(folder: Path) -> object:
-    return {path: stamp_at(path) for path in folder.rglob("*")}
-
-
 def _names_in(store: Path) -> set[str]:
     try:
         return set(os.listdir(store))
-    except FileNotFoundError:
+    except OSError:
         return set()
 
 
-def _scratch_for(store: Path) -> Path:
-    return store.with_name("scratch")
-
-
-@contextmanager
-def _draft_for(store: Path) -> Iterator[Path]:
-    """A path that can be renamed onto `store`. Whatever stays there is deleted."""
-    scratch = _scratch_for(store)
-    scratch.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-        yield Path(folder, "draft")
-
-
-def _publish(draft: Path, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _discard(path)
-    publish_folder(draft, path)
-
-
-def _discard(snapshot: Path) -> None:
-    # A half-deleted snapshot fails its digest, and deleting needs no free space.
-    shutil.rmtree(snapshot, ignore_errors=True)
-
-
-def _link(snapshot: Path, path: Path) -> None:
-    with _draft_for(path.parent) as draft:
-        for file in snapshot.rglob("*"):
-            if file.is_file():
-                copy = draft / file.relative_to(snapshot)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                try:
-                    os.link(file, copy)
-                except OSError:  # Another file system, or one without hard links.
-                    shutil.copyfile(file, copy)
-        _publish(draft, path)
-
-
 def _disk_bytes(*folders: Path) -> int:
-    """Counts linked files once."""
-    sizes = {}
-    for folder in folders:
-        for parent, _, names in os.walk(folder):
-            for name in names:
-                try:
-                    status = os.stat(os.path.join(parent, name))
-                except FileNotFoundError:
-                    continue
-                sizes[status.st_dev, status.st_ino] = status.st_size
-    return sum(sizes.values())
+    """Counts linked files once, since links share a stamp."""
+    stamps = {stamp for folder in folders for stamp in stamps_in(folder).values()}
+    return sum(stamp.size for stamp in stamps)

@@ -32,7 +32,7 @@ class FolderWatch(events.FileSystemEventHandler):
         self._root = root
         self._on_change = on_change
         self._observer: BaseObserver | None = None
-        self._watched: tuple[int, int] | None = None
+        self._watched: tuple[int, int, int] | None = None
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         self._on_change()
@@ -44,7 +44,8 @@ class FolderWatch(events.FileSystemEventHandler):
         except OSError:
             self.stop()
             return
-        identity = (status.st_dev, status.st_ino)
+        # With the mode, since a folder that may not be read gives no events, and no error.
+        identity = (status.st_dev, status.st_ino, status.st_mode)
         if identity == self._watched and (self.failure or self._is_alive()):
             return
         self.stop()

@@ -1,13 +1,19 @@
-"""What a user can tell the daemon to do about a target: add, remove, roll back and pin."""
+"""What a user can tell the daemon to do about a target: add, remove, roll back and pin.
+
+A change is reported only once it is stored, and one that is refused leaves things as they were.
+"""
 
 import asyncio
+import functools
 import logging
-import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
+from weakref import WeakValueDictionary
 
+from guide._daemon.delivering import Delivered, changing_folder, deliver_best
 from guide._errors import (
     EmptyOrInvalidInput,
     GuideError,
@@ -17,25 +23,44 @@ from guide._errors import (
 )
 from guide._lifecycle import status
 from guide._lifecycle.compatibility import lost_calls
+from guide._lifecycle.failures import Cause
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.policy import decide, objection_to
-from guide._lifecycle.records import Record
+from guide._lifecycle.record import Record
 from guide._lifecycle.target import Target
 from guide._lifecycle.versions import LEAST_TYPED_DIGITS, Version
-from guide._local.opening import deliver_best
-from guide._worker.subprocesses import in_subprocess
-from model_cache.deliver import withdraw
+from model_cache.deliver import TargetFolder
 from model_cache.errors import SnapshotLost, StillChanging
 from model_cache.leftovers import is_leftover
 from targets.names import canonical_name
 
 log = logging.getLogger(__name__)
 
+Rest = ParamSpec("Rest")
 Result = TypeVar("Result")
 
-_changing_drop_folder = threading.Lock()
+_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
+def _in_turn(
+    command: Callable[Concatenate[Manager, str, Rest], Coroutine[Any, Any, Result]],
+) -> Callable[Concatenate[Manager, str, Rest], Awaitable[Result]]:
+    """One command at a time for each target. Once begun, it ends even if its caller leaves."""
+
+    @functools.wraps(command)
+    async def run(
+        manager: Manager, spelling: str, /, *args: Rest.args, **kwargs: Rest.kwargs
+    ) -> Result:
+        turn = _turns.setdefault(canonical_name(spelling), asyncio.Lock())
+        await turn.acquire()
+        running = asyncio.create_task(command(manager, spelling, *args, **kwargs))
+        running.add_done_callback(lambda _: turn.release())
+        return await asyncio.shield(running)
+
+    return run
+
+
+@_in_turn
 async def add(
     manager: Manager, spelling: str, source: Path, least_number: int
 ) -> tuple[Target, list[str]]:
@@ -45,48 +70,47 @@ async def add(
         raise EmptyOrInvalidInput(
             f"{spelling!r} cannot name a target. Use letters, digits and underscores."
         )
-    if not source.exists():
-        raise ModelFileNotAvailable(f"{source} does not exist. Give a model's file or folder.")
-    drop, settings = manager.scanner.users_folder, manager.context.settings
+    await manager.scanner.scan_now()  # To see a drop folder that is away, before it is made anew.
     earlier = manager.targets.get(name)
     before = earlier.predecessor() if earlier else None
-    in_use = Path(earlier.serving.version.source) if earlier and earlier.serving else None
-    path, warnings = await _change_drop_folder(
-        lambda: in_subprocess(deliver_best)(drop, name, source, settings, least_number, in_use)
-    )
-
-    await manager.scanner.scan_now()
-    target = await manager.find(name)
-    target.note_added(str(path))
-    await target.until_decided()
-    offer, model = target.offers.get(str(path)), target.serving
-    if not (offer and offer.version and model and model.version.digest == offer.version.digest):
-        raise status.why_not_serving(target, str(path))
-    if before and (lost := lost_calls(before, model.info)):
-        warnings.append(
+    async with changing_folder(manager, name) as folder:
+        delivered = await deliver_best(manager, folder, name, source, least_number)
+        target = await _verdict_on(manager, folder, name, source, delivered)
+    if (model := target.serving) and before and (lost := lost_calls(before, model.info)):
+        delivered.warnings.append(
             f"Version {model.version.name} cannot {lost} as the model before it did, so those "
             f"calls now fail. If that was not meant, run `guide rollback {name}`."
         )
-    return target, warnings
+    return target, delivered.warnings
 
 
+@_in_turn
 async def remove(manager: Manager, spelling: str) -> Target | None:
     """Returns the target if something besides the user's drop folder still provides it."""
-    target = await manager.find(spelling)
-    await _change_drop_folder(lambda: withdraw(manager.scanner.users_folder, target.name))
+    name, records = (await manager.find(spelling)).name, manager.context.records
+    async with changing_folder(manager, name) as folder:
+        try:
+            await asyncio.to_thread(folder.withdraw)
+            with _storing(manager):
+                await records.store(name, lambda: None)
+        except (OSError, GuideError):
+            await asyncio.to_thread(folder.put_back)
+            await manager.scanner.scan_now()
+            raise
+        if target := manager.targets.get(name):
+            manager.remove(target)
+    await records.end_doubt(name)
     await manager.scanner.scan_now()
-    if manager.targets.get(target.name) is target:
-        manager.remove(target)
-    await manager.scanner.scan_now()
-    if successor := manager.targets.get(target.name):
-        await successor.until_decided()
+    if successor := manager.targets.get(name):
+        await successor.until_chosen()
     await manager.fit_budgets()
     return successor
 
 
+@_in_turn
 async def roll_back(manager: Manager, spelling: str) -> Target:
     target = await manager.find(spelling)
-    await target.until_decided()
+    await target.until_chosen()
     if target.serving is None:
         raise status.error_for(target)
     before, version = target.record, target.serving.version
@@ -99,7 +123,7 @@ async def roll_back(manager: Manager, spelling: str) -> Target:
     if decide(replace(target.situation, pin=pin, rolled_back=set(rolled_back))).step is None:
         raise nothing_else
 
-    await _amend_and_wait(target, replace(before, pin=pin, rolled_back=rolled_back))
+    await _choose(manager, target, pin, rolled_back)
     if target.serving is None:  # The others turned out to be no good.
         await _undo(target, before)
         raise nothing_else
@@ -107,79 +131,119 @@ async def roll_back(manager: Manager, spelling: str) -> Target:
     return target
 
 
+@_in_turn
 async def pin(manager: Manager, spelling: str, wanted: str | None) -> Target:
     target = await manager.find(spelling)
-    await target.until_decided()
-    version = await _version_named(manager, target, wanted)
+    await target.until_chosen()
+    try:
+        version = await target.completed(await _version_named(target, wanted))
+    except (StillChanging, SnapshotLost, ModelFileNotValid, Unknown) as error:
+        raise _not_pinned(target, error) from None
     unblocked = replace(target.situation, rolled_back=set(), failed={}, crashing=set())
     if objection := objection_to(version, unblocked):
         raise ModelFileNotAvailable(f"{target.name} cannot be pinned: {objection.reason}")
+    with manager.needing(version.digest):
+        try:
+            await target.open_snapshot(version)
+            await manager.context.snapshots.keep(version.digest, apart=True)
+        except (SnapshotLost, Unknown) as error:
+            raise _not_pinned(target, error) from None
 
-    before = target.record
-    rolled_back = tuple(digest for digest in before.rolled_back if digest != version.digest)
-    target.failures.forgive(version.digest)
-    await _amend_and_wait(target, replace(before, pin=version, rolled_back=rolled_back))
+        before = target.record
+        rolled_back = tuple(digest for digest in before.rolled_back if digest != version.digest)
+        target.failures.forgive(version.digest)
+        await _choose(manager, target, version, rolled_back)
     if failure := target.failures.failed.get(version.digest):
         await _undo(target, before)
         raise ModelFileNotValid(f"Version {version.name} cannot be pinned: {failure.reason}")
     return target
 
 
+@_in_turn
 async def unpin(manager: Manager, spelling: str) -> Target:
     target = await manager.find(spelling)
-    await _amend_and_wait(target, replace(target.record, pin=None))
+    await _choose(manager, target, None, target.record.rolled_back)
     return target
 
 
-async def _amend_and_wait(target: Target, record: Record) -> None:
-    target.amend(record)
+async def _verdict_on(
+    manager: Manager, folder: TargetFolder, name: str, source: Path, delivered: Delivered
+) -> Target:
+    """The target, if the delivery serves. One that could not is taken back."""
+    path = str(delivered.path)
+    await manager.scanner.scan_now()
+    target = await manager.find(name)
+    with target.adding(path):
+        await target.until_chosen()
+    offer, model = target.offers.get(path), target.serving
+    if offer and offer.version and model and model.version.digest == offer.version.digest:
+        try:
+            with _storing(manager):
+                await target.amend_once_stored(lambda record: record)
+            return target
+        except Unknown as error:
+            refusal: GuideError = error
+    elif (why := target.decision.passed_over.get(path)) and why.cause is not Cause.UNWANTED:
+        refusal = why.error(f"{source}: {why.reason}")
+    else:  # It may be good, and serves once the user's own choices let it.
+        raise status.why_not_serving(target, path)
+    if delivered.is_new:
+        await asyncio.to_thread(folder.take_back, delivered.path)
+        await manager.scanner.scan_now()
+        await target.until_chosen()
+        await manager.context.records.flush()
+        await manager.fit_budgets()
+    raise refusal
+
+
+async def _choose(
+    manager: Manager, target: Target, pin: Version | None, rolled_back: tuple[str, ...]
+) -> None:
+    with _storing(manager):
+        await target.amend_once_stored(lambda old: replace(old, pin=pin, rolled_back=rolled_back))
     target.reconsider()
-    await target.until_decided()
+    await target.until_chosen()
 
 
 async def _undo(target: Target, before: Record) -> None:
     """Put the user's choices back. The rest of the record may have moved on meanwhile."""
-    restored = replace(target.record, pin=before.pin, rolled_back=before.rolled_back)
-    await _amend_and_wait(target, restored)
+    target.amend(replace(target.record, pin=before.pin, rolled_back=before.rolled_back))
+    target.reconsider()
+    with suppress(OSError):  # Status says so, until it can be stored.
+        await target.amend_once_stored(lambda record: record)
+    await target.until_chosen()
 
 
-async def _change_drop_folder(change: Callable[[], Result]) -> Result:
-    def one_at_a_time() -> Result:
-        with _changing_drop_folder:
-            return change()
-
+@contextmanager
+def _storing(manager: Manager) -> Iterator[None]:
     try:
-        return await asyncio.to_thread(one_at_a_time)
+        yield
     except OSError as error:
-        place = error.filename or "the drop folder"
-        raise Unknown(f"Cannot change {place} ({error.strerror}). Mend that and retry.") from None
+        raise Unknown(
+            f"Nothing was changed, since it cannot be stored in {manager.context.records.folder} "
+            f"({error.strerror}). Mend that and try again."
+        ) from None
 
 
-async def _version_named(manager: Manager, target: Target, wanted: str | None) -> Version:
-    """The version to pin, with a snapshot that will outlive the cache."""
+def _not_pinned(target: Target, error: Exception) -> GuideError:
+    reason = target.failures.blocker_for(error).reason
+    kind = Unknown if isinstance(error, Unknown) else ModelFileNotValid
+    return kind(f"That version of {target.name} cannot be pinned: {reason}")
+
+
+async def _version_named(target: Target, wanted: str | None) -> Version:
+    if target.serving and wanted in (None, target.serving.version.name):
+        return target.serving.version
     if wanted is None:
-        if target.serving is None:
-            raise status.error_for(target)
-        return target.serving.version
+        raise status.error_for(target)
 
-    if target.serving and target.serving.version.name == wanted:
-        return target.serving.version
-
-    snapshots = manager.context.snapshots
-    numbered = [o for o in target.offers.values() if o.delivery.number is not None]
-    try:
-        for offer in numbered:
-            if str(offer.delivery.number) == wanted:  # If it was outranked, it was never read.
-                version = await target.snapshot(offer)
-                await snapshots.keep(version.digest)
-                return version
-        for version in target.known_versions():
-            if version.goes_by(wanted, least_digits=LEAST_TYPED_DIGITS):
-                await snapshots.keep(version.digest)
-                return version
-    except (GuideError, StillChanging, SnapshotLost) as error:
-        reason = target.failures.blocker_for(error).reason
-        raise ModelFileNotValid(f"Version {wanted} cannot be pinned: {reason}") from None
+    numbered = [offer for offer in target.offers.values() if offer.delivery.number is not None]
+    for offer in numbered:
+        if str(offer.delivery.number) == wanted:  # If it was outranked, it was never read.
+            return offer.version or await target.snapshot(offer)
+    for version in target.known_versions():
+        if version.goes_by(wanted, least_digits=LEAST_TYPED_DIGITS):
+            return version
 
     names = [str(offer.delivery.number) for offer in numbered]
     names += [version.name for version in target.known_versions()]

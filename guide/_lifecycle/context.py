@@ -2,11 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from guide._lifecycle.damage import WriteWatch
 from guide._lifecycle.records import Records
+from guide._lifecycle.slots import Slots
 from guide._lifecycle.snapshots import Snapshots
 from guide._settings.model import Settings
 from guide._trace import Span, Trace, now, status_after
@@ -27,26 +29,6 @@ class Clock:
         return asyncio.get_running_loop().call_later(when - self.now(), callback)
 
 
-class Slots:
-    """A semaphore whose size may change, since it is a setting."""
-
-    def __init__(self) -> None:
-        self._taken = 0
-        self._freed = asyncio.Event()
-
-    @asynccontextmanager
-    async def taken(self, size: Callable[[], int]) -> AsyncIterator[None]:
-        while self._taken >= size():
-            self._freed.clear()
-            await self._freed.wait()
-        self._taken += 1
-        try:
-            yield
-        finally:
-            self._taken -= 1
-            self._freed.set()
-
-
 @dataclass(kw_only=True)
 class Context:
     settings: Settings
@@ -57,6 +39,7 @@ class Context:
     trials: Slots = field(default_factory=Slots)
     loads: Slots = field(default_factory=Slots)
     """Apart from trials, so that a caller never waits behind other targets' deliveries."""
+    writes: WriteWatch = field(default_factory=WriteWatch)
 
     @contextmanager
     def traced(

@@ -5,7 +5,13 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from guide._errors import ModelFileNotAvailable, ModelFileNotValid, Unknown, describe_fault
+from guide._errors import (
+    GuideError,
+    ModelFileNotAvailable,
+    ModelFileNotValid,
+    Unknown,
+    describe_fault,
+)
 from model_cache.errors import SnapshotLost, StillChanging
 
 _CRASHES_TO_GIVE_WAY = 3
@@ -18,6 +24,8 @@ class Cause(Enum):
 
     INVALID = auto()
     UNAVAILABLE = auto()
+    UNWANTED = auto()
+    """The user has blocked it or rolled it back, so passing it over is no fault."""
     PENDING = auto()
     """It will pass by itself, so callers wait."""
 
@@ -30,6 +38,10 @@ class Blocker:
     reason: str
     until: float | None = None
     """When to try again. With None, when the bytes change."""
+
+    @property
+    def error(self) -> type[GuideError]:
+        return ModelFileNotValid if self.cause is Cause.INVALID else ModelFileNotAvailable
 
     def is_over(self, now: float) -> bool:
         return self.until is not None and now >= self.until
@@ -52,11 +64,11 @@ class Failures:
                 return Blocker(Cause.UNAVAILABLE, error.message)
             case SnapshotLost():
                 reason = "its private copy is missing or damaged. Deliver it again."
-                return Blocker(Cause.UNAVAILABLE, reason)
+                return Blocker(Cause.UNAVAILABLE, reason, self._next_try())
             case StillChanging():
                 return Blocker(Cause.PENDING, "it is still being written.", self._next_try())
         trouble = error.message if isinstance(error, Unknown) else describe_fault(error)
-        reason = f"it cannot be loaded just now ({trouble}), and will be tried again."
+        reason = f"it cannot be loaded just now ({trouble})."
         return Blocker(Cause.UNAVAILABLE, reason, self._next_try())
 
     def note_success(self) -> None:

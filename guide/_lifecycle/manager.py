@@ -1,17 +1,22 @@
 """Owns every target: makes and removes them, hands out their models, and keeps to the budgets."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 from guide._errors import ModelFileNotAvailable
 from guide._lifecycle import status, unloading
 from guide._lifecycle.context import Context
 from guide._lifecycle.policy import Serve
-from guide._lifecycle.records import Record
+from guide._lifecycle.record import Record
 from guide._lifecycle.scanner import Scan, Scanner
 from guide._lifecycle.served_model import ServedModel
+from guide._lifecycle.slots import Urgency
+from guide._lifecycle.snapshots import Use
 from guide._lifecycle.status_feed import StatusFeed
+from guide._lifecycle.stray_settings import stray_settings
 from guide._lifecycle.target import Target
+from guide._lifecycle.versions import UNREAD, Origin
 from guide._paths import Paths
 from guide._settings.model import Settings
 from guide._wording import did_you_mean
@@ -21,6 +26,11 @@ _MEGABYTE = 1_000_000
 # The serving version and the one before it outlive the cache, so that a rollback always can.
 _VERSIONS_KEPT = 2
 _MAX_NAME_SHOWN = 100
+_TIDY_SECONDS = 30
+_NEWS_SECONDS = 20
+_UPGRADE_SECONDS = 2
+# Deleting a whole drop folder empties it first, and a scan may come in between.
+_LEAST_GRACE_SECONDS = 0.25
 
 
 class Manager:
@@ -34,20 +44,44 @@ class Manager:
         self.troubles: dict[str, str] = {}
         """Warnings for status from other parts of the daemon, by part."""
         self._leaving: set[Target] = set()
-        self._demand_due = 0.0
+        self._demand_due = self._tidy_due = 0.0
+        self._maintaining: asyncio.Task[None] | None = None
+        self._news: dict[str, float] = {}
+        """Warnings of trouble that is over, and until when each is shown."""
+        self._stray_settings: list[str] = []
+        self._names_looked_at: set[str] = set()
+        self._held_in_doubt: set[str] = set()
+        """The snapshots that a record which could not be read at the start may need."""
+        self._needed_by_commands: list[str] = []
+        context.snapshots.in_use = self._digests_in_use
 
     async def start(self) -> None:
-        for record in self.context.records.load():
-            self._adopt(record)
+        store, records = self.context.snapshots.store, self.context.records.load()
+        claimed = {version.digest for record in records for version in record.versions()}
+        self._held_in_doubt = (store.digests() - claimed) | store.kept_digests()
+        for record in records:
+            self._resume(record)
+        delivered = self.scanner.restore(records)
         await self.scanner.scan_now()
+        if store.kept_digests() - claimed:  # Only a record has a snapshot kept.
+            delivered |= {name for name, target in self.targets.items() if _is_delivered(target)}
+            await self.context.records.expect(delivered - {record.target for record in records})
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_UPGRADE_SECONDS):
+                for target in list(self.targets.values()):
+                    while _is_upgrading(target):
+                        await target.next_change()
         self.tick()
-        self.changed.set()
 
     def stop(self) -> None:
         for target in self._all_targets():
             target.close()
             for model in list(target.models):
                 model.unload()
+        if self._maintaining:
+            self._maintaining.cancel()
+        self.context.writes.close()
+        self.context.records.close()
 
     async def find(self, spelling: str) -> Target:
         name = spelling if spelling in self.targets else canonical_name(spelling[:1024])
@@ -63,16 +97,20 @@ class Manager:
         while target.serving is None:
             if not status.is_expected_soon(target):
                 raise status.error_for(target)
-            await target.next_change()
+            await target.next_change(Urgency.CALL)
         target.serving.hold()
         return target, target.serving
 
     def apply(self, settings: Settings) -> None:
         before, self.context.settings = self.context.settings, settings
+        if settings == before:
+            return
+        self._look_for_stray_settings()
         self.context.trace.resize(settings.daemon.trace_spans)
         retry = (before.limits, before.daemon) != (settings.limits, settings.daemon)
         for target in list(self.targets.values()):
-            target.settings_changed(retry=retry)
+            if retry or target.settings != before.for_target(target.name):
+                target.settings_changed(retry=retry)
         self.scanner.hint()
 
     def remove(self, target: Target) -> None:
@@ -80,34 +118,77 @@ class Manager:
         target.close()
         self.scanner.forget(target.name)
         self._leaving.add(target)
-        self.context.records.forget(target.name)
+        self.context.records.note(target.name, None)
         self.status_feed.post_removal(target.name)
         self.changed.set()
 
+    @contextmanager
+    def needing(self, digest: str) -> Iterator[None]:
+        """Spares a snapshot that no record speaks for yet."""
+        self._needed_by_commands.append(digest)
+        try:
+            yield
+        finally:
+            self._needed_by_commands.remove(digest)
+            self.changed.set()
+
     def warnings(self) -> list[str]:
-        unsaved = filter(None, [self.context.records.failure])
+        now = self.context.clock.now()
         return [
             *self.context.settings.warnings,
+            *self._stray_settings,
             *self.scanner.warnings(),
-            *unsaved,
+            *self.context.records.warnings(self.context.snapshots.store.kept),
+            *(news for news, until in self._news.items() if now < until),
             *self.troubles.values(),
         ]
 
     def tick(self) -> None:
         """Called every second."""
-        self.context.records.flush()
-        if (now := self.context.clock.now()) >= self._demand_due:
+        now, records = self.context.clock.now(), self.context.records
+        self.context.writes.poll()
+        self._fit_memory_budget()  # Workers grow during calls.
+        if now >= self._demand_due:
             self._demand_due = unloading.follow_demand(self.targets.values(), now)
+        if now >= self._tidy_due:  # Whatever could not be deleted or kept may have become possible.
+            self.changed.set()
+        if self._maintaining is None or self._maintaining.done():
+            self._maintaining = asyncio.create_task(records.maintain(self._resume))
+        for name in records.take_restored():
+            news = f"The record of {name} was damaged or missing, and is restored from its copy."
+            self._news[news] = now + _NEWS_SECONDS
 
     async def fit_budgets(self) -> None:
         """Bring memory and disk within their budgets."""
         self.changed.clear()
+        self._tidy_due = self.context.clock.now() + _TIDY_SECONDS
         self._leaving = {target for target in self._leaving if target.models}
-        budgets = self.context.settings.daemon
-        unloading.fit_memory_budget(self._all_targets(), budgets.memory_budget_mb * _MEGABYTE)
-        cap = budgets.cache_size_mb * _MEGABYTE
-        if not await self.context.snapshots.collect_garbage(self._digests_in_use, cap):
+        self._fit_memory_budget()
+        cap = self.context.settings.daemon.cache_size_mb * _MEGABYTE
+        if not await self.context.snapshots.tidy(cap):
             self.changed.set()
+
+    def _fit_memory_budget(self) -> None:
+        budget = self.context.settings.daemon.memory_budget_mb * _MEGABYTE
+        unloading.fit_memory_budget(self._all_targets(), budget, self.context.clock.now())
+
+    def _look_for_stray_settings(self) -> None:
+        self._names_looked_at = set(self.targets)
+        remarks = list(stray_settings(self.context.settings, self._names_looked_at))
+        self._stray_settings = [remark for meant, remark in remarks if meant not in self.targets]
+        for name, target in self.targets.items():
+            notes = [remark for meant, remark in remarks if meant == name]
+            if notes != target.setting_notes:
+                target.setting_notes = notes
+                self._on_change(target)
+
+    def _resume(self, record: Record) -> None:
+        if target := self.targets.get(record.target):
+            target.resume(record)
+        else:
+            self._adopt(record)
+            self.context.records.note(record.target, record)
+            self.scanner.hint()
 
     def _all_targets(self) -> Iterable[Target]:
         return [*self.targets.values(), *self._leaving]
@@ -118,12 +199,13 @@ class Manager:
     def _take_in(self, scan: Scan) -> bool:
         for name in scan.offers.keys() - self.targets.keys():
             self._adopt(Record(target=name))
-        grace = self.context.settings.daemon.removal_seconds
+        grace = max(self.context.settings.daemon.removal_seconds, _LEAST_GRACE_SECONDS)
         for target in list(self.targets.values()):
+            target.is_away = target.name in scan.away
             target.observe(scan.offers.get(target.name, []), scan.began)
             if target.absent_since is None:
                 continue
-            if target.name in scan.away:
+            if target.is_away:
                 target.absent_since = scan.began
             elif not target.record.history:
                 self.remove(target)  # There is no model to hold on to.
@@ -131,6 +213,8 @@ class Manager:
                 self.remove(target)
             else:
                 self.scanner.scan_within(left)
+        if self.targets.keys() != self._names_looked_at:
+            self._look_for_stray_settings()
         return any(o.is_changing for t in self.targets.values() for o in t.offers.values())
 
     def _on_change(self, target: Target) -> None:
@@ -139,17 +223,24 @@ class Manager:
         if not target.is_closed:
             self.status_feed.post(target)
 
-    def _digests_in_use(self) -> tuple[set[str], set[str]]:
-        """Those that must stay, and those that may save work while there is room."""
-        needed = {m.version.digest for target in self._all_targets() for m in target.models}
-        useful = set()
+    def _digests_in_use(self) -> Use:
+        use = Use({m.version.digest for target in self._all_targets() for m in target.models})
+        if self.context.records.are_in_doubt:
+            use.needed.update(self._held_in_doubt)
         for target in self.targets.values():
             record, step = target.record, target.decision.step
-            good = [entry.version for entry in record.good_history()]
-            wanted = step.version if isinstance(step, Serve) else None
-            needed |= {v.digest for v in (*good[:_VERSIONS_KEPT], record.pin, wanted) if v}
-            useful |= {version.digest for version in target.known_versions()}
-        return needed, useful
+            if isinstance(step, Serve):
+                use.needed.add(step.version.digest)
+            use.useful.update(version.digest for version in target.known_versions())
+            offers = () if target.is_away else target.offers.values()
+            delivered = {offer.version.digest for offer in offers if offer.version}
+            for entry in record.good_history()[:_VERSIONS_KEPT]:
+                digest = entry.version.digest
+                use.kept[digest] = use.kept.get(digest, False) or digest not in delivered
+            if record.pin:
+                use.kept[record.pin.digest] = True
+        use.needed.update(use.kept, self._needed_by_commands)
+        return use
 
     def _unknown(self, name: str) -> ModelFileNotAvailable:
         shown = name[:_MAX_NAME_SHOWN]
@@ -160,3 +251,13 @@ class Manager:
             f"There is no model for the target {shown!r}.{hint} To deliver one, run "
             f"`guide add TARGET PATH`, or copy it into {self.scanner.users_folder.root}."
         )
+
+
+def _is_delivered(target: Target) -> bool:
+    return any(offer.origin is not Origin.BUILT_IN for offer in target.offers.values())
+
+
+def _is_upgrading(target: Target) -> bool:
+    """Whether it would serve already, but for what its old record does not say."""
+    step = target.decision.step
+    return isinstance(step, Serve) and step.version.model_version == UNREAD

@@ -48,6 +48,12 @@ class Offer:
     def is_changing(self) -> bool:
         return self.stage in (Stage.SETTLING, Stage.COPYING)
 
+    def may_hold(self, version: Version) -> bool:
+        """Whether reading it could give that version's files."""
+        if self.version:
+            return self.version.digest == version.digest
+        return self.source == version.source and not self.delivery.flaw
+
     def read_as(self, version: Version) -> "Offer":
         return replace(self, stage=Stage.READ, version=version, blocker=None)
 

@@ -84,14 +84,16 @@ def decide(situation: Situation) -> Decision:
 def objection_to(version: Version, situation: Situation) -> Blocker | None:
     """Why a snapshot may not serve, wherever it ranks."""
     settings = situation.settings
-    if any(map(version.goes_by, settings.blocked_versions)):
-        reason = f"version {version.name} is blocked by the settings. `guide config` shows where."
-        return Blocker(Cause.UNAVAILABLE, reason)
+    if blocked := next(filter(version.is_blocked_by, settings.blocked_versions), None):
+        is_own = blocked == version.model_version != version.name
+        which = f"its own version {blocked}" if is_own else f"version {version.name}"
+        reason = f"{which} is blocked by the settings. `guide config` shows where."
+        return Blocker(Cause.UNWANTED, reason)
     if distrust := _distrust(version, settings):
         return Blocker(Cause.INVALID, distrust)
     if version.digest in situation.rolled_back:
         reason = f"it was rolled back. Deliver another, or `guide pin` version {version.name}."
-        return Blocker(Cause.UNAVAILABLE, reason)
+        return Blocker(Cause.UNWANTED, reason)
     return situation.failed.get(version.digest) or (
         _CRASHING if version.digest in situation.crashing else None
     )

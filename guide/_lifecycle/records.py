@@ -1,108 +1,130 @@
-"""What the daemon remembers of each target across restarts: one small JSON file apiece.
+"""The stored records as the event loop uses them: off the loop, and in order."""
 
-Field names are stored, so fields may only be added, and with defaults.
-"""
-
-import hashlib
-import json
-import logging
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+import asyncio
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
-from pydantic import TypeAdapter
+from guide._lifecycle.record import Record
+from guide._lifecycle.record_files import RecordFiles, key_of
+from model_cache.durable import discard
 
-from guide._lifecycle.versions import Origin, Version
-from guide._worker.opening import ExecutorInfo, RunOptions
-from model_cache.durable import write_file
-from model_cache.store import FORMAT
-
-log = logging.getLogger(__name__)
-
-_HISTORY_LENGTH = 20
-
-
-@dataclass(frozen=True, kw_only=True)
-class HistoryEntry:
-    """A version that passed its trial and served."""
-
-    version: Version
-    profile: ExecutorInfo
-    options: RunOptions
-    since: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Record:
-    target: str
-    history: tuple[HistoryEntry, ...] = ()
-    """Latest first, each digest once."""
-    pin: Version | None = None
-    rolled_back: tuple[str, ...] = ()
-    read: dict[str, Version] = field(default_factory=dict)
-    """By the delivery's fingerprint, so that an unchanged one is never hashed again."""
-
-    def served(self, digest: str) -> HistoryEntry | None:
-        return next((entry for entry in self.history if entry.version.digest == digest), None)
-
-    def good_history(self) -> list[HistoryEntry]:
-        """Without what was rolled back, or served only by the `model` setting."""
-        kept = (entry for entry in self.history if entry.version.digest not in self.rolled_back)
-        return [entry for entry in kept if entry.version.origin is not Origin.SETTING]
-
-    def after_serving(self, latest: HistoryEntry) -> "Record":
-        earlier = [e for e in self.history if e.version.digest != latest.version.digest]
-        return replace(self, history=(latest, *earlier[: _HISTORY_LENGTH - 1]))
-
-    def without(self, digest: str) -> "Record":
-        """Forget a snapshot that is gone. A pin stays, since it is the user's word."""
-        return replace(
-            self,
-            history=tuple(entry for entry in self.history if entry.version.digest != digest),
-            read={key: version for key, version in self.read.items() if version.digest != digest},
-        )
+Result = TypeVar("Result")
 
 
 class Records:
-    def __init__(self, state: Path) -> None:
-        self._folder = state / FORMAT / "targets"
-        self._unsaved: dict[str, Record] = {}
-        self.failure: str | None = None
-        """Why the latest changes are not on disk yet."""
+    def __init__(self, state: Path, cache: Path | None = None) -> None:
+        self._files = RecordFiles(state, cache)
+        self.load, self.save = self._files.load, self._files.save
+        self._thread = ThreadPoolExecutor(1, "records")
+        self._turn = asyncio.Lock()
+        self._current: dict[str, Record] = {}
+        self._unsaved: dict[str, None] = {}
+        self._saving: asyncio.Task[None] | None = None
+        self._failures: dict[str, str] = {}
 
-    def load(self) -> list[Record]:
-        adapter = TypeAdapter(Record)
-        records = []
-        for path in sorted(self._folder.glob("*.json")):
-            try:
-                records.append(adapter.validate_python(json.loads(path.read_bytes())))
-            except ValueError:
-                log.warning("%s is damaged, and was set aside.", path)
-                path.replace(path.with_suffix(".damaged"))
-        for draft in self._folder.glob(".*.tmp"):
-            draft.unlink()
-        return records
+    @property
+    def folder(self) -> Path:
+        return self._files.folder
 
-    def save(self, record: Record) -> None:
-        self._unsaved[record.target] = record
-        self.flush()
+    @property
+    def are_in_doubt(self) -> bool:
+        files = self._files
+        return bool(files.lost or files.unread or files.unlisted)
 
-    def flush(self) -> None:
-        """Write whatever a full disk has held back."""
-        try:
-            for target, record in list(self._unsaved.items()):
-                write_file(self._path_of(target), json.dumps(asdict(record), indent=1).encode())
-                del self._unsaved[target]
-        except OSError as error:
-            self.failure = f"Pins and history cannot be saved in {self._folder} ({error.strerror})."
+    def take_restored(self) -> list[str]:
+        restored, self._files.restored = self._files.restored, []
+        return restored
+
+    def warnings(self, kept: Path) -> Iterator[str]:
+        """`kept` is where the snapshots of a lost record lie."""
+        files, names = self._files, {key_of(name): name for name in self._current}
+        for key in sorted(files.lost):
+            yield (
+                f"The record of {names.get(key, 'a target')} is damaged or missing, and with it "
+                f"any pin or rollback. The models in {kept} are all kept for now: `guide add` any "
+                f"that you need, pin it again, and then delete {files.mark_of_loss(key)}."
+            )
+        if reason := files.unlisted or next(iter(files.unread.copy().values()), None):
+            yield (
+                f"Records in {self.folder} cannot be read ({reason}), so pins and rollbacks may "
+                "not hold. No stored model is deleted until they can be."
+            )
+        elif reason := next(iter(self._failures.values()), None):
+            yield f"History cannot be saved in {self.folder} ({reason}). It will be once it can."
+
+    def note(self, target: str, record: Record | None) -> None:
+        """What is true of a target from now on. It is stored soon, or as soon as it can be."""
+        if record:
+            self._current[target] = record
         else:
-            self.failure = None
+            self._current.pop(target, None)
+        self._unsaved[target] = None
+        if self._saving is None or self._saving.done():
+            self._saving = asyncio.create_task(self.flush())
 
-    def forget(self, target: str) -> None:
-        self._unsaved.pop(target, None)
-        with suppress(OSError):
-            self._path_of(target).unlink()
+    async def store(self, target: str, make: Callable[[], Record | None]) -> None:
+        """Store what `make` gives when its turn comes, or raise OSError. `note` it at once."""
+        async with self._turn:
+            record = make()
+            await self._in_thread(lambda: self._put(target, record))
 
-    def _path_of(self, target: str) -> Path:
-        # A target's name may be too long, or too odd, for a file's.
-        return self._folder / f"{hashlib.sha256(ascii(target).encode()).hexdigest()[:16]}.json"
+    async def flush(self) -> None:
+        while self._unsaved:
+            await self._mend([next(iter(self._unsaved))])
+
+    async def expect(self, targets: Iterable[str]) -> None:
+        """These must have had records, so any that has none has lost it."""
+        await self._in_thread(lambda: self._files.load_rest(map(key_of, targets)))
+
+    async def end_doubt(self, target: str) -> None:
+        await self._in_thread(lambda: discard(self._files.mark_of_loss(key_of(target))))
+        await self._in_thread(self._files.follow_marks)
+
+    async def maintain(self, on_found: Callable[[Record], None]) -> None:
+        """Read what could not be, and write whatever is unsaved, missing or damaged."""
+        files = self._files
+        if files.unread or files.unlisted:
+            async with self._turn:
+                for record in await self._in_thread(files.load_rest):
+                    on_found(record)
+        if files.lost:
+            await self._in_thread(files.follow_marks)
+        await self._mend([*self._current, *self._failures])
+
+    def close(self) -> None:
+        """Blocks until what can be stored is."""
+        if self._saving:
+            self._saving.cancel()
+        records = {target: self._current.get(target) for target in self._unsaved}
+        self._thread.submit(self._put_all, records).result()
+
+    async def _mend(self, targets: list[str]) -> None:
+        async with self._turn:
+            records = {target: self._current.get(target) for target in targets}
+            for target in targets:
+                self._unsaved.pop(target, None)
+            failures = await self._in_thread(lambda: self._put_all(records))
+            others = {name: why for name, why in self._failures.items() if name not in records}
+            self._failures = others | failures
+
+    def _put_all(self, records: dict[str, Record | None]) -> dict[str, str]:
+        failures = {}
+        for target, record in records.items():
+            try:
+                self._put(target, record)
+            except OSError as error:
+                failures[target] = error.strerror or str(error)
+                if record:
+                    self._files.save_copy(record)
+        return failures
+
+    def _put(self, target: str, record: Record | None) -> None:
+        if record:
+            self._files.save(record)
+        else:
+            self._files.erase(key_of(target))
+
+    async def _in_thread(self, work: Callable[[], Result]) -> Result:
+        return await asyncio.wrap_future(self._thread.submit(work))

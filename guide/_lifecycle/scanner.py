@@ -6,17 +6,20 @@ All looking is done off the event loop, since a lost network mount can block for
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from guide._lifecycle.context import Context
 from guide._lifecycle.offers import Offer
+from guide._lifecycle.record import Record
 from guide._lifecycle.versions import Origin
 from guide._lifecycle.watched_folders import FolderMemory, WatchedFolder
 from guide._paths import BUILT_IN_MODELS, Paths
 from guide._settings.model import Settings
+from model_cache.deliver import clear_scratch
 from model_cache.delivery import look_at
 from model_cache.drop_folder import DropFolder
 from model_cache.watch import FolderWatch, Sentinels
@@ -56,7 +59,15 @@ class Scanner:
             for root, origin in roots
         ]
         self._memory = FolderMemory(paths.state)
-        self._memory.restore(self._folders)
+        self._forgotten: set[str] = set()
+        # Whatever else fills the shared threads, a caller's scan does not wait for it.
+        self._thread = ThreadPoolExecutor(1, "scanner")
+
+    def restore(self, records: Sequence[Record]) -> set[str]:
+        """Before the first scan. Returns the targets that the folders held."""
+        self._memory.restore(self._folders, records)
+        self._thread.submit(clear_scratch, self.users_folder)  # Of a daemon that was killed.
+        return {name for folder in self._folders for name in folder.held}
 
     @property
     def users_folder(self) -> DropFolder:
@@ -87,9 +98,8 @@ class Scanner:
 
     def forget(self, target: str) -> None:
         """Stop holding a target's place in folders that are away."""
-        for folder in self._folders:
-            if folder.absence:
-                folder.deliveries = {k: v for k, v in folder.deliveries.items() if k != target}
+        self._forgotten.add(target)
+        self.hint()
 
     async def follow_hints(self) -> None:
         while True:
@@ -122,12 +132,16 @@ class Scanner:
 
     async def _scan_once(self) -> None:
         self._scans_begun += 1
+        forgotten, self._forgotten = self._forgotten, set()
         try:
-            scan = await asyncio.to_thread(self._scan, self._context.settings)
+            scanning = self._thread.submit(self._scan, self._context.settings, forgotten)
+            scan = await asyncio.wrap_future(scanning)
         finally:
             self._scanning = None
         self._last_taken_in = self._scans_begun
         self._due = scan.began + self._context.settings.daemon.rescan_seconds
+        for name in self._forgotten:  # It was removed while this scan was under way.
+            scan.offers.pop(name, None)
         if self._on_scan(scan):
             self._hinted.set()
 
@@ -136,7 +150,7 @@ class Scanner:
             with suppress(RuntimeError):  # The loop has closed.
                 self._loop.call_soon_threadsafe(self._hinted.set)
 
-    def _scan(self, settings: Settings) -> Scan:
+    def _scan(self, settings: Settings, forgotten: set[str]) -> Scan:
         began = self._now()
         max_files = settings.limits.max_delivery_files
         offers = defaultdict(list)
@@ -147,6 +161,7 @@ class Scanner:
                 offers[name].append(Offer(delivery, Origin.SETTING, target.model))
                 unwatched += delivery.linked_paths
         for rank, folder in enumerate(self._folders, 1):
+            folder.forget(forgotten)
             folder.refresh(max_files)
             unwatched += [folder.drop.root, *folder.links]
             for name, deliveries in folder.deliveries.items():
@@ -159,5 +174,5 @@ class Scanner:
             offers[name].append(Offer(delivery, Origin.BUILT_IN, "the built-in model", last))
         self._sentinels = Sentinels(unwatched)
         self._memory.save(self._folders)
-        away = {name for folder in self._folders if folder.absence for name in folder.deliveries}
+        away = {name for folder in self._folders for name in folder.away}
         return Scan(began, dict(offers), away)

@@ -1,18 +1,29 @@
 """One model under one set of options, and the worker that holds it while it is loaded."""
 
 import asyncio
+import logging
 from typing import Protocol
 
+from guide._errors import ModelFileNotAvailable, ModelFileNotValid
 from guide._lifecycle.context import Context
+from guide._lifecycle.damage import ModelFiles, damaged_in_use
+from guide._lifecycle.slots import Urgency
 from guide._lifecycle.versions import Version
 from guide._worker.batch_queue import BatchQueue
 from guide._worker.opening import ExecutorInfo, RunOptions, open_model
 from guide._worker.process import WorkerDied, WorkerProcess
 
+log = logging.getLogger(__name__)
+
+_LOAD_ATTEMPTS = 3
+
 
 class Owner(Protocol):
     name: str
+    serving: "ServedModel | None"
 
+    def urgency(self) -> Urgency: ...
+    async def open_snapshot(self, version: Version) -> ModelFiles: ...
     def model_changed(self, model: "ServedModel") -> None: ...
     def model_failed(self, model: "ServedModel", error: Exception) -> None: ...
     def worker_died(self, model: "ServedModel", death: WorkerDied) -> None: ...
@@ -28,6 +39,7 @@ class ServedModel:
         """Set by a load, or from the record, before any caller gets here."""
         self.has_loaded = False
         self.worker: WorkerProcess | None = None
+        self.bytes_at_load = 0
         self.callers = 0
         """The requests that hold this model. It stays usable until the last has ended."""
         self.last_used = context.clock.now()
@@ -66,22 +78,53 @@ class ServedModel:
         if self.worker:
             self.worker.stop()
         self.worker = None
+        self._context.writes.forget(self._on_write)
         self._owner.model_changed(self)
 
     async def load(self, *, is_trial: bool) -> None:
         """Raises as `open_model` does, or SnapshotLost."""
         context = self._context
         slots = context.trials if is_trial else context.loads
-        async with slots.taken(lambda: context.settings.limits.max_trial_loads):
+        async with slots.taken(lambda: context.settings.limits.max_trial_loads, self._urgency):
             with context.traced("Load", self._owner.name, self.version.name, trial=is_trial):
-                folders = await context.snapshots.open(self.version.digest)
-                timeout = context.settings.daemon.load_timeout_seconds
-                worker, self.info = await open_model(
-                    *folders, self.options, trial=is_trial, timeout=timeout
-                )
-        worker.on_death, worker.on_timeout = self._on_death, self.unload
-        self.worker, self.has_loaded = worker, True
-        self.last_used = self._context.clock.now()
+                for attempt in range(_LOAD_ATTEMPTS):
+                    if await self._load_undamaged(is_trial=is_trial, is_first=not attempt):
+                        break
+                else:
+                    raise damaged_in_use()
+        self.has_loaded, self.last_used = True, context.clock.now()
+        if not is_trial:
+            context.snapshots.keep_soon(self.version.digest)
+
+    async def _load_undamaged(self, *, is_trial: bool, is_first: bool) -> bool:
+        """False if the files were disturbed meanwhile, so that neither outcome says anything."""
+        context = self._context
+        files = await self._owner.open_snapshot(self.version)
+        timeout = context.settings.daemon.load_timeout_seconds
+        try:
+            worker, info = await open_model(
+                files.folder, files.prepared_folder, self.options, trial=is_trial, timeout=timeout
+            )
+        except (ModelFileNotValid, ModelFileNotAvailable):
+            may_be_prepared = is_first and await asyncio.to_thread(files.has_prepared_changed)
+            if may_be_prepared or not await asyncio.to_thread(files.are_unharmed):
+                return False
+            raise
+        try:
+            stamps = await asyncio.to_thread(files.stamps)
+            context.writes.watch(stamps, self._on_write)
+            is_unharmed = await asyncio.to_thread(files.are_unharmed)
+            if is_unharmed and worker.is_alive and not context.writes.was_written(self._on_write):
+                worker.on_death, worker.on_timeout = self._on_death, self.unload
+                self.worker, self.info, self.bytes_at_load = worker, info, worker.resident_bytes()
+        finally:
+            if self.worker is not worker:
+                worker.stop()
+                context.writes.forget(self._on_write)
+        return self.worker is worker
+
+    def _urgency(self) -> Urgency:
+        return Urgency.CALL if self.callers else self._owner.urgency()
 
     def start_loading(self) -> asyncio.Task[None]:
         """Load in a task of its own, which goes on if the caller who set it off leaves."""
@@ -108,8 +151,20 @@ class ServedModel:
         else:
             self.queue.turn_away()
 
+    def _on_write(self) -> None:
+        """Its answers can no longer be trusted. The queue asks the next worker again."""
+        name, version = self._owner.name, self.version.name
+        log.warning("%s: a stored file of version %s was written to, and is mended", name, version)
+        if self.worker:
+            self.unload()
+            if self._owner.serving is self:
+                self.start_loading()  # Now, while there is still a copy to mend it from.
+
     def _on_death(self, death: WorkerDied) -> None:
         self.worker = None
         if self.queue.is_shared:  # The input to blame runs again alone, and counts then.
             death.is_crash = False
+        if self._context.writes.was_written(self._on_write):
+            death.is_crash = False
+        self._context.writes.forget(self._on_write)
         self._owner.worker_died(self, death)

@@ -1,22 +1,34 @@
 """The snapshot store as the event loop uses it: off the loop, and with bounded concurrency."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Set
-from contextlib import contextmanager
+import math
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from guide._errors import ModelFileNotAvailable, ModelFileNotValid, Unknown
+from guide._lifecycle.damage import ModelFiles, damaged_in_use
+from guide._lifecycle.slots import Slots, Urgency
+from guide._lifecycle.versions import own_version
+from guide._settings.model import Settings
 from guide._worker.subprocesses import in_subprocess
-from model_cache.delivery import Delivery, DeliveryLimits
-from model_cache.errors import Incomplete, Refused
+from model_cache.chrome import MODEL_INFO, read_model_info
+from model_cache.delivery import Delivery
+from model_cache.durable import NO_ROOM
+from model_cache.errors import Incomplete, Refused, SnapshotLost
 from model_cache.intake import SnapshotInfo, take_in
 from model_cache.store import SnapshotStore
 
 Result = TypeVar("Result")
 
 _SIMULTANEOUS_READS = 2
+_MOST_THREADS = 16
+# The snapshot, a tuned graph and its packed weights may each be the size of the delivery.
+_ROOM_TO_PREPARE = 3
 
 
 @contextmanager
@@ -34,54 +46,135 @@ def as_load_errors() -> Iterator[None]:
         raise Unknown("out of memory") from None
 
 
+@dataclass(frozen=True)
+class Use:
+    """Digests, by what they are good for. Any other is garbage."""
+
+    needed: set[str] = field(default_factory=set)
+    """They stay, whatever else is short."""
+    useful: set[str] = field(default_factory=set)
+    """They may save work, and stay while there is room."""
+    kept: dict[str, bool] = field(default_factory=dict)
+    """They must outlive the cache. True for those to keep apart."""
+
+
 class Snapshots:
     """Its failures are those of `open_model`."""
 
     def __init__(self, store: SnapshotStore) -> None:
         self.store = store
-        self._reads = asyncio.Semaphore(_SIMULTANEOUS_READS)
+        self.in_use: Callable[[], Use] = Use
+        """Set by whoever owns the targets."""
+        # Copying and hashing are slow, and must not take the threads that scans and status need.
+        self._threads = ThreadPoolExecutor(_MOST_THREADS, "snapshots")
+        self._reads = Slots()
         self._reads_under_way = 0
         self._collecting = asyncio.Lock()
 
-    async def add(self, delivery: Delivery, limits: DeliveryLimits) -> SnapshotInfo:
+    async def add(
+        self, delivery: Delivery, settings: Settings, target: str, urgency: Callable[[], Urgency]
+    ) -> SnapshotInfo:
         """May also raise StillChanging."""
-        fill = partial(in_subprocess(take_in), delivery, limits=limits)
-        await self._reads.acquire()
+        fill = partial(in_subprocess(take_in), delivery, limits=settings.limits.delivery)
+
+        async def read(slot: AsyncExitStack) -> SnapshotInfo:
+            async with slot:
+                with as_load_errors():
+                    await self._make_room(delivery.size, _ROOM_TO_PREPARE * delivery.size)
+                    return await self.with_room(
+                        delivery.size, lambda: self._in_thread(lambda: self.store.add(fill))
+                    )
+
+        slot = AsyncExitStack()
+        await slot.enter_async_context(self._reads.taken(lambda: _SIMULTANEOUS_READS, urgency))
         self._reads_under_way += 1
-        # A thread cannot be cancelled, so it holds its place until it has really finished.
-        adding = asyncio.create_task(self._off_loop(lambda: self.store.add(fill)))
+        # A thread cannot be cancelled, so it holds its slot until it has really finished.
+        adding = asyncio.create_task(read(slot))
         adding.add_done_callback(self._end_read)
         return await asyncio.shield(adding)
 
+    async def with_room(self, size: int, write: Callable[[], Awaitable[Result]]) -> Result:
+        """If `write` finds the cache's disk full, spares make room for its `size` bytes or more."""
+        try:
+            return await write()
+        except OSError as error:
+            if error.errno not in NO_ROOM or not await self._make_room(size, math.inf):
+                raise
+        return await write()
+
     async def open(self, digest: str) -> tuple[Path, Path | None]:
-        """A snapshot's folder and its prepared folder. May also raise SnapshotLost."""
-        store = self.store
-        return await self._off_loop(lambda: (store.open(digest), store.prepared_folder(digest)))
+        files = await self.open_to_load(digest)
+        return files.folder, files.prepared_folder
 
-    async def keep(self, digest: str) -> None:
-        await self._off_loop(lambda: self.store.keep(digest))
+    async def open_to_load(self, digest: str) -> ModelFiles:
+        """May also raise SnapshotLost."""
+        with as_load_errors():
+            return await self._in_thread(lambda: ModelFiles(self.store.open_to_load(digest)))
 
-    async def collect_garbage(
-        self, in_use: Callable[[], tuple[Set[str], Set[str]]], max_bytes: int
-    ) -> bool:
-        """`in_use` gives the needed digests and the useful ones. False if it must be later."""
-        async with self._collecting:
-            if self._reads_under_way:  # Their digests are not known yet.
-                return False
-            needed, useful = in_use()
-            await asyncio.to_thread(
-                self.store.collect_garbage, needed=needed, useful=useful, max_bytes=max_bytes
+    async def model_version(self, files: ModelFiles, settings: Settings, target: str) -> str | None:
+        def read() -> str | None:
+            has_info = (files.folder / MODEL_INFO).exists()
+            version = (
+                own_version(in_subprocess(read_model_info)(files.folder)) if has_info else None
             )
-            return True
+            if not files.are_unharmed():
+                raise damaged_in_use()
+            return version
+
+        with as_load_errors():
+            return await self._in_thread(read)
+
+    async def keep(self, digest: str, *, apart: bool = False) -> None:
+        """May also raise SnapshotLost."""
+        with as_load_errors():
+            await self._in_thread(lambda: self.store.keep(digest, apart=apart))
+
+    def keep_soon(self, digest: str) -> None:
+        """Mend the kept copy, if need be and if it can be, while nobody waits."""
+        self._threads.submit(self.store.keep, digest)
+
+    async def tidy(self, max_bytes: int) -> bool:
+        """Collect garbage, and keep what must be kept. False if it must be later."""
+        store = self.store
+        async with self._collecting:
+            use, may_collect = (
+                self.in_use(),
+                not self._reads_under_way,
+            )  # Their digests are unknown.
+            if may_collect:
+                await self._run(
+                    lambda: store.collect_garbage(
+                        needed=use.needed, useful=use.useful, max_bytes=max_bytes
+                    )
+                )
+
+        def keep_all() -> None:
+            for digest, apart in use.kept.items():
+                with suppress(SnapshotLost, OSError):  # Its next load will say so.
+                    if not store.looks_kept(digest, apart=apart):
+                        store.keep(digest, apart=apart)
+
+        await self._run(keep_all)
+        return may_collect
+
+    async def _make_room(self, least: int, wanted: float) -> bool:
+        if await self._run(self.store.free_bytes) >= wanted:
+            return False
+        async with self._collecting:
+            needed = self.in_use().needed
+            return await self._run(
+                lambda: self.store.make_room(needed=needed, least=least, wanted=wanted)
+            )
 
     def _end_read(self, adding: asyncio.Task[SnapshotInfo]) -> None:
         self._reads_under_way -= 1
-        self._reads.release()
         if not adding.cancelled():
             adding.exception()  # Its caller may have left, which is no cause for a warning.
 
-    async def _off_loop(self, work: Callable[[], Result]) -> Result:
+    async def _in_thread(self, work: Callable[[], Result]) -> Result:
         async with self._collecting:
             pass  # A collection that began earlier does not know what this work needs.
-        with as_load_errors():
-            return await asyncio.to_thread(work)
+        return await self._run(work)
+
+    async def _run(self, work: Callable[[], Result]) -> Result:
+        return await asyncio.wrap_future(self._threads.submit(work))

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from guide._errors import GuideError, ModelFileNotAvailable, ModelFileNotValid
-from guide._lifecycle.failures import Cause
+from guide._errors import GuideError, ModelFileNotAvailable
+from guide._lifecycle.failures import Blocker, Cause
 from guide._lifecycle.offers import Offer, Stage
 from guide._lifecycle.policy import Serve, ranked
 from guide._lifecycle.target import Target
@@ -27,8 +27,11 @@ def status_of(target: Target) -> dict[str, Any]:
             "num_threads": model.info.num_threads,
             "delegate": model.info.delegate,
             "pid": model.worker and model.worker.pid,
+            "model_version": model.version.model_version,
+            "sandbox": model.worker and model.info.sandbox,
         }
         notes = [*model.info.notes, *_notes_on(target, model.version)]
+    notes += target.setting_notes
     status |= {"problem": _listed(problems_of(target)) or None, "notes": notes or None}
     return {key: value for key, value in status.items() if value is not None}
 
@@ -38,7 +41,7 @@ def deliveries_of(target: Target) -> list[dict[str, str]]:
 
     def fate(offer: Offer) -> tuple[str, str]:
         if why := target.decision.passed_over.get(offer.source):
-            return "refused" if why.cause is Cause.INVALID else "held", why.reason
+            return "refused" if why.cause is Cause.INVALID else "held", _explained(why)
         if target.serving and offer.version == target.serving.version:
             return "serving", ""
         return "arriving" if offer.is_changing or target.is_working else "outranked", ""
@@ -87,7 +90,7 @@ def error_for(target: Target) -> GuideError:
             f"{target.name} is disabled. Set `enabled = true` for it in config.toml."
         )
     best = next(iter(target.decision.passed_over.values()), None)
-    error = ModelFileNotValid if best and best.cause is Cause.INVALID else ModelFileNotAvailable
+    error = best.error if best else ModelFileNotAvailable
     reasons = _listed(problems_of(target)) or f"Deliver one with `guide add {target.name} PATH`."
     return error(f"{target.name} has no model that can serve. {reasons}")
 
@@ -97,9 +100,9 @@ def problems_of(target: Target) -> list[str]:
     if not target.settings.enabled:
         return []
     passed_over = target.decision.passed_over
-    problems = [_about(target, source, why.reason) for source, why in passed_over.items()]
+    problems = [_about(target, source, _explained(why)) for source, why in passed_over.items()]
     if target.reload_failure:
-        problems.append(f"The new settings are not applied: {target.reload_failure.reason}")
+        problems.append(f"The new settings are not applied: {_explained(target.reload_failure)}")
     if isinstance(step := target.decision.step, Serve):
         problems += [
             f"{offer.label}: {reason}"
@@ -109,11 +112,21 @@ def problems_of(target: Target) -> list[str]:
     return problems
 
 
+def is_as_chosen(target: Target) -> bool:
+    """Whether it serves, and passes nothing over but for the user's block, pin or rollback."""
+    if target.serving is None or target.reload_failure:
+        return False
+    if any(why.cause is not Cause.UNWANTED for why in target.decision.passed_over.values()):
+        return False
+    chosen = target.serving.version
+    surprises = [offer for offer in _outranked(target, chosen) if _surprise(target, offer, chosen)]
+    return all(chosen == target.record.pin and not offer.delivery.flaw for offer in surprises)
+
+
 def why_not_serving(target: Target, source: str) -> GuideError:
     """For a delivery that the policy has finished with, and did not choose."""
     if blocker := target.decision.passed_over.get(source):
-        error = ModelFileNotValid if blocker.cause is Cause.INVALID else ModelFileNotAvailable
-        return error(_about(target, source, blocker.reason))
+        return blocker.error(_about(target, source, blocker.reason))
     if target.serving is None:
         return error_for(target)
     reason = _precedence(target, target.serving.version)
@@ -128,6 +141,11 @@ def _state_of(target: Target) -> State:
     if target.serving.worker:
         return "ready"
     return "loading" if target.serving.is_loading else "idle"
+
+
+def _explained(why: Blocker) -> str:
+    is_retried = why.cause is Cause.UNAVAILABLE and why.until is not None
+    return f"{why.reason} It will be tried again." if is_retried else why.reason
 
 
 def _label(target: Target, source: str) -> str:

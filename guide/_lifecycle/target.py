@@ -2,22 +2,27 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Sequence
+from collections import Counter
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from guide._errors import Unknown
+from guide._errors import ModelFileNotAvailable, ModelFileNotValid, Unknown
 from guide._lifecycle.compatibility import require_same_calls
 from guide._lifecycle.context import Context
+from guide._lifecycle.damage import ModelFiles
 from guide._lifecycle.failures import Blocker, Cause, Failures
 from guide._lifecycle.offers import Offer, Stage, holes_in, observe
 from guide._lifecycle.policy import Decision, Read, Serve, Situation, Wait, decide, objection_to
-from guide._lifecycle.records import HistoryEntry, Record
+from guide._lifecycle.record import HistoryEntry, Record
 from guide._lifecycle.served_model import ServedModel
-from guide._lifecycle.versions import Origin, Version, version_of
+from guide._lifecycle.slots import Urgency
+from guide._lifecycle.snapshots import as_load_errors
+from guide._lifecycle.versions import UNREAD, Origin, Version, version_of
 from guide._settings.model import TargetSettings
 from guide._worker.opening import ExecutorInfo, RunOptions
 from guide._worker.process import WorkerDied
-from model_cache.errors import SnapshotLost
+from model_cache.errors import SnapshotLost, StillChanging
 
 log = logging.getLogger(__name__)
 
@@ -39,14 +44,22 @@ class Target:
         self.reload_failure: Blocker | None = None
         """Why the serving model still runs with its earlier options."""
         self.absent_since: float | None = None
+        self.is_away = False
+        """Whether a drop folder that offered it is."""
+        self.setting_notes: list[str] = []
+        """Of settings that seem to be meant for it, but give another name."""
         self.is_closed = False
         self._context = context
         self._on_change = on_change
         self._has_served = False
+        self._being_added: str | None = None
         self._changed = asyncio.Event()
+        self._waiting: Counter[Urgency] = Counter()
         self._work: tuple[object, asyncio.Task[None]] | None = None
         self._alarm: asyncio.Handle | None = None
         self._options = RunOptions.from_settings(self.settings)
+        self._option_changes = 0
+        """Since a trial last ran to its end."""
 
     @property
     def settings(self) -> TargetSettings:
@@ -81,11 +94,27 @@ class Target:
         has_built_in = any(offer.origin is Origin.BUILT_IN for offer in self.offers.values())
         return _BUILT_IN if has_built_in else None
 
-    async def next_change(self) -> None:
-        await self._changed.wait()
+    def urgency(self) -> Urgency:
+        if self.serving and self.serving.callers and not self.serving.worker:
+            return Urgency.CALL
+        return max(+self._waiting, default=Urgency.NOBODY)
+
+    async def next_change(self, waiter: Urgency = Urgency.COMMAND) -> None:
+        self._waiting[waiter] += 1
+        try:
+            await self._changed.wait()
+        finally:
+            self._waiting[waiter] -= 1
 
     async def until_decided(self) -> None:
-        while self.is_working or isinstance(self.decision.step, Wait):
+        while self._is_undecided():
+            await self.next_change()
+
+    async def until_chosen(self) -> None:
+        """As `until_decided`, but without waiting for new options to be tried."""
+        while self._is_undecided():
+            if self.serving and self.decision.step == Serve(self.serving.version):
+                return
             await self.next_change()
 
     def observe(self, found: Sequence[Offer], now: float) -> None:
@@ -100,21 +129,64 @@ class Target:
         if is_news:
             self.reconsider()
 
-    def note_added(self, source: str) -> None:
-        """What the user has added need not settle, and gets a new trial if it failed one."""
+    @contextmanager
+    def adding(self, source: str) -> Iterator[None]:
+        """What the user adds need not settle, and gets a new trial if it failed one."""
         if offer := self.offers.get(source):
-            offer = offer.to_be_read() if offer.is_changing else offer
+            offer = offer if offer.version else offer.to_be_read()
             self.offers[source] = replace(offer, was_added=True)
             if offer.version:
                 self.failures.failed.pop(offer.version.digest, None)
             self.reconsider()
+        self._being_added = source
+        try:
+            yield
+        finally:
+            self._being_added = None
 
     async def snapshot(self, offer: Offer) -> Version:
         """Raises as `Snapshots.add` does."""
         context, delivery = self._context, offer.delivery
         with context.traced("Snapshot", target=self.name):
-            snapshot = await context.snapshots.add(delivery, context.settings.limits.delivery)
-            return version_of(delivery, snapshot, offer.origin, self.name)
+            try:
+                found = await context.snapshots.add(
+                    delivery, context.settings, self.name, self.urgency
+                )
+            except StillChanging:
+                if self.is_away:  # Callers must not wait for that to pass.
+                    raise Unknown("its drop folder is away") from None
+                raise
+            return version_of(delivery, found, offer.origin, self.name)
+
+    async def open_snapshot(self, version: Version) -> ModelFiles:
+        """With no sound copy left, it is made again from a delivery. Raises as a load does."""
+        snapshots = self._context.snapshots
+        with suppress(SnapshotLost):
+            return await snapshots.open_to_load(version.digest)
+        for offer in [offer for offer in self.offers.values() if offer.may_hold(version)]:
+            with suppress(ModelFileNotValid, ModelFileNotAvailable, StillChanging):
+                found = await self.snapshot(offer)
+                if self.offers.get(offer.source) == offer:
+                    self.offers[offer.source] = offer.read_as(found)
+                if found.digest == version.digest:
+                    break
+        return await snapshots.open_to_load(version.digest)
+
+    async def completed(self, version: Version) -> Version:
+        """With the model's own version, which old records lack and a block may name."""
+        if version.model_version != UNREAD:
+            return version
+        context, files = self._context, await self.open_snapshot(version)
+        own = await context.snapshots.model_version(files, context.settings, self.name)
+
+        def complete(each: Version) -> Version:
+            return replace(each, model_version=own) if each.digest == version.digest else each
+
+        self.amend(self.record.with_versions(complete))
+        self.offers |= {
+            key: o.read_as(complete(o.version)) for key, o in self.offers.items() if o.version
+        }
+        return complete(version)
 
     def settings_changed(self, *, retry: bool) -> None:
         """With `retry`, deliveries that were refused get another chance."""
@@ -123,13 +195,28 @@ class Target:
             self.failures.failed.clear()
             self.reload_failure = None
             self._read_again(lambda offer: offer.stage is Stage.BLOCKED)
+        self._option_changes += options != self._options
         self._options = options
         self.reconsider()
 
     def amend(self, record: Record) -> None:
-        if record != self.record:
+        """It is stored as soon as it can be."""
+        if record != self.record and not self.is_closed:
             self.record = record
-            self._context.records.save(record)
+            self._context.records.note(self.name, record)
+
+    async def amend_once_stored(self, change: Callable[[Record], Record]) -> None:
+        """Raises OSError, and has then changed nothing."""
+        await self._context.records.store(self.name, lambda: change(self._open_record()))
+        self.amend(change(self._open_record()))
+
+    def resume(self, record: Record) -> None:
+        """Take up a record that could not be read at first."""
+        self.record = record
+        self._context.records.note(self.name, record)
+        if self.serving:
+            self._note_serving(self.serving)
+        self.reconsider()
 
     def close(self) -> None:
         """Serve no new request. Those under way finish."""
@@ -147,10 +234,14 @@ class Target:
         if self.serving and (step is None or self._is_barred(self.serving.version, situation)):
             self._switch_to(None)
         if isinstance(step, Read):
-            purpose = (step.offer.source, step.offer.delivery.fingerprint)
+            purpose: object = (step.offer.source, step.offer.delivery.fingerprint)
             self._work_on(purpose, lambda: self._read(step.offer))
+        elif isinstance(step, Serve) and step.version.model_version == UNREAD:
+            self._work_on(step.version.digest, lambda: self._complete(step.version))
         elif isinstance(step, Serve) and not self._serve_at_once(step.version):
-            self._work_on((step.version, self._options), lambda: self._try(step.version))
+            # New options start a trial over only once, or they could keep it from ever ending.
+            purpose = (step.version, min(self._option_changes, 1))
+            self._work_on(purpose, lambda: self._try(step.version))
         else:
             self._stop_working()
         self._announce()
@@ -158,6 +249,8 @@ class Target:
     def model_changed(self, model: ServedModel) -> None:
         if model is not self.serving and model.is_unused:
             self.models.discard(model)
+        elif model is self.serving and model.worker:  # It may do more than its record says.
+            self._remember(model)
         self._announce()
 
     def model_failed(self, model: ServedModel, error: Exception) -> None:
@@ -173,6 +266,14 @@ class Target:
         if death.is_crash:
             self.failures.note_crash(model.version.digest)
         self.reconsider()
+
+    def _is_undecided(self) -> bool:
+        return self.is_working or isinstance(self.decision.step, Wait)
+
+    def _open_record(self) -> Record:
+        if self.is_closed:
+            raise ModelFileNotAvailable(f"{self.name} has been removed, or the daemon is stopping.")
+        return self.record
 
     def _is_barred(self, version: Version, situation: Situation) -> bool:
         """Blocked, untrusted or rolled back: it may not serve even until its successor is ready."""
@@ -220,14 +321,17 @@ class Target:
 
     def _note_serving(self, model: ServedModel) -> None:
         log.info("%s: version %s serves", self.name, model.version.name)
-        if model.version.origin is Origin.BUILT_IN:
-            return
+        self._remember(model)
+
+    def _remember(self, model: ServedModel) -> None:
+        self.amend(self.record.after_serving(self._entry_for(model)))
+
+    def _entry_for(self, model: ServedModel) -> HistoryEntry:
         latest = self.record.history[0] if self.record.history else None
         since = latest.since if latest and latest.version == model.version else self.clock.date()
-        served = HistoryEntry(
+        return HistoryEntry(
             version=model.version, profile=model.info, options=model.options, since=since
         )
-        self.amend(self.record.after_serving(served))
 
     async def _try(self, version: Version) -> None:
         model = ServedModel(self, self._context, version, self._options)
@@ -235,15 +339,30 @@ class Target:
             await model.load(is_trial=True)
             if not self._is_users_choice(version) and (before := self.predecessor()):
                 require_same_calls(self.name, version, before, model.info)
-            await self._context.snapshots.keep(version.digest)
+            await self._store_as_good(model)
         except Exception as error:
-            self._note_failure(version, error)
+            if model.options == self._options:  # Otherwise it gets another trial.
+                self._note_failure(version, error)
         else:
             self.failures.note_success()
             self._switch_to(model)
         finally:
             if model is not self.serving:
                 model.unload()
+        self._option_changes = 0
+
+    async def _store_as_good(self, model: ServedModel) -> None:
+        """Before it answers, so that whatever has answered outlives the daemon and the cache."""
+        try:
+            await self._context.snapshots.keep(model.version.digest)
+            entry = self._entry_for(model)
+            with as_load_errors():
+                await self.amend_once_stored(lambda record: record.after_serving(entry))
+        except Unknown as error:
+            # A command must say that it failed. Callers are better off with an answer.
+            if self._being_added == model.version.source:
+                folder = self._context.records.folder.parent
+                raise Unknown(f"{folder} cannot be written: {error.message}") from None
 
     def _is_users_choice(self, version: Version) -> bool:
         """Whether it may serve whatever calls it answers."""
@@ -257,13 +376,16 @@ class Target:
 
     def _note_failure(self, version: Version, error: Exception) -> None:
         blocker = self.failures.blocker_for(error)
-        if isinstance(error, SnapshotLost):
-            self.amend(self.record.without(version.digest))
-            self._read_again(lambda o: o.version is not None and o.version.digest == version.digest)
-        elif self.serving and self.serving.version.digest == version.digest:
+        if self.serving and self.serving.version.digest == version.digest:
             self.reload_failure = blocker
-            return
-        self.failures.failed[version.digest] = blocker
+        else:
+            self.failures.failed[version.digest] = blocker
+
+    async def _complete(self, version: Version) -> None:
+        try:
+            await self.completed(version)
+        except Exception as error:
+            self.failures.failed[version.digest] = self.failures.blocker_for(error)
 
     async def _read(self, offer: Offer) -> None:
         rest_seconds = self._context.settings.daemon.sparse_settle_seconds

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from guide._lifecycle.target import Target
 
+_REST_SECONDS = 1
+
 
 def follow_demand(targets: Iterable[Target], now: float) -> float:
     """Unload idle models, and load those that are set to `preload`.
@@ -25,8 +27,12 @@ def follow_demand(targets: Iterable[Target], now: float) -> float:
     return soonest
 
 
-def fit_memory_budget(targets: Iterable[Target], budget_bytes: int) -> None:
-    """Unload the least recently used. The latest stays, or it could never serve."""
+def fit_memory_budget(targets: Iterable[Target], budget_bytes: int, now: float) -> None:
+    """Unload the least recently used.
+
+    The latest stays, or it could never serve, and so do those set to `preload`. But allocators keep
+    what a large call took, so even these are unloaded once they rest, if their growth is to blame.
+    """
     loaded = [
         (model, target, model.worker.resident_bytes())
         for target in targets
@@ -39,3 +45,13 @@ def fit_memory_budget(targets: Iterable[Target], budget_bytes: int) -> None:
         if excess > 0 and model.is_unused and not target.settings.preload:
             model.unload()
             excess -= size
+    resting = [
+        (size - model.bytes_at_load, model)
+        for model, _, size in loaded
+        if model.worker and model.is_unused and now - model.last_used >= _REST_SECONDS
+    ]
+    is_growth_to_blame = sum(growth for growth, _ in resting) >= excess
+    for growth, model in sorted(resting, key=lambda entry: -entry[0]):
+        if excess > 0 and (is_growth_to_blame or growth >= model.bytes_at_load):
+            model.unload()
+            excess -= growth

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from guide._errors import ModelFileNotValid
-from model_cache.chrome import MODEL_INFO
+from model_cache.chrome import MODEL_INFO, ModelInfo
 from model_cache.delivery import Delivery
 from model_cache.intake import SnapshotInfo
 from targets.names import is_chromium_target, name_for_number
 
 LEAST_TYPED_DIGITS = 6
 """Of a digest that the user gives to a command."""
+UNREAD = "?"
+"""The model's own version, in a record from before those were stored."""
 
 
 class Origin(StrEnum):
@@ -33,10 +35,16 @@ class Version:
     has_card: bool = False
     may_grow: bool = False
     expires_at: float | None = None
+    model_version: str | None = UNREAD
+    """From its model-info.pb, whatever number it was delivered under."""
+    signed_for: str | None = None
 
     def goes_by(self, name: str, *, least_digits: int = 12) -> bool:
         """Whether `name` is this version's, or the start of its digest."""
         return name == self.name or (len(name) >= least_digits and self.digest.startswith(name))
+
+    def is_blocked_by(self, name: str) -> bool:
+        return self.goes_by(name) or name == self.model_version != UNREAD
 
 
 def version_of(
@@ -44,6 +52,11 @@ def version_of(
 ) -> Version:
     """Raises ModelFileNotValid."""
     info = snapshot.model_info
+    if target and snapshot.signed_for not in (None, target):
+        raise ModelFileNotValid(
+            f"it is signed for the target {snapshot.signed_for}, and serves under no other name. "
+            "Deliver it under that one."
+        )
     # Under a name of their own, users may run any of Chrome's models.
     if target and is_chromium_target(target) and info.target_number is not None:
         meant = name_for_number(info.target_number)
@@ -63,4 +76,10 @@ def version_of(
         has_card=snapshot.has_card,
         may_grow=snapshot.may_grow,
         expires_at=None if lifetime is None else delivery.changed_ns / 1e9 + lifetime,
+        model_version=own_version(info),
+        signed_for=snapshot.signed_for,
     )
+
+
+def own_version(info: ModelInfo) -> str | None:
+    return None if info.version is None else str(info.version)

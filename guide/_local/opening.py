@@ -16,10 +16,8 @@ from guide._lifecycle.versions import Origin, Version, version_of
 from guide._local.shared_store import Snapshot, take
 from guide._settings.model import Settings
 from guide._worker.opening import ExecutorInfo, RunOptions, open_model
-from model_cache.deliver import deliver
 from model_cache.delivery import Delivery
-from model_cache.drop_folder import DropFolder, versions_at
-from model_cache.errors import Refused
+from model_cache.drop_folder import versions_at
 
 Model = TypeVar("Model")
 
@@ -94,25 +92,6 @@ def best_delivery(
                 notify(reason)
             return best.delivery
     return first
-
-
-def deliver_best(
-    drop: DropFolder,
-    target: str,
-    source: Path,
-    settings: Settings,
-    least_number: int,
-    in_use: Path | None,
-) -> tuple[Path, list[str]]:
-    """For `guide add`: where the model now is, and why no better version of `source`."""
-    passed_over: list[str] = []
-    delivery = best_delivery(source, settings, target, passed_over.append)
-    limits = settings.limits.delivery
-    try:
-        path = deliver(drop, target, delivery, limits, least_number=least_number, in_use=in_use)
-    except Refused as error:
-        raise ModelFileNotValid(f"{source}: {error}") from None
-    return path, passed_over
 
 
 def try_out(

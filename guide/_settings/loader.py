@@ -42,24 +42,34 @@ class SettingsLoader:
     def files(self) -> list[Path]:
         return list(self._copies)
 
-    def load(self) -> Settings:
-        return stack([self._read(path) for path in self._copies], self._flags)
+    def load(self, *, is_being_written: bool = False) -> Settings:
+        """Editors empty a file first, so one that `is_being_written` does not count as empty."""
+        configs = [self._read(path, is_being_written) for path in self._copies]
+        self.store_last_good()
+        return stack(configs, self._flags)
 
-    def _read(self, path: Path) -> Config:
+    def _read(self, path: Path, is_being_written: bool) -> Config:
         content = b""
         try:
-            if os.path.lexists(path):  # A link to nothing is a fault, and not an empty config.
-                content = path.read_bytes()
+            content = _text_of(path)
+            if is_being_written and not content:
+                content = self._last_good_text(path)
             config = Config(path, content)
         except OSError as error:
             return self._fall_back(path, content, f"{path} cannot be read ({error.strerror}).")
         except TomlError as error:
             return self._fall_back(path, content, str(error))
-        if self._remember and content != self._last_good_text(path):
+        if self._remember:
             self._last_good[path] = content
-            with suppress(OSError):  # On a full disk, the text in memory still does its job.
-                write_file(self._copies[path], content)
         return config
+
+    def store_last_good(self) -> None:
+        """Write each copy that is not what it should be."""
+        for path, content in self._last_good.items():
+            copy = self._copies[path]
+            with suppress(OSError):  # On a full disk, the text in memory still does its job.
+                if _copy_at(copy) != content and copy.parent.parent.is_dir():
+                    write_file(copy, content)
 
     def _fall_back(self, path: Path, broken: bytes, fault: str) -> Config:
         try:
@@ -70,12 +80,25 @@ class SettingsLoader:
         return config
 
     def _last_good_text(self, path: Path) -> bytes:
-        if path not in self._last_good:
-            try:
-                self._last_good[path] = self._copies[path].read_bytes()
-            except OSError:
-                self._last_good[path] = b""
-        return self._last_good[path]
+        if path in self._last_good:
+            return self._last_good[path]
+        return _copy_at(self._copies[path])
+
+
+def _text_of(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        if os.path.islink(path):  # A link to nothing is a fault, and not an empty config.
+            raise
+        return b""
+
+
+def _copy_at(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return b""
 
 
 def _signature_rules(broken: bytes) -> bytes:

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fmodel_cache/protos/chrome.proto\x12\x1aoptimizationguide.delivery\"\xa3\x02\n\tModelInfo\x12\x1b\n\x13optimization_target\x18\x01 \x01(\x05\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x44\n\x10\x61\x64\x64itional_files\x18\x07 \x03(\x0b\x32*.optimizationguide.delivery.ModelInfo.File\x12\x46\n\x0evalid_duration\x18\x08 \x01(\x0b\x32..optimizationguide.delivery.ModelInfo.Duration\x12\"\n\x1akeep_beyond_valid_duration\x18\t \x01(\x08\x1a\x19\n\x04\x46ile\x12\x11\n\tfile_path\x18\x01 \x01(\x0c\x1a\x1b\n\x08\x44uration\x12\x0f\n\x07seconds\x18\x01 \x01(\x03\"\xdc\x01\n\tCrxHeader\x12?\n\nrsa_proofs\x18\x02 \x03(\x0b\x32+.optimizationguide.delivery.CrxHeader.Proof\x12\x41\n\x0c\x65\x63\x64sa_proofs\x18\x03 \x03(\x0b\x32+.optimizationguide.delivery.CrxHeader.Proof\x12\x1b\n\x12signed_header_data\x18\x90N \x01(\x0c\x1a.\n\x05Proof\x12\x12\n\npublic_key\x18\x01 \x01(\x0c\x12\x11\n\tsignature\x18\x02 \x01(\x0c\"\x1f\n\rCrxSignedData\x12\x0e\n\x06\x63rx_id\x18\x01 \x01(\x0c')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fmodel_cache/protos/chrome.proto\x12\x1aoptimizationguide.delivery\"\xa3\x02\n\tModelInfo\x12\x1b\n\x13optimization_target\x18\x01 \x01(\x05\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x44\n\x10\x61\x64\x64itional_files\x18\x07 \x03(\x0b\x32*.optimizationguide.delivery.ModelInfo.File\x12\x46\n\x0evalid_duration\x18\x08 \x01(\x0b\x32..optimizationguide.delivery.ModelInfo.Duration\x12\"\n\x1akeep_beyond_valid_duration\x18\t \x01(\x08\x1a\x19\n\x04\x46ile\x12\x11\n\tfile_path\x18\x01 \x01(\x0c\x1a\x1b\n\x08\x44uration\x12\x0f\n\x07seconds\x18\x01 \x01(\x03\"\xdc\x01\n\tCrxHeader\x12?\n\nrsa_proofs\x18\x02 \x03(\x0b\x32+.optimizationguide.delivery.CrxHeader.Proof\x12\x41\n\x0c\x65\x63\x64sa_proofs\x18\x03 \x03(\x0b\x32+.optimizationguide.delivery.CrxHeader.Proof\x12\x1b\n\x12signed_header_data\x18\x90N \x01(\x0c\x1a.\n\x05Proof\x12\x12\n\npublic_key\x18\x01 \x01(\x0c\x12\x11\n\tsignature\x18\x02 \x01(\x0c\"1\n\rCrxSignedData\x12\x0e\n\x06\x63rx_id\x18\x01 \x01(\x0c\x12\x10\n\x06target\x18\xa0\x9c\x01 \x01(\x0c')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,5 +42,5 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CRXHEADER_PROOF']._serialized_start=532
   _globals['_CRXHEADER_PROOF']._serialized_end=578
   _globals['_CRXSIGNEDDATA']._serialized_start=580
-  _globals['_CRXSIGNEDDATA']._serialized_end=611
+  _globals['_CRXSIGNEDDATA']._serialized_end=629
 # @@protoc_insertion_point(module_scope)

@@ -47,7 +47,9 @@ class CrxHeader(_message.Message):
     def __init__(self, rsa_proofs: _Optional[_Iterable[_Union[CrxHeader.Proof, _Mapping]]] = ..., ecdsa_proofs: _Optional[_Iterable[_Union[CrxHeader.Proof, _Mapping]]] = ..., signed_header_data: _Optional[bytes] = ...) -> None: ...
 
 class CrxSignedData(_message.Message):
-    __slots__ = ("crx_id",)
+    __slots__ = ("crx_id", "target")
     CRX_ID_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
     crx_id: bytes
-    def __init__(self, crx_id: _Optional[bytes] = ...) -> None: ...
+    target: bytes
+    def __init__(self, crx_id: _Optional[bytes] = ..., target: _Optional[bytes] = ...) -> None: ...

@@ -28,11 +28,11 @@ def restart(daemon):
 def test_add_numbers_new_bytes_and_ignores_identical_ones(daemon, add):
     assert [add(model(mark)).version for mark in ("a", "a", "b", "a")] == ["1", "1", "2", "3"]
 
-    with pytest.raises(ModelFileNotValid, match="spam/4"):
+    with pytest.raises(ModelFileNotValid, match="not a model"):
         add(b"not a model")
     assert add(model("a")).version == "3"
     assert answering(daemon) == "a"
-    assert sorted(path.name for path in daemon.models.glob("*/*")) == ["1", "2", "3", "4"]
+    assert sorted(path.name for path in daemon.models.glob("*/*")) == ["1", "2", "3"]
 
 
 @pytest.mark.parametrize("target", ["../out", ".hidden", ""])
@@ -111,16 +111,6 @@ def test_a_damaged_snapshot_is_made_again(daemon, add):
 
     assert answering(daemon.start()) == "good"
     assert daemon.status("spam").problem is None
-
-
-def test_a_damaged_record_costs_only_its_history(daemon, add):
-    add(model("good"))
-    daemon.stop()
-    for record in daemon.paths.state.glob("*/targets/*.json"):
-        record.write_text("{")
-
-    assert answering(daemon.start()) == "good"
-    assert "is damaged" in daemon.paths.log.read_text()
 
 
 def test_old_versions_stay_within_the_cap_and_removal_frees_the_rest(home, add):

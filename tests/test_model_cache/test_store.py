@@ -2,7 +2,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from model_cache import store
+from model_cache import snapshot_copy, store
 from model_cache.checksums import sums_in
 from model_cache.delivery import DeliveryLimits, look_at
 from model_cache.intake import take_in
@@ -29,7 +29,7 @@ def test_hashing_one_snapshot_delays_no_other(tmp_path, monkeypatch):
     large, small = (add(reopened(), content) for content in ("large", "small"))
     snapshots, hashings = reopened(), []
     has_begun, may_end = threading.Event(), threading.Event()
-    monkeypatch.setattr(store, "sums_in", slow_for_the_large_one)
+    monkeypatch.setattr(snapshot_copy, "sums_in", slow_for_the_large_one)
 
     with ThreadPoolExecutor() as pool:
         openings = [pool.submit(snapshots.open, large) for _ in range(2)]

@@ -44,6 +44,7 @@ def check(
     rows = [("version", version.name), ("digest", version.digest), ("executor", info.executor)]
     rows += [("tasks", ", ".join(info.tasks))]
     rows += [("signed by", key) for key in version.signers[::2]]
+    rows += [("signed for", version.signed_for)] if version.signed_for else []
     print_table(["", ""], rows)
 
 
@@ -52,10 +53,14 @@ def sign(
     key: Annotated[Path, Option(dir_okay=False, help="An RSA or P-256 private key, in PEM.")],
     output: Annotated[Path, OutputFile(help="A .crx3 file.")],
     new_key: Annotated[bool, Option("--new-key", help="Make the key first.")] = False,
+    target: Annotated[str | None, Option(help="The only name that it may serve under.")] = None,
 ) -> None:
     """Pack a model into a signed CRX3, and print the key's name for trusted_publishers."""
     from model_cache import crx
+    from targets.names import canonical_name
 
+    if target is not None and not canonical_name(target):  # As from a shell's unset variable.
+        raise UsageError("the target's name is empty.")
     if new_key == key.exists():
         advice = "exists. Leave out --new-key to use it" if new_key else "is missing. Add --new-key"
         raise UsageError(f"{key} {advice}.")
@@ -67,7 +72,9 @@ def sign(
     with as_guide_errors(f"{path} was not signed"), unpacked_model(path) as folder:
         if new_key:
             crx.create_key(key)
-        publisher = crx.sign_folder(folder, crx.read_key(key), output)
+        publisher = crx.sign_folder(
+            folder, crx.read_key(key), output, target and canonical_name(target)
+        )
     say(f"Wrote {output}. To trust its key, list this in trusted_publishers:")
     print(publisher)
 

@@ -1,0 +1,70 @@
+"""What POSIX systems know of files that Python does not pass on."""
+
+import ctypes
+import errno
+import os
+import struct
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+_AT_FDCWD = -100
+_STATX_BTIME, _STATX_BYTES, _BTIME_OFFSET = 0x800, 256, 80
+_IN_MODIFY, _IN_Q_OVERFLOW = 0x2, 0x4000
+_EVENT = struct.Struct("iIII")  # No name follows, since only files are watched.
+
+
+def birth_time_ns(path: Path) -> int:
+    """Tells a folder from an earlier one with the same inode. 0 where it is not recorded."""
+    if sys.platform != "linux":
+        return int(getattr(os.stat(path), "st_birthtime", 0) * 1e9)
+    answer = ctypes.create_string_buffer(_STATX_BYTES)
+    if statx := getattr(_libc(), "statx", None):
+        statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, answer)
+    (known,) = struct.unpack_from("I", answer)
+    seconds, nanoseconds = struct.unpack_from("qI", answer, _BTIME_OFFSET)
+    return int(seconds * 10**9 + nanoseconds) if known & _STATX_BTIME else 0
+
+
+class WriteEvents:
+    """Linux's inotify, for an event loop. watchdog's threads would tell of a write too late.
+
+    It follows the file, whichever of its names is written to. Raises OSError.
+    """
+
+    def __init__(self) -> None:
+        if sys.platform != "linux":
+            raise OSError(errno.ENOSYS, "only Linux has inotify")
+        self.descriptor = _checked(_libc().inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
+
+    def add(self, path: Path) -> int:
+        """The number that `written` gives for this file."""
+        return _checked(_libc().inotify_add_watch(self.descriptor, os.fsencode(path), _IN_MODIFY))
+
+    def remove(self, number: int) -> None:
+        _libc().inotify_rm_watch(self.descriptor, number)
+
+    def written(self) -> set[int] | None:
+        """Since the last call. None if events were lost."""
+        events: list[tuple[int, ...]] = []
+        with suppress(BlockingIOError):
+            while True:
+                events += _EVENT.iter_unpack(os.read(self.descriptor, 256 * _EVENT.size))
+        if any(mask & _IN_Q_OVERFLOW for _, mask, _, _ in events):
+            return None
+        return {number for number, mask, _, _ in events if mask & _IN_MODIFY}
+
+    def close(self) -> None:
+        os.close(self.descriptor)
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
+def _checked(result: int) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result

@@ -1,0 +1,164 @@
+"""One copy of a snapshot on disk, and whether it is still what its digest says."""
+
+import errno
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from model_cache.checksums import sums_in
+from model_cache.delivery import Stamp, stamp_at
+from model_cache.durable import discard, publish_folder, require_room
+from model_cache.intake import damaged_draft, digest_of
+
+_TOP = "."
+
+
+def stamps_in(folder: Path) -> dict[str, Stamp]:
+    """Those of its files, by relative name. Empty if it cannot be listed."""
+    start = len(str(folder)) + 1
+    return {
+        file.path[start:]: stamp for file in _files_in(folder) if (stamp := stamp_at(file.path))
+    }
+
+
+def _files_in(folder: Path) -> Iterator[os.DirEntry[str]]:
+    """All that is not a folder. Unlike os.walk, it cannot run out of stack."""
+    folders = [str(folder)]
+    while folders:
+        with suppress(OSError), os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                else:
+                    yield entry
+
+
+@dataclass(eq=False)
+class Verdict:
+    """What hashing found. It stands for as long as nothing is touched."""
+
+    is_intact: bool
+    stamps: dict[str, Stamp]
+
+
+class SnapshotCopy:
+    """Not for two threads at once."""
+
+    def __init__(self, folder: Path, digest: str) -> None:
+        self.folder = folder
+        self._digest = digest
+        self._verdict: Verdict | None = None
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """The last one, if it still stands."""
+        if self._verdict and self._verdict.stamps != self._stamps():
+            self._verdict = None
+        return self._verdict
+
+    def is_intact(self, twin: "SnapshotCopy | None" = None) -> bool:
+        """Hashes the files, unless they are untouched since they, or links in `twin`, last were."""
+        if verdict := self.verdict:
+            return verdict.is_intact
+        stamps = self._stamps()
+        if twin and (verdict := twin.verdict) and _files(verdict.stamps) == _files(stamps):
+            self._verdict = Verdict(verdict.is_intact, stamps)
+            return verdict.is_intact
+        try:
+            sums = sums_in(self.folder)
+        except OSError as error:
+            if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+                raise
+            return False
+        self._verdict = Verdict(bool(sums) and digest_of(sums) == self._digest, stamps)
+        return (verdict := self.verdict) is not None and verdict.is_intact
+
+    @contextmanager
+    def handled(self) -> Iterator[None]:
+        """For our own linking, unlinking and renaming, which move change times and no byte."""
+        verdict = self.verdict
+        try:
+            yield
+        finally:
+            if verdict and _contents(stamps := self._stamps()) == _contents(verdict.stamps):
+                verdict.stamps, self._verdict = stamps, verdict
+
+    def replace_with(self, draft: "SnapshotCopy") -> None:
+        own_folder(self.folder.parent)
+        discard(self.folder)
+        with draft.handled():
+            publish_folder(draft.folder, self.folder)
+            draft.folder = self.folder
+        self._verdict = draft._verdict
+
+    def copy_from(self, source: "SnapshotCopy", *, may_link: bool) -> None:
+        files = stamps_in(source.folder)
+        with draft_for(self.folder.parent) as draft, source.handled():
+            may_link = may_link and draft.parent.stat().st_dev == source.folder.stat().st_dev
+            if not may_link:
+                require_room(draft.parent, sum(stamp.size for stamp in files.values()))
+            for name in files:
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                if not (may_link and _linked(source.folder / name, draft / name)):
+                    shutil.copyfile(source.folder / name, draft / name)
+            self.replace_with(SnapshotCopy(draft, self._digest))
+
+    def _stamps(self) -> dict[str, Stamp]:
+        # The folder's own change time tells of files that were away for a moment.
+        top = stamp_at(self.folder)
+        return stamps_in(self.folder) | ({_TOP: top} if top else {})
+
+
+def sound_draft(folder: Path, digest: str) -> SnapshotCopy:
+    """What another process says that it has written, checked. Raises OSError."""
+    draft = SnapshotCopy(folder, digest)
+    # A link would lead to bytes that are not ours.
+    is_plain = all(file.is_file(follow_symlinks=False) for file in _files_in(folder))
+    if folder.is_symlink() or not (is_plain and draft.is_intact()):
+        raise damaged_draft()
+    return draft
+
+
+def _files(stamps: dict[str, Stamp]) -> dict[str, Stamp]:
+    return {name: stamp for name, stamp in stamps.items() if name != _TOP}
+
+
+def _contents(stamps: dict[str, Stamp]) -> dict[str, Stamp]:
+    return {name: stamp.of_content() for name, stamp in _files(stamps).items()}
+
+
+def _linked(file: Path, link: Path) -> bool:
+    try:
+        os.link(file, link)
+    except OSError:  # A file system without hard links.
+        return False
+    return True
+
+
+def scratch_for(store: Path) -> Path:
+    return store.with_name("scratch")
+
+
+@contextmanager
+def draft_for(store: Path) -> Iterator[Path]:
+    """A path that can be renamed into `store`. Whatever stays there is deleted."""
+    folder = Path(tempfile.mkdtemp(dir=own_folder(scratch_for(store))))
+    try:
+        yield folder / "draft"
+    finally:
+        discard(folder)
+
+
+def own_folder(folder: Path) -> Path:
+    """Make a folder of the store, private and in place of any file."""
+    if not folder.is_dir():
+        if not folder.parent.exists():
+            own_folder(folder.parent)
+        if folder.is_file():
+            folder.unlink()
+        folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
