@@ -9,8 +9,10 @@ A model that cannot be run raises ModelFileNotValid, inputs that do not suit it 
 EmptyOrInvalidInput, and an offset out of range raises IndexError.
 """
 
+import ctypes
 import operator
 import os
+import weakref
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -74,6 +76,7 @@ class LightPredictor:
         self._path = os.fspath(path)
         with as_guide_errors(self._path):
             self._executor = _load(find_program(Path(path)), num_threads)
+        _executors.add(self._executor)
         self._inputs = [
             Tensor(f"Input {offset} ({name}) is not set. Call get_input({offset}).from_numpy().")
             for offset, name in enumerate(self.get_input_names())
@@ -124,6 +127,18 @@ def _load(program: Path, num_threads: int) -> PaddleModelExecutor:
                 snapshot.discard()
                 raise
     return PaddleModelExecutor(program, LoadOptions(num_threads=num_threads))
+
+
+_executors: weakref.WeakSet[PaddleModelExecutor] = weakref.WeakSet()
+
+
+def _keep_after_fork() -> None:
+    """Freeing one would wait for ever for its threads, which a fork does not copy."""
+    for executor in _executors:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(executor))
+
+
+os.register_at_fork(after_in_child=_keep_after_fork)
 
 
 def _at(offset: int, ends: Sequence[Tensor], kind: str) -> Tensor:

@@ -172,7 +172,8 @@ def _snapshot(target: str, version: str, digest: str, paths: Paths) -> Path:
     if folder := find_snapshot(paths.cache, paths.state, digest):
         return folder
     raise ModelFileNotAvailable(
-        f"Version {version} of {target} has left the cache. Give its path instead."
+        f"Version {version} of {target} has left the cache, or is damaged there. "
+        "Give its path instead."
     )
 
 

@@ -128,7 +128,10 @@ class LineReader:
             ) from None
 
     def _read(self) -> bytes:
-        chunk = self._stream.read1(_CHUNK_BYTES)
+        try:
+            chunk = self._stream.read1(_CHUNK_BYTES)
+        except OSError as error:
+            raise UnreadableFile(f"{self.name} cannot be read: {error.strerror}.") from None
         self.bytes_read += len(chunk)
         return chunk
 

@@ -1,3 +1,4 @@
+import multiprocessing
 import subprocess
 import sys
 from pathlib import Path
@@ -157,3 +158,15 @@ def test_sequences_are_tagged_independently_and_checked(reference_data):
         with pytest.raises(EmptyOrInvalidInput, match="lookup_table") as refusal:
             predict(tagger, np.array([[word]]), lod=[[0, 1]])
         assert str(word) not in str(refusal.value)
+
+
+def test_a_fork_may_run_a_predictor_with_threads_and_free_it(tmp_path):
+    predictors = [LightPredictor(difference(tmp_path), num_threads=2)]
+
+    def run_and_free():
+        sys.exit(predict(predictors.pop(), 3 * ONES, ONES).tolist() != [[2, 2]])
+
+    child = multiprocessing.get_context("fork").Process(target=run_and_free, daemon=True)
+    child.start()
+    child.join()
+    assert child.exitcode == 0

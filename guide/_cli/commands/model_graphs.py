@@ -150,7 +150,10 @@ def _writer(path: Path) -> "ModelWriter":
     from guide.tflite import ModelWriter
 
     with _tflite_file(path) as file:
-        return ModelWriter(file.read_bytes())
+        try:
+            return ModelWriter(file)
+        except ModelFileNotValid as error:  # The private copy would mean nothing to the user.
+            raise ModelFileNotValid(error.message.replace(str(file), str(path), 1)) from None
 
 
 def _split(arguments: list[str], names: set[str]) -> list[str]:

@@ -11,6 +11,7 @@ from guide._cli.inputs import AsJson, OutputFile, TargetName, ask_daemon, read_s
 from guide._cli.output import check_output, print_json, print_table, say
 from guide._cli.parsing import Argument, Option, UsageError
 from guide._client import calls
+from guide._errors import ModelFileNotAvailable
 from guide._paths import Paths
 from guide._tasks.run import Run
 from targets.inspection import inputs_of
@@ -18,7 +19,7 @@ from targets.names import canonical_name
 
 if TYPE_CHECKING:
     from guide._evaluation.delegate_trials import Timing
-    from targets.tensors import Tensor
+    from targets.tensors import InputSpec, Tensor
 
 _OUTPUT_SUFFIXES = (".npy", ".npz", ".json")
 _USUAL_TEXTS = ["example com", "The film was slow at first, but the last hour made up for it."]
@@ -47,9 +48,7 @@ def run(
     if not inputs and sys.stdin.isatty():
         raise UsageError("give the inputs' files, or pipe JSON in.")
 
-    tensors = read_inputs(
-        inputs or ["-"], lambda: inputs_of(_serving_folder(target), signature, aliases=True)
-    )
+    tensors = read_inputs(inputs or ["-"], lambda: _stated_inputs(target, signature))
     task = Run(target, for_run(tensors), signature, timeout_ms=timeout_ms)
     result = ask_daemon(calls.ask(task))
 
@@ -62,6 +61,13 @@ def run(
         )
     write_outputs(result, output)
     say(f"Wrote {output}.")
+
+
+def _stated_inputs(target: str, signature: str | None) -> "list[InputSpec]":
+    try:
+        return inputs_of(_serving_folder(target), signature, aliases=True)
+    except ModelFileNotAvailable:  # The call itself says why, or has the snapshot restored.
+        return []
 
 
 def delegates(as_json: AsJson = False) -> None:
