@@ -1,6 +1,5 @@
-"""Abuses a real daemon for minutes, with a seed: swaps, broken deliveries, kills and unloads."""
+"""Trials of a daemon on a healthy machine: swaps, broken deliveries, kills, unloads and rest."""
 
-import argparse
 import random
 import shutil
 import statistics
@@ -163,23 +162,3 @@ def first_call(bars: Bars) -> None:
             theirs.append(time.perf_counter() - between)
     allowed = max(0.6, 2 * statistics.median(theirs))
     bars.at_most("First call to an unloaded Topics model, s", statistics.median(ours), allowed)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--short", action="store_true", help="a tenth, and nothing timed")
-    arguments = parser.parse_args()
-    chance, bars = random.Random(arguments.seed), Bars()
-    scale = 10 if arguments.short else 1
-    swaps(200 // scale, chance, bars)
-    kills(100 // scale, chance, bars)
-    leaks(50 // scale, bars)
-    if not arguments.short:
-        rest(targets=100, seconds=120, bars=bars)
-        first_call(bars)
-    sys.exit(bars.exit_status)
-
-
-if __name__ == "__main__":
-    main()

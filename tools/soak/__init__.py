@@ -1,0 +1,1 @@
+"""Abuses a real daemon for minutes, with a seed."""
