@@ -120,7 +120,9 @@ class Change:
 
 def choose_change(promise: Promise, number: int, folder: Path, chance: random.Random) -> Change:
     """An `add` is of a new model with this `number`, whose file is put in `folder`."""
-    addition = Change(("add", CHANGING, _write_model(number, folder)), Promise(number, promise.model))
+    addition = Change(
+        ("add", CHANGING, _write_model(number, folder)), Promise(number, promise.model)
+    )
     if promise.model is None:
         return addition
     toggled = replace(promise, is_pinned=not promise.is_pinned)

@@ -10,6 +10,7 @@ from tools.bench.sections import (
     growth,
     language,
     paddle,
+    sandbox,
     topics,
 )
 
@@ -23,5 +24,6 @@ SECTIONS = {
     "clients": clients.measure,
     "cores": cores.measure,
     "footprint": footprint.measure,
+    "sandbox": sandbox.measure,
     "growth": growth.measure,
 }
