@@ -18,7 +18,7 @@ import numpy as np
 
 from guide import AsyncClient, Client, Target
 from targets.tflite.format.metadata import BERT_INPUTS
-from targets.topics.pipeline import OVERRIDE_LIST
+from targets.topics.files import OVERRIDE_LIST
 from targets.topics.protos.topics_pb2 import OverrideList
 from tools.home import Home
 from tools.tiny_checkpoints import VARIANTS, write_checkpoint
