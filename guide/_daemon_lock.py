@@ -1,7 +1,9 @@
 """One daemon per home. Whoever holds the lock owns the socket, and says so in the lock file."""
 
+import errno
 import os
 import socket
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,25 +32,25 @@ class DaemonLock:
     """The service manager owns the socket, and goes on listening when the daemon exits."""
 
     def still_holds(self, paths: Paths) -> bool:
-        """False once the lock file has been deleted, when another daemon could start."""
+        """False once the lock file has been deleted or replaced."""
         try:
             return os.path.samestat(os.fstat(self.descriptor), paths.lock.stat())
-        except FileNotFoundError:
-            return False
+        except OSError as error:  # A folder that cannot be read just now has lost nothing.
+            return error.errno not in (errno.ENOENT, errno.ENOTDIR)
 
     def announce(self, paths: Paths) -> None:
+        """Writes the claim, unless the file already holds it."""
         text = b"%d\n%b" % (os.getpid(), os.fsencode(paths.socket))
-        try:
-            os.pwrite(self.descriptor, text, 0)
-            os.ftruncate(self.descriptor, len(text))
-        except OSError:
-            pass  # On a full disk, the lock itself still holds.
+        with suppress(OSError):  # On a full disk, the lock itself still holds.
+            if os.pread(self.descriptor, len(text) + 1, 0) != text:
+                os.pwrite(self.descriptor, text, 0)
+                os.ftruncate(self.descriptor, len(text))
 
 
 def take_home(paths: Paths) -> DaemonLock:
     try:
         paths.make_folders()
-        lock = _posix.try_lock(paths.lock)
+        lock = _posix.try_lock(paths.lock) if lock_folder(paths) else None
         if lock is None:
             claim = read_claim(paths)
             where = f" (pid {claim.pid}, at {claim.socket})" if claim else ""
@@ -57,10 +59,20 @@ def take_home(paths: Paths) -> DaemonLock:
             return DaemonLock(lock, activated, is_activated=True)
         return DaemonLock(lock, _posix.listen_on(paths.socket))
     except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        advice = "Free some space" if is_full else "Move what is in the way"
         raise DaemonUnavailable(
             f"Cannot use {error.filename or paths.socket} ({error.strerror}). "
-            "Move what is in the way, or set GUIDE_HOME to a folder of your own."
+            f"{advice}, or set GUIDE_HOME to a folder of your own."
         ) from None
+
+
+def lock_folder(paths: Paths) -> bool:
+    """False if a daemon has it. Held until this program ends, even if the state is deleted."""
+    try:
+        return _posix.try_lock(paths.state.parent, is_folder=True) is not None
+    except OSError:  # Not every file system can lock a folder.
+        return True
 
 
 def read_claim(paths: Paths) -> Claim | None:
@@ -72,9 +84,16 @@ def read_claim(paths: Paths) -> Claim | None:
 
 
 def is_home_taken(paths: Paths) -> bool:
-    if not paths.lock.exists():
+    if paths.lock.exists() and not _is_free(paths.lock):
+        return True
+    try:
+        return not _is_free(paths.state.parent, is_folder=True)
+    except OSError:
         return False
-    lock = _posix.try_lock(paths.lock)
+
+
+def _is_free(path: Path, *, is_folder: bool = False) -> bool:
+    lock = _posix.try_lock(path, is_folder=is_folder)
     if lock is not None:
         os.close(lock)
-    return lock is None
+    return lock is not None

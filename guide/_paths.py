@@ -1,12 +1,20 @@
 """Where everything lives."""
 
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 APP = "optimization-guide"
 BUILT_IN_MODELS = Path(__file__).with_name("_builtin")
 """They ship in the package, and serve until something else is delivered."""
+
+_XDG_DEFAULTS = {
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_CACHE_HOME": ".cache",
+}
+_XDG_DATA_DIRS = ["/usr/local/share", "/usr/share"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,22 +67,36 @@ def _under(home: Path) -> Paths:
     )
 
 
-def _usual() -> Paths:
-    import appdirs
+def xdg_folder(variable: str) -> Path:
+    """The specification has an empty or relative value ignored."""
+    given = os.environ.get(variable, "")
+    return (
+        Path(given)
+        if os.path.isabs(given)
+        else Path(os.path.expanduser("~"), _XDG_DEFAULTS[variable])
+    )
 
-    data = Path(appdirs.user_data_dir(APP))
+
+def _usual() -> Paths:
+    if sys.platform == "darwin":
+        import appdirs
+
+        data, cache = Path(appdirs.user_data_dir(APP)), Path(appdirs.user_cache_dir(APP))
+        config, shared = Path(appdirs.user_config_dir(APP)), [Path(appdirs.site_data_dir(APP))]
+    else:  # appdirs would take any value of these variables at its word.
+        data, config, cache = (xdg_folder(variable) / APP for variable in _XDG_DEFAULTS)
+        given = map(os.path.expanduser, os.environ.get("XDG_DATA_DIRS", "").split(os.pathsep))
+        roots = list(filter(os.path.isabs, given)) or _XDG_DATA_DIRS
+        shared = [Path(root, APP) for root in roots]
     runtime = os.environ.get("XDG_RUNTIME_DIR", "")
-    shared = map(Path, appdirs.site_data_dir(APP, multipath=True).split(os.pathsep))
+    # After `su`, it may still name another user's.
+    has_runtime = os.path.isabs(runtime) and os.path.isdir(runtime) and os.access(runtime, os.W_OK)
     return Paths(
         models=data / "models",
-        config=Path(appdirs.user_config_dir(APP), "config.toml"),
-        cache=Path(appdirs.user_cache_dir(APP)),
+        config=config / "config.toml",
+        cache=cache,
         state=data / "state",
-        socket=(Path(runtime, APP) if os.path.isdir(runtime) else data / "state") / "guide.sock",
-        system_models=tuple(
-            folder / "models"
-            for folder in dict.fromkeys(shared)
-            if folder.is_absolute() and folder != data
-        ),
+        socket=(Path(runtime, APP) if has_runtime else data / "state") / "guide.sock",
+        system_models=tuple(each / "models" for each in dict.fromkeys(shared) if each != data),
         system_config=Path("/etc", APP, "config.toml"),
     )

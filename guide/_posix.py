@@ -11,7 +11,7 @@ import struct
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -25,13 +25,19 @@ NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
 _MAX_SOCKET_PATH_BYTES = 103  # macOS's limit, which is the lower.
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _STDERR, _FIRST_ACTIVATED_DESCRIPTOR = 2, 3
+_CALLERS_LIMITS = (
+    resource.RLIMIT_CPU,
+    resource.RLIMIT_FSIZE,
+    resource.RLIMIT_AS,
+    resource.RLIMIT_DATA,
+)
 _PR_SET_PDEATHSIG = 1
 _SOL_LOCAL, _LOCAL_PEERCRED = 0, 1
 
 
-def try_lock(path: Path) -> int | None:
+def try_lock(path: Path, *, is_folder: bool = False) -> int | None:
     """A descriptor that holds the lock until it is closed, or None if another process has it."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR | os.O_CREAT, 0o600)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -140,15 +146,49 @@ def peer_has_hung_up(descriptor: int) -> bool:
     return any(events & select.POLLHUP for _, events in poller.poll(0))
 
 
+def open_standard_streams() -> None:
+    """A closed one's number would go to the lock or a socket. Standard input is let go of."""
+    while (nothing := os.open(os.devnull, os.O_RDWR)) <= _STDERR:
+        os.set_inheritable(nothing, True)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+
+
+def close_inherited(but: Collection[int]) -> None:
+    """They would keep a pipe open, a file locked or a disk busy."""
+    for descriptor in but:
+        os.set_inheritable(descriptor, False)
+    with suppress(OSError):
+        for descriptor in map(int, os.listdir("/dev/fd")):
+            with suppress(OSError):  # One was the listing's own.
+                if descriptor > _STDERR and os.get_inheritable(descriptor):
+                    os.close(descriptor)
+
+
+def reset_signals() -> None:
+    """Undo what the parent ignored or blocked, but for `nohup`. Stop signals are left held."""
+    hold_stop_signals()
+    for number in signal.valid_signals() - {signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ}:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, _STOP_SIGNALS)
+
+
 def detach(log: Path) -> None:
     """Carry on in the background. The process that was started exits with success."""
-    output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    try:
+        output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    except OSError:  # Having no log is no reason not to serve.
+        output = os.open(os.devnull, os.O_WRONLY)
     if os.fork():
         os._exit(0)
     os.setsid()
     os.dup2(output, 1)
     os.dup2(output, 2)
     os.close(output)
+    for limit in _CALLERS_LIMITS:  # They were meant for whichever program called first.
+        with suppress(ValueError, OSError):
+            resource.setrlimit(limit, (resource.getrlimit(limit)[1],) * 2)
 
 
 def hold_stop_signals() -> None:
@@ -218,7 +258,10 @@ def was_killed_from_outside(exit_status: int) -> bool:
 
 def usable_cpus() -> int:
     if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
+        from guide._cgroups import cpu_quota
+
+        allowed = len(os.sched_getaffinity(0))
+        return min(allowed, cpu_quota() or allowed)
     return os.cpu_count() or 1
 
 

@@ -5,8 +5,9 @@ import socket
 import sys
 
 from guide import _posix
+from guide._daemon.inheritance import leave_shell
 from guide._daemon.launch import Launch
-from guide._daemon_lock import DaemonLock, take_home
+from guide._daemon_lock import DaemonLock, lock_folder, take_home
 from guide._errors import DaemonUnavailable
 from guide._paths import Paths
 
@@ -14,13 +15,10 @@ from guide._paths import Paths
 def main() -> None:
     launch = Launch.parse(sys.argv[1:])
     paths = Paths.find()
-    os.umask(0o077)
-    os.chdir("/")
-    if paths.home:
-        os.environ["GUIDE_HOME"] = str(paths.home)
-    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # A plugin would be shown every input.
-    _posix.hold_stop_signals()
+    leave_shell(paths)
     lock = _lock_of(paths, launch)
+    descriptors = [lock.descriptor, lock.listener.fileno()]
+    _posix.close_inherited(but=descriptors)
     if launch.detach:
         _posix.detach(paths.log)
     lock.announce(paths)
@@ -30,7 +28,6 @@ def main() -> None:
 
     flags, is_quiet = launch.switches, launch.detach or launch.quiet
     if run(paths, lock, flags, is_quiet=is_quiet, idle_seconds=launch.exit_when_idle):
-        descriptors = [lock.descriptor, lock.listener.fileno()]
         successor = launch._replace(
             detach=False, quiet=is_quiet, activated=lock.is_activated, inherit=descriptors
         )
@@ -41,6 +38,7 @@ def main() -> None:
 def _lock_of(paths: Paths, launch: Launch) -> DaemonLock:
     if launch.inherit:
         lock, listener = launch.inherit
+        lock_folder(paths)
         return DaemonLock(lock, socket.socket(fileno=listener), launch.activated)
     try:
         return take_home(paths)

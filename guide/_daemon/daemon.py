@@ -1,13 +1,12 @@
 """Puts the parts together, runs them, and winds them down."""
 
 import asyncio
+import errno
 import gc
 import logging
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from logging.handlers import RotatingFileHandler
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -15,6 +14,7 @@ import uvloop
 
 from guide import _posix
 from guide._daemon.http_switch import HttpSwitch
+from guide._daemon.log_file import log_stray_fault, start_logging
 from guide._daemon.service import Control, Service
 from guide._daemon.upgrade import UpgradeWatch
 from guide._daemon_lock import DaemonLock
@@ -31,7 +31,6 @@ from guide._varlink import CONTROL, PUBLIC
 from guide._varlink.dispatch import Dispatcher
 from guide._varlink.server import Server
 from guide._version import __version__
-from guide._wording import printable
 from model_cache.store import SnapshotStore
 from model_cache.watch import Sentinels
 
@@ -40,15 +39,15 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS = 1
 _GRACE_SECONDS = 30
 _SPARE_DESCRIPTORS = 1024
-_MAX_LOG_BYTES = 1 << 20
+_PASSING_ERRORS = (errno.EACCES, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)
 
 
 def run(paths: Paths, lock: DaemonLock, flags: Flags, *, is_quiet: bool, idle_seconds: int) -> bool:
     """Serve until told to stop. Returns whether an upgraded daemon should take over."""
-    _start_logging(paths.log, also_to_stderr=not is_quiet)
+    start_logging(paths.log, also_to_stderr=not is_quiet)
     _posix.forbid_core_dumps()
     loop = uvloop.new_event_loop()
-    loop.set_exception_handler(_log_stray_fault)
+    loop.set_exception_handler(log_stray_fault)
 
     async def serve() -> bool:
         return await Daemon(paths, lock, flags, idle_seconds).serve()
@@ -115,7 +114,9 @@ class Daemon:
     def _stop(self) -> None:
         self._is_upgraded = False
         if not self._lock.is_activated and self._lock.still_holds(self._paths):
-            self._paths.socket.unlink(missing_ok=True)
+            with suppress(OSError):
+                if self._paths.socket.is_socket():
+                    self._paths.socket.unlink()
         self._stopping.set()
 
     def _on_signal(self) -> None:
@@ -147,11 +148,14 @@ class Daemon:
         if not self._lock.still_holds(self._paths):
             log.warning("%s was deleted, so this daemon makes way", self._paths.lock)
             self._stop()
-        elif not (self._lock.is_activated or self._paths.socket.exists()):
-            try:
+            return
+        self._lock.announce(self._paths)
+        try:
+            if not (self._lock.is_activated or self._paths.socket.is_socket()):
                 self._paths.socket.parent.mkdir(mode=0o700, exist_ok=True)
                 self._server.listen_anew(_posix.listen_on(self._paths.socket))
-            except OSError as error:
+        except OSError as error:
+            if error.errno not in _PASSING_ERRORS:
                 log.warning("%s is gone (%s)", self._paths.socket, error.strerror)
                 self._stop()
 
@@ -193,27 +197,3 @@ async def _keep_running(duty: Callable[[], Awaitable[None]]) -> None:
         except Exception as error:
             log.error("A duty failed, and starts again: %s", describe_fault(error))
             await asyncio.sleep(_TICK_SECONDS)
-
-
-def _log_stray_fault(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    # The default handler prints values, which may be users' text.
-    if error := context.get("exception"):
-        log.error("Unhandled %s", describe_fault(error))
-
-
-class _OneLineFormatter(logging.Formatter):
-    """Messages quote file names, which must not forge lines or steer a terminal."""
-
-    def format(self, record: logging.LogRecord) -> str:
-        return printable(super().format(record))
-
-
-def _start_logging(path: Path, *, also_to_stderr: bool) -> None:
-    handlers: list[logging.Handler] = [logging.StreamHandler()] if also_to_stderr else []
-    with suppress(OSError):
-        handlers.append(RotatingFileHandler(path, "a", _MAX_LOG_BYTES, 1, encoding="utf-8"))
-    for handler in handlers:
-        handler.setFormatter(_OneLineFormatter("%(asctime)s %(levelname)s %(message)s"))
-    logging.raiseExceptions = False  # A full disk is no reason to stop serving.
-    logging.basicConfig(level=logging.WARNING, handlers=handlers)
-    logging.getLogger("guide").setLevel(logging.INFO)
