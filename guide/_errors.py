@@ -57,6 +57,13 @@ def out_of_time(timeout_ms: int) -> Cancelled:
     )
 
 
+def answer_too_long(max_bytes: int) -> LimitExceeded:
+    return LimitExceeded(
+        f"The answer would be longer than {max_bytes:,} bytes. "
+        "Ask for less at a time, or raise limits.max_message_bytes."
+    )
+
+
 def describe_fault(error: BaseException) -> str:
     """A bug's type and stack. Its message is left out, since it may quote an input."""
     import traceback

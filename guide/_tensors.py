@@ -23,6 +23,13 @@ def encode_array(values: ArrayLike) -> dict[str, Any]:
     return {"dtype": dtype, "shape": list(array.shape), "data": base64.b64encode(data).decode()}
 
 
+def encoded_length(array: NDArray[Any]) -> int:
+    """Its `data` will be no shorter. Strings are all padded to the longest."""
+    is_text = array.dtype.kind in "UO"
+    width = max(map(len, array.flat), default=0) if is_text else array.itemsize
+    return array.size * width * 4 // 3
+
+
 def decode_array(tensor: Mapping[str, Any]) -> NDArray[Any]:
     """A read-only array. Raises ValueError with the end of a sentence about the tensor."""
     name, shape = tensor["dtype"], tensor["shape"]

@@ -158,7 +158,10 @@ def _parse(frame: bytes | None) -> dict[str, Any]:
 
 
 def _identity_of(request: dict[str, Any]) -> bytes:
-    identity = json.dumps(request.get("id")).encode()
+    try:
+        identity = json.dumps(request.get("id"), allow_nan=False).encode()
+    except ValueError:
+        raise EmptyOrInvalidInput("The request's id is not finite. Count the requests.") from None
     if len(identity) > _MAX_ID_BYTES:
         raise LimitExceeded("The request's id is too long. Use a number or a short string.")
     return identity

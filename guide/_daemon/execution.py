@@ -2,15 +2,16 @@
 
 import asyncio
 import os
+import sys
 from typing import Any
 
 from guide import _trace
 from guide._errors import (
     Cancelled,
-    LimitExceeded,
     Overloaded,
     Unknown,
     UnsupportedTask,
+    answer_too_long,
     out_of_time,
 )
 from guide._lifecycle.manager import Manager
@@ -25,6 +26,7 @@ from guide._worker.process import WorkerDied, WorkerTimedOut
 _ATTEMPTS = 3
 _RETRY_SECONDS = 0.2
 _ENVELOPE_BYTES = 256
+_TELLING_ANSWERS = 16
 
 
 class Executions:
@@ -74,6 +76,7 @@ class _Execution:
         self._work = work
         self._answers: list[bytes] = []
         self._answer_bytes = 0
+        self._shortest = sys.maxsize
 
     async def complete(self, arrived: int) -> list[bytes] | None:
         """None if the model did not load. Its target has been told, and may choose again."""
@@ -131,13 +134,14 @@ class _Execution:
         self._answer_bytes += size
         self._every.answer_bytes += size
         limits = self._context.settings.limits
-        if self._answer_bytes + _ENVELOPE_BYTES > limits.max_message_bytes:
-            raise LimitExceeded(
-                f"The answer would be longer than {limits.max_message_bytes:,} bytes. "
-                "Ask for less at a time, or raise limits.max_message_bytes."
-            )
-        is_unfinished = len(self._answers) < len(self._work.items)
-        if is_unfinished and self._every.answer_bytes > limits.max_buffered_bytes:
+        expected = self._answer_bytes + _ENVELOPE_BYTES
+        left = len(self._work.items) - len(self._answers)
+        if left and self._work.has_even_answers:
+            self._shortest = min([self._shortest, *map(len, answers)])
+            expected += left * self._shortest if len(self._answers) >= _TELLING_ANSWERS else 0
+        if expected > limits.max_message_bytes:
+            raise answer_too_long(limits.max_message_bytes)
+        if left and self._every.answer_bytes > limits.max_buffered_bytes:
             raise Overloaded("Unfinished answers fill the daemon's buffers. Try a smaller batch.")
 
     def _record(self, job: Job, status: str, arrived: int, ended: int) -> None:

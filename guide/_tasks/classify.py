@@ -59,7 +59,9 @@ class ClassifyBatch(Task[BatchResult]):
     top_k: Count | None = None
 
     def split(self, limits: TextLimits) -> Work:
-        return each_text(self.texts, limits, top_k=_or_default(self.top_k))
+        work = each_text(self.texts, limits, top_k=_or_default(self.top_k))
+        work.has_even_answers = self.top_k == 0  # Else it depends on which labels win.
+        return work
 
     def join(self, answers: list[bytes], work: Work) -> bytes:
         for place, fault in work.faults.items():

@@ -15,7 +15,9 @@ class Embed(Task[EmbedResult]):
     texts: List[str]
 
     def split(self, limits: TextLimits) -> Work:
-        return all_texts("texts", self.texts, limits)
+        work = all_texts("texts", self.texts, limits)
+        work.has_even_answers = True
+        return work
 
     def join(self, answers: list[bytes], work: Work) -> bytes:
         return b'"embeddings":[%b]' % b",".join(answers)

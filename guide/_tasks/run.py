@@ -41,7 +41,8 @@ class Run(Task[RunResult]):
 
     def split(self, limits: TextLimits) -> Work:
         size = sum(tensor.size for tensor in self.inputs)
-        return Work([list(map(vars, self.inputs))], [size], [1], {"signature": self.signature})
+        options = {"signature": self.signature, "max_bytes": limits.max_answer_bytes}
+        return Work([list(map(vars, self.inputs))], [size], [1], options)
 
     def join(self, answers: list[bytes], work: Work) -> bytes:
         return b'"outputs":%b' % answers[0]

@@ -77,6 +77,8 @@ class Task(Fields, ABC, Generic[Result]):
     """The module of `guide._worker.answers`. Calls that name the same one go at the same pace."""
     may_share: ClassVar[bool] = True
     """Whether calls that are waiting may go to the worker together."""
+    may_stop_early: ClassVar[bool] = False
+    """For items whose cost only the worker can tell. Its `answer` then takes `seconds`."""
     outputs: ClassVar[Sequence[Output]] = ()
     """What `as_arrays` gives. With any, HTTP offers the call."""
 

@@ -10,6 +10,7 @@ class GetTopics(Task[TopicsResult]):
     """Chrome's whole Topics pipeline, on its own target."""
 
     needs, answered_by = "classify", "topics"
+    may_stop_early = True  # A listed host costs a hundredth of what another does.
     target = "page_topics_v2"
 
     hosts: List[str]

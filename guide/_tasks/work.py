@@ -1,7 +1,7 @@
 """What a worker is given for a call: for texts, those that a model may see, and their costs."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -30,6 +30,27 @@ class Work:
     """Why items were left out, by their place in the call."""
     refusal: GuideError | None = None
     """Why the whole input is unfit. It is raised, and traced, once the target is known good."""
+    has_even_answers: bool = False
+    """Whether all items' answers are about as long, so that the first few tell the whole."""
+
+
+class LazyTexts(Sequence[str]):
+    """Texts that are made when asked for, and so are never all in memory."""
+
+    def __init__(self, keys: Sequence[Any], text_at: Callable[[Any], str]) -> None:
+        self._keys = keys
+        self._text_at = text_at
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self._text_at, self._keys)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return list(map(self._text_at, self._keys[index]))
+        return self._text_at(self._keys[index])
 
 
 class TextLimits(NamedTuple):
@@ -71,9 +92,11 @@ def each_text(texts: Sequence[str], limits: TextLimits, **options: Any) -> Work:
             return Work(texts, sizes, costs_of(sizes), options)
     measures = list(map(limits.measure, texts))
     faults = {place: each for place, each in enumerate(measures) if isinstance(each, GuideError)}
-    fit = [text for place, text in enumerate(texts) if place not in faults]
+    places = [place for place in range(len(texts)) if place not in faults]
     sizes = [each for each in measures if isinstance(each, int)]
-    return Work(fit, sizes, costs_of(sizes), options, faults=faults)
+    return Work(
+        LazyTexts(places, texts.__getitem__), sizes, costs_of(sizes), options, faults=faults
+    )
 
 
 def all_texts(parameter: str, texts: Sequence[str], limits: TextLimits, **options: Any) -> Work:

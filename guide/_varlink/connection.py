@@ -11,11 +11,12 @@ from guide._errors import GuideError
 from guide._settings.model import Limits
 from guide._varlink.dispatch import Dispatcher
 from guide._varlink.framing import Deframer
-from guide._varlink.messages import Call, VarlinkError, encode_error, parse_call
+from guide._varlink.messages import Call, VarlinkError, bytes_held_by, encode_error, parse_call
 
 # How far a pipelining client may run ahead, in calls sent and in replies not yet read.
 _WINDOW_BYTES = 1 << 20
 _BYTES_PER_MESSAGE = 64  # So that a flood of empty messages counts too.
+_WORTH_WEIGHING_BYTES = 4096
 _HANG_UP_POLL_SECONDS = 0.25
 _LINGER_SECONDS = 1
 
@@ -142,6 +143,8 @@ class Connection(asyncio.Protocol):
             except GuideError as error:
                 await self._send(encode_error(error))
             else:
+                if self._call_bytes > _WORTH_WEIGHING_BYTES:
+                    self._weigh(self._call)
                 await self._answer(self._call)
             self._call, self._call_bytes = None, 0
             if self._inbox:
@@ -155,6 +158,12 @@ class Connection(asyncio.Protocol):
         if was_full and self._inbox_bytes <= _WINDOW_BYTES:
             self._transport.resume_reading()
         return message
+
+    def _weigh(self, call: Call) -> None:
+        """Parsed, a call may be many times as large as its message."""
+        message_bytes = self._call_bytes if call.long_lists else 0
+        self._call_bytes = message_bytes + bytes_held_by(call.parameters)
+        self._on_buffered(self._call_bytes)
 
     async def _answer(self, call: Call) -> None:
         if call.oneway:

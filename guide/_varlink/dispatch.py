@@ -108,7 +108,10 @@ class Dispatcher:
                 raise VarlinkError("MethodNotFound", method=name)
             raise VarlinkError("InterfaceNotFound", interface=interface)
         kind, answer = self._methods[call.method]
-        return answer(checked(kind, call.parameters))
+        request: object = checked(kind, call.parameters)
+        if call.long_lists:
+            vars(request).update(call.long_lists)
+        return answer(request)
 
     async def _get_info(self, request: Request) -> dict[str, object]:
         return {

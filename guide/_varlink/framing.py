@@ -1,6 +1,7 @@
 """Cuts a stream into messages, each of which ends with a NUL byte."""
 
 import sys
+from io import BytesIO
 
 TOO_LONG = b"\0"
 """Stands in for a message that went past the limit. No real message can contain it."""
@@ -8,12 +9,9 @@ TOO_LONG = b"\0"
 
 class Deframer:
     def __init__(self) -> None:
-        self._partial = bytearray()
+        self.held_bytes = 0
+        self._partial = BytesIO()  # Unlike a bytearray, it becomes bytes without a copy.
         self._is_skipping = False
-
-    @property
-    def held_bytes(self) -> int:
-        return len(self._partial)
 
     def feed(self, data: bytes, max_bytes: int = sys.maxsize) -> list[bytes]:
         """The messages that `data` completes.
@@ -21,21 +19,26 @@ class Deframer:
         One longer than `max_bytes` is reported as soon as that is known, and the rest of it is
         skipped without being kept.
         """
-        *endings, rest = data.split(b"\0")
-        messages = []
-        for ending in endings:
-            if self._is_skipping:
-                self._is_skipping = False
-            elif len(self._partial) + len(ending) > max_bytes:
-                messages.append(TOO_LONG)
-            else:
-                messages.append(b"".join((self._partial, ending)) if self._partial else ending)
-            self._partial.clear()
+        messages = data.split(b"\0")
+        rest = messages.pop()
+        may_be_too_long = self.held_bytes + len(data) > max_bytes
+        if messages and self._is_skipping:
+            self._is_skipping = False
+            del messages[0]
+        elif messages and self.held_bytes:
+            self._partial.write(messages[0])
+            messages[0] = self._take_partial()
+        if may_be_too_long:
+            messages = [each if len(each) <= max_bytes else TOO_LONG for each in messages]
 
         if rest and not self._is_skipping:
-            self._partial += rest
-            if len(self._partial) > max_bytes:
+            self.held_bytes += self._partial.write(rest)
+            if self.held_bytes > max_bytes:
                 messages.append(TOO_LONG)
-                self._partial.clear()
+                self._take_partial()
                 self._is_skipping = True
         return messages
+
+    def _take_partial(self) -> bytes:
+        partial, self._partial, self.held_bytes = self._partial, BytesIO(), 0
+        return partial.getvalue()

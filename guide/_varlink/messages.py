@@ -1,6 +1,8 @@
 """Reads calls and writes replies."""
 
 import json
+import sys
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -8,15 +10,19 @@ from pydantic_core import from_json
 
 from guide._errors import EmptyOrInvalidInput, GuideError, LimitExceeded
 from guide._settings.model import Limits
-from guide._varlink import PUBLIC, SERVICE
+from guide._tasks.work import LazyTexts
+from guide._varlink import PUBLIC, SERVICE, wide_texts
 from guide._varlink.framing import TOO_LONG
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 _DEPTH_CHANGE = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 # Parsed, 64 MiB of `[],` would take gigabytes and stall every other caller for seconds.
 _MAX_JSON_VALUES = 500_000
+# A message of up to this share of the buffers is parsed whole, whatever that makes of its size.
+_SMALL_SHARE = 1 / 32
+_BYTES_PER_ITEM = 100  # Its place in the lists of a call's items, sizes and costs.
 
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
 class Call(NamedTuple):
@@ -24,6 +30,8 @@ class Call(NamedTuple):
     parameters: dict[str, Any]
     oneway: bool
     more: bool
+    long_lists: Mapping[str, Sequence[str]] | None = None
+    """Parameters whose texts are still encoded. `parameters` has a short list in their place."""
 
 
 class VarlinkError(Exception):
@@ -42,7 +50,41 @@ def parse_call(message: bytes, limits: Limits) -> Call:
             "Send fewer texts at a time, or raise limits.max_message_bytes."
         )
     check_structure(message, limits)
-    call = _parse(message)
+    if len(message) > limits.max_buffered_bytes * _SMALL_SHARE and wide_texts.is_wide(message):
+        return parse_lazily(message, limits.max_text_bytes)
+    return _as_call(_parse(message))
+
+
+def parse_lazily(message: bytes, max_text_bytes: int) -> Call:
+    def text_at(span: wide_texts.Span) -> str:
+        text: str = _parse(wide_texts.string_at(message, span, max_text_bytes))
+        return text
+
+    rest, lists = wide_texts.lift_lists(message, max_text_bytes)
+    call = _as_call(_parse(rest))
+    long_lists = {
+        name: LazyTexts(lists[int(value[0])], text_at)
+        for name, value in call.parameters.items()
+        if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str)
+    }
+    if len(long_lists) != len(lists):
+        raise _not_a_call("has a list of strings that is not one of its parameters")
+    return call._replace(long_lists=long_lists)
+
+
+def bytes_held_by(value: object) -> int:
+    """About what parsed parameters take of the daemon's memory while their call is under way."""
+    if not isinstance(value, list | dict):
+        return sys.getsizeof(value)
+    items = value.values() if isinstance(value, dict) else value
+    try:
+        size = sum(map(str.__sizeof__, items))
+    except TypeError:
+        size = sum(map(bytes_held_by, items))
+    return size + _BYTES_PER_ITEM * len(items)
+
+
+def _as_call(call: object) -> Call:
     if not isinstance(call, dict) or not isinstance(call.get("method"), str):
         raise _not_a_call("names no method")
     parameters = call.get("parameters")
@@ -94,7 +136,10 @@ def check_structure(message: bytes, limits: Limits, max_values: int | None = Non
 
 
 def encode_json(value: object) -> bytes:
-    return _encode(value).encode()
+    try:
+        return _encode(value).encode()
+    except ValueError:  # JSON has no NaN or Infinity, as a setting may be. They go as strings.
+        return _encode(json.loads(json.dumps(value), parse_constant=str)).encode()
 
 
 def encode_reply(parameters: bytes, *, continues: bool = False) -> bytes:

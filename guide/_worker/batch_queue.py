@@ -55,6 +55,7 @@ class Job:
         self.worker_pid: int | None = None
         self.next_item = 0
         self.may_share = task.may_share
+        self.may_stop_early = task.may_stop_early
         self.most_at_once = _MAX_ITEMS
         self.interruptions = 0
 
@@ -77,8 +78,8 @@ class BatchQueue:
         self._waiting: deque[Job] = deque()
         self._batch: list[Slice] = []
         self._began = self._contended_until = 0
-        self._paces: dict[str, float] = {}
-        """Seconds for each unit of cost, by who answers."""
+        self._paces: dict[str, tuple[float, float]] = {}
+        """Seconds for each item and for each unit of cost, by who answers."""
 
     @property
     def is_shared(self) -> bool:
@@ -102,7 +103,10 @@ class BatchQueue:
         for job, length, _, _ in self._batch:
             items += job.work.items[job.next_item : job.next_item + length]
             job.began, job.worker_pid = job.began or self._began, worker.pid
-        request = wire.encode_request(first.answered_by, items, first.work.options)
+        options = first.work.options
+        if first.may_stop_early:
+            options = options | {"seconds": self._usual_seconds()}
+        request = wire.encode_request(first.answered_by, items, options)
         worker.send(request, first.timeout, self._on_outcome)
 
     def turn_away(self) -> None:
@@ -136,35 +140,45 @@ class BatchQueue:
             self._waiting.popleft()
 
     def _is_full(self, first: Job, length: int, size: int, cost: int) -> bool:
-        pace = self._paces.get(first.answered_by)
-        if pace is None or size >= _MAX_BYTES:
+        paces = self._paces.get(first.answered_by)
+        if paces is None or size >= _MAX_BYTES:
             return True
-        seconds = cost * pace
+        # Shorter items than the last need not be quicker, as on a model that cuts or pads them.
+        seconds = max(length * paces[0], cost * paces[1])
         longest = min(_LONGEST_SECONDS, first.timeout / 4) if first.timeout else _LONGEST_SECONDS
-        usual = _USUAL_SECONDS if self._began < self._contended_until else _LONE_SECONDS
-        return seconds >= longest or (seconds >= usual and length >= _WORTHWHILE_ITEMS)
+        return seconds >= longest or (
+            length >= _WORTHWHILE_ITEMS and seconds >= self._usual_seconds()
+        )
+
+    def _usual_seconds(self) -> float:
+        return _USUAL_SECONDS if self._began < self._contended_until else _LONE_SECONDS
 
     def _on_outcome(self, outcome: Outcome) -> None:
         batch, self._batch = self._batch, []
+        now = self._now()
         if self._waiting:
-            self._contended_until = self._now() + _LATELY_MICROSECONDS
-        start = cost = 0
-        for job, length, _, its_cost in batch:
-            if job.is_answered.cancelled():
-                pass
-            elif isinstance(outcome, Exception):
-                self._recover(job, length, outcome, was_shared=len(batch) > 1)
-            else:
-                self._advance(job, outcome[start : start + length])
-            start, cost = start + length, cost + its_cost
-        if not isinstance(outcome, Exception):
-            self._learn_pace(job.answered_by, cost)
+            self._contended_until = now + _LATELY_MICROSECONDS
+        if isinstance(outcome, Exception):
+            for job, length, _, _ in batch:
+                if not job.is_answered.cancelled():
+                    self._recover(job, length, outcome, was_shared=len(batch) > 1)
+        else:
+            start = total_cost = 0
+            for job, length, _, cost in batch:
+                answers = outcome[start : start + length]
+                if len(answers) < length:  # The worker stopped early.
+                    *_, cost = job.slice_to(job.next_item + len(answers))
+                if not job.is_answered.cancelled():
+                    self._advance(job, answers)
+                start, total_cost = start + length, total_cost + cost
+            self._learn_pace(job.answered_by, (now - self._began) / 1e6, len(outcome), total_cost)
         self.proceed()
 
-    def _learn_pace(self, name: str, cost: int) -> None:
-        pace = (self._now() - self._began) / 1e6 / cost
-        # One stall must not split up the calls that have piled up behind it.
-        self._paces[name] = min(pace, 2 * (self._paces.get(name) or pace))
+    def _learn_pace(self, name: str, seconds: float, length: int, cost: int) -> None:
+        if length < _WORTHWHILE_ITEMS and (before := self._paces.get(name)):
+            # One stall must not split up the calls that have piled up behind it.
+            seconds = min(seconds, 2 * max(length * before[0], cost * before[1]) or seconds)
+        self._paces[name] = seconds / length, seconds / cost
 
     def _advance(self, job: Job, answers: list[bytes]) -> None:
         job.next_item += len(answers)

@@ -26,7 +26,7 @@ class Worker:
         self.queue = BatchQueue(lambda: self, lambda: self.microseconds)
 
     def send(self, request, timeout, on_outcome):
-        _, self.items, _ = next(wire.read_requests(io.BytesIO(request)))
+        _, self.items, self.options, *_ = next(wire.read_requests(io.BytesIO(request)))
         self.end = on_outcome
 
     def answer(self, milliseconds_each=1):
@@ -119,6 +119,26 @@ async def test_each_task_keeps_its_own_pace(idle):
         idle.answer(milliseconds_each=0.002)
     idle.classify(*"a" * 1000)
     assert len(idle.items) == 80
+
+
+async def test_short_texts_after_long_ones_are_not_taken_to_be_quicker(idle):
+    long = idle.classify(*["a" * 4000] * 200)
+    while not long.is_answered.done():
+        idle.answer()  # As a model that pads every text to one length.
+    idle.classify(*"a" * 1000)
+    assert len(idle.items) == 80
+
+
+async def test_costly_hosts_after_cheap_ones_go_back_in_the_queue(idle):
+    hosts = idle.submit(GetTopics([str(number) for number in range(3000)]))
+    idle.answer(milliseconds_each=0.002)
+    assert (len(idle.items), idle.options) == (2048, {"seconds": 0.08})
+    idle.items = idle.items[:100]
+    idle.answer()
+    assert len(idle.items) == 80
+    while not hosts.is_answered.done():
+        idle.answer()
+    assert list(map(int, hosts.answers)) == list(range(3000))
 
 
 async def test_a_long_query_makes_each_text_of_a_rerank_cost_more(idle):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from guide import EmptyOrInvalidInput, LimitExceeded
 from guide._settings.model import Limits
 from guide._varlink.framing import TOO_LONG, Deframer
-from guide._varlink.messages import parse_call
+from guide._varlink.messages import encode_json, parse_call, parse_lazily
 
 LIMIT = 12
 
@@ -45,3 +45,21 @@ def test_depth_counts_only_what_is_outside_strings(text, depth):
 def test_noise_gets_a_named_error(message):
     with pytest.raises((EmptyOrInvalidInput, LimitExceeded)):
         parse_call(message, Limits())
+
+
+TEXTS = st.text('[]",:\\u0a \né🙂\ud800', max_size=8)
+
+
+@given(TEXTS, st.lists(TEXTS), st.booleans(), st.sampled_from([None, 1]))
+def test_texts_that_stay_encoded_read_the_same(query, texts, is_escaped, indent):
+    call = {"method": "m", "parameters": {"query": query, "texts": texts, "shape": [1]}}
+    message = json.dumps(call, ensure_ascii=is_escaped, indent=indent)
+
+    lazy = parse_lazily(message.encode(errors="backslashreplace"), max_text_bytes=100)
+
+    lists = {name: list(each) for name, each in lazy.long_lists.items()}
+    assert lazy.parameters | lists == call["parameters"]
+
+
+def test_no_reply_holds_a_number_that_json_lacks():
+    assert encode_json([float("inf"), float("nan"), 1.5]) == b'["Infinity","NaN",1.5]'

@@ -5,7 +5,6 @@ is named after a capability also has `probe(model)`, which raises InvalidModel u
 get sound answers.
 """
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
@@ -74,4 +73,9 @@ def encode_rows(rows: NDArray[np.float32]) -> list[bytes]:
     """For answers that are plain numbers."""
     if not np.isfinite(rows).all():
         raise Unknown("The model's answer is not a number. Report it to its publisher.")
-    return [json.dumps(row, separators=(",", ":")).encode() for row in rows.tolist()]
+    # Nine digits give back any float32. Unlike %g, this keeps a whole number's point.
+    number = "{:.9}"
+    if rows.ndim == 1:
+        return [number.format(value).encode() for value in rows.tolist()]
+    vector = f"[{','.join([number] * rows.shape[1])}]"
+    return [vector.format(*row).encode() for row in rows.tolist()]

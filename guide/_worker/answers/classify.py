@@ -1,6 +1,7 @@
 """Classify: ranks each text's scores and encodes its Outcome."""
 
 import json
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -53,12 +54,18 @@ def run_checks(model: LoadedModel, checks: Sequence[tuple[str, str]]) -> None:
     results = model.capabilities["classify"]([text for text, _ in checks])
     for number, ((_, expected), result) in enumerate(zip(checks, results, strict=True), 1):
         best = result.labels[ranking.top_k(result.scores, 1)[0]]
-        if best != expected:
-            hint = "" if expected in result.labels else did_you_mean(expected, result.labels)
+        # Two labels of one model may differ in nothing but their normal form.
+        if best != expected and (expected in result.labels or _nfc(best) != _nfc(expected)):
+            is_known = _nfc(expected) in map(_nfc, result.labels)
+            hint = "" if is_known else did_you_mean(expected, result.labels)
             raise InvalidModel(
                 f"check {number} in guide.toml expects the label {expected!r}, but the model "
                 f"answers {best!r}.{hint} Deliver a model that passes, or correct the check."
             )
+
+
+def _nfc(label: str) -> str:
+    return unicodedata.normalize("NFC", label)
 
 
 def _encode_one(result: Classification, top_k: int) -> bytes:

@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from guide._tensors import decode_array, encode_array
+from guide._errors import answer_too_long
+from guide._tensors import decode_array, encode_array, encoded_length
 from guide._worker.answers import LoadedModel, require_finite
 from targets.errors import InvalidInput
 from targets.tensors import Tensor
@@ -13,11 +14,11 @@ Encoded = dict[str, Any]
 
 
 def answer(
-    model: LoadedModel, calls: Sequence[list[Encoded]], *, signature: str | None
+    model: LoadedModel, calls: Sequence[list[Encoded]], *, signature: str | None, max_bytes: int
 ) -> list[bytes]:
     """Each item is the inputs of one call."""
     results = (model.capabilities["run"](_decode(inputs), signature) for inputs in calls)
-    return [json.dumps([_encode(output) for output in outputs]).encode() for outputs in results]
+    return [_encode_all(outputs, max_bytes) for outputs in results]
 
 
 def probe(model: LoadedModel) -> None:
@@ -33,6 +34,13 @@ def _decode(inputs: list[Encoded]) -> list[Tensor]:
         except ValueError as error:
             raise InvalidInput(f"Input {(given['name'] or str(position))[:100]} {error}") from None
     return tensors
+
+
+def _encode_all(outputs: list[Tensor], max_bytes: int) -> bytes:
+    """Encoding takes several times the outputs' memory, so what cannot be sent is refused first."""
+    if sum(encoded_length(output.array) for output in outputs) > max_bytes:
+        raise answer_too_long(max_bytes)
+    return json.dumps([_encode(output) for output in outputs]).encode()
 
 
 def _encode(tensor: Tensor) -> Encoded:

@@ -10,13 +10,13 @@ from types import SimpleNamespace
 from typing import Any, NoReturn, cast
 
 from guide._daemon.service import Service
-from guide._errors import GuideError, ModelFileNotAvailable, Unknown
+from guide._errors import EmptyOrInvalidInput, GuideError, ModelFileNotAvailable, Unknown
 from guide._settings.model import Limits, Settings
 from guide._tensors import decode_array, encode_array
 from guide._varlink import PUBLIC, SERVICE
 from guide._varlink.dispatch import Dispatcher
 from guide._varlink.framing import TOO_LONG, Deframer
-from guide._varlink.messages import parse_call
+from guide._varlink.messages import Call, parse_call, parse_lazily
 from tools.fuzz.harness import Harness
 
 _LIMITS = Limits(max_message_bytes=1024, max_text_bytes=100, max_batch_texts=3, max_json_depth=8)
@@ -53,6 +53,7 @@ def _daemon() -> tuple[asyncio.Runner, Dispatcher]:
 def _check_call(message: bytes, folder: Path) -> None:
     runner, dispatcher = _daemon()
     call = parse_call(message, _LIMITS)
+    _check_lazy_parse(message, call)
     reply = runner.run(dispatcher.answer(call))
     assert reply.index(b"\0") == len(reply) - 1, "A reply is one message."
     error = json.loads(reply[:-1]).get("error", "")
@@ -61,6 +62,14 @@ def _check_call(message: bytes, folder: Path) -> None:
         for tensor in call.parameters["inputs"]:
             with suppress(ValueError):  # The worker words it.
                 decode_array(tensor)
+
+
+def _check_lazy_parse(message: bytes, call: Call) -> None:
+    """A long message's way must give the same parameters, or refuse lists where none belongs."""
+    with suppress(EmptyOrInvalidInput):
+        lazy = parse_lazily(message, max_text_bytes=len(message))
+        lists = {name: list(texts) for name, texts in (lazy.long_lists or {}).items()}
+        assert repr(lazy.parameters | lists) == repr(call.parameters)
 
 
 def _calls(folder: Path) -> Iterator[bytes]:
