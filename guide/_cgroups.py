@@ -27,7 +27,7 @@ def _read_quota(group: Path) -> list[str]:
 
 def _groups(process: Path) -> Iterator[Path]:
     """The folders of the process's groups, and of as many of their parents as are mounted."""
-    own = {}
+    own: dict[str, Path] = {}
     for line in _lines(process / "cgroup"):
         _, controllers, path = line.split(":", 2)
         own |= dict.fromkeys(controllers.split(","), Path(path))  # Version 2 names none.

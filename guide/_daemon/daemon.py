@@ -13,6 +13,7 @@ import psutil
 import uvloop
 
 from guide import _posix
+from guide._daemon.config_watch import ConfigWatch
 from guide._daemon.http_switch import HttpSwitch
 from guide._daemon.log_file import log_stray_fault, start_logging
 from guide._daemon.service import Control, Service
@@ -32,7 +33,6 @@ from guide._varlink.dispatch import Dispatcher
 from guide._varlink.server import Server
 from guide._version import __version__
 from model_cache.store import SnapshotStore
-from model_cache.watch import Sentinels
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ class Daemon:
         self._lock = lock
         self._paths = paths
         self._loader = SettingsLoader(paths, flags, remember=True)
-        self._config_files = Sentinels(self._loader.files)
+        self._config = ConfigWatch(self._loader)
         self._upgrade = UpgradeWatch()
         self._stopping = asyncio.Event()
         self._is_upgraded = False
@@ -72,7 +72,7 @@ class Daemon:
         self._context = Context(
             settings=settings,
             snapshots=Snapshots(SnapshotStore(paths.cache, paths.state)),
-            records=Records(paths.state),
+            records=Records(paths.state, paths.cache),
             trace=Trace(settings.daemon.trace_spans),
             clock=Clock(),
         )
@@ -174,13 +174,7 @@ class Daemon:
             await asyncio.sleep(_TICK_SECONDS / 2)
 
     async def _refresh_settings(self) -> None:
-        if self._config_files.have_changed():
-            # Editors empty the file first, and that must not count as the user's word.
-            await asyncio.sleep(0.05)
-            while self._config_files.have_changed():
-                await asyncio.sleep(0.05)
-            log.info("The config changed")
-            self._manager.apply(self._loader.load())
+        await self._config.refresh(self._manager.apply)
 
     def _log_new_warnings(self) -> None:
         warnings = self._manager.warnings()

@@ -85,7 +85,8 @@ class _Execution:
             await asyncio.wait([self._model.start_loading()])
         self._check_admission()
         work, status = self._work, "Success"
-        job = Job(self._task, work, self._target.settings.execution_timeout, self._gather)
+        timeout, limits = self._target.settings.execution_timeout, self._context.settings.limits
+        job = Job(self._task, work, timeout, limits.max_message_bytes, self._gather)
         try:
             if work.refusal:
                 job.began = _trace.now()

@@ -14,7 +14,7 @@ from guide._daemon import admin
 from guide._daemon.execution import Executions
 from guide._daemon.http_switch import HttpSwitch
 from guide._lifecycle.manager import Manager
-from guide._lifecycle.status import history_of, status_of
+from guide._lifecycle.status import history_of, is_as_chosen, status_of
 from guide._lifecycle.target import Target
 from guide._tasks import TASKS
 from guide._varlink.dispatch import Method, Request
@@ -99,8 +99,7 @@ class Control:
         return {"target": status | {"notes": notes}, "warnings": warnings}
 
     async def change(self, how: Change, request: _AboutTarget) -> Reply:
-        """A caller who leaves must not leave it half done, so it is shielded."""
-        target = await asyncio.shield(how(self._manager, *dict(request).values()))
+        target = await how(self._manager, *dict(request).values())
         return {"target": status_of(target)} if target else {}
 
     async def await_decisions(self, request: Request) -> Reply:
@@ -108,7 +107,7 @@ class Control:
         await self._manager.scanner.scan_now()
         for target in list(self._manager.targets.values()):
             await target.until_decided()
-        return {}
+        return {"as_chosen": [name for name, t in self._manager.targets.items() if is_as_chosen(t)]}
 
     async def get_history(self, request: _AboutTarget) -> Reply:
         return {"history": history_of(await self._manager.find(request.target))}

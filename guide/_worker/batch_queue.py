@@ -39,12 +39,14 @@ class Job:
         task: Task[Any],
         work: Work,
         timeout: float | None,
+        max_reply_bytes: int,
         on_answers: Callable[[list[bytes]], None],
     ) -> None:
         """`timeout` bounds one item. `on_answers` gets each slice's, and may raise GuideError."""
         self.answered_by = task.answered_by
         self.work = work
         self.timeout = timeout
+        self.max_reply_bytes = max_reply_bytes
         self.on_answers = on_answers
         self.is_answered: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         """False if the model did not load. Or else GuideError, WorkerDied or WorkerTimedOut.
@@ -106,7 +108,7 @@ class BatchQueue:
         options = first.work.options
         if first.may_stop_early:
             options = options | {"seconds": self._usual_seconds()}
-        request = wire.encode_request(first.answered_by, items, options)
+        request = wire.encode_request(first.answered_by, items, options, first.max_reply_bytes)
         worker.send(request, first.timeout, self._on_outcome)
 
     def turn_away(self) -> None:

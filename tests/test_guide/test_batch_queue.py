@@ -26,7 +26,7 @@ class Worker:
         self.queue = BatchQueue(lambda: self, lambda: self.microseconds)
 
     def send(self, request, timeout, on_outcome):
-        _, self.items, self.options, *_ = next(wire.read_requests(io.BytesIO(request)))
+        _, self.items, self.options = next(wire.read_requests(io.BytesIO(request)))
         self.end = on_outcome
 
     def answer(self, milliseconds_each=1):
@@ -36,7 +36,7 @@ class Worker:
 
     def submit(self, task, on_answers=None):
         answers = []
-        job = Job(task, task.split(TextLimits(1 << 20)), None, on_answers or answers.extend)
+        job = Job(task, task.split(TextLimits(1 << 20)), None, 1 << 20, on_answers or answers.extend)
         job.answers = answers
         self.queue.submit(job)
         return job
