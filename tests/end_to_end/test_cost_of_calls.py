@@ -18,7 +18,6 @@ from tests.support.onnx_graphs import floats, model_bytes
 from tests.support.processes import frozen, round_trips, worker_of
 from tests.support.raw_socket import RawSocket, call
 from tools.home import temporary_home, wait_for
-from tools.tiny_checkpoints import VARIANTS, write_checkpoint
 from tools.tiny_models import word_vector_classifier
 
 MIB = 1 << 20

@@ -7,8 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import guide
 from guide._daemon_lock import read_claim
 from tests.support.models import answering, model

@@ -36,7 +36,9 @@ class Worker:
 
     def submit(self, task, on_answers=None):
         answers = []
-        job = Job(task, task.split(TextLimits(1 << 20)), None, 1 << 20, on_answers or answers.extend)
+        job = Job(
+            task, task.split(TextLimits(1 << 20)), None, 1 << 20, on_answers or answers.extend
+        )
         job.answers = answers
         self.queue.submit(job)
         return job
@@ -130,7 +132,7 @@ async def test_short_texts_after_long_ones_are_not_taken_to_be_quicker(idle):
 
 
 async def test_costly_hosts_after_cheap_ones_go_back_in_the_queue(idle):
-    hosts = idle.submit(GetTopics([str(number) for number in range(3000)]))
+    hosts = idle.submit(GetTopics([f"{number:04}" for number in range(3000)]))
     idle.answer(milliseconds_each=0.002)
     assert (len(idle.items), idle.options) == (2048, {"seconds": 0.08})
     idle.items = idle.items[:100]
