@@ -108,10 +108,14 @@ def local_copy(source: str) -> Iterator[Path]:
 def unpacked_model(path: Path) -> Iterator[Path]:
     """A temporary folder with the files of the path's best version. Raises Refused."""
     from guide._local.opening import best_delivery
+    from guide._worker.reader import Reader
     from model_cache.deliver import unpacked
+    from model_cache.snapshot_copy import sound_draft
 
     settings = read_settings()
-    with unpacked(best_delivery(path, settings, None, say), settings.limits.delivery) as (copy, _):
+    delivery, read = best_delivery(path, settings, None, say), Reader(settings.defaults).take_in
+    with unpacked(delivery, settings.limits.delivery, read=read) as (copy, info):
+        sound_draft(copy, info.digest)
         yield copy
 
 

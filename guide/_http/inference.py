@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from aiohttp import web
+from pydantic import BaseModel, Field, ValidationError
 
 from guide._errors import EmptyOrInvalidInput, ModelFileNotAvailable, Unknown
 from guide._http.inference_classes import RankClasses, best_categories, best_classes, first_of_each
@@ -26,21 +26,40 @@ from guide._http.inference_texts import TextCall, call_for, text_calls
 from guide._http.methods import Methods
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.served_model import ServedModel
+from guide._lifecycle.target import Target
 from guide._settings.toml_file import TomlError, read_card
 from guide._tasks.classify import ClassifyBatch
 from guide._version import __version__
-from guide._worker.subprocesses import in_subprocess
+from guide._worker.reader import Reader
+from model_cache.errors import SnapshotLost
 from targets.errors import InvalidModel
-from targets.inspection import describe
 
 _DESCRIPTIONS_KEPT = 128
+
+
+class _StatedTensor(BaseModel):
+    name: str
+    dtype: str
+    shape: list[int | str | None] | None
+
+    def metadata(self) -> dict[str, object]:
+        # The protocol has no way to say that the rank is unknown, and [] would mean a scalar.
+        sizes = [-1] if self.shape is None else self.shape
+        shape = [size if isinstance(size, int) else -1 for size in sizes]
+        return {"name": self.name, "datatype": datatype_of(self.dtype), "shape": shape}
+
+
+class _Description(BaseModel):
+    inputs: list[_StatedTensor] = Field(default_factory=list)
+    outputs: list[_StatedTensor] = Field(default_factory=list)
+    labels: list[str] | None = None
 
 
 class Inference:
     def __init__(self, methods: Methods, manager: Manager) -> None:
         self._methods = methods
         self._manager = manager
-        self._descriptions: dict[str, dict[str, Any]] = {}
+        self._descriptions: dict[str, _Description] = {}
         """By digest."""
 
     def routes(self) -> Iterator[web.RouteDef]:
@@ -88,22 +107,28 @@ class Inference:
         model = await self._serving(request)
         name, versions = request.match_info["name"], [model.version.name]
         about = {"name": name, "versions": versions, "platform": model.info.executor}
-        return web.json_response(about | await self._tensors(model))
+        return web.json_response(about | await self._tensors(name, model))
 
-    async def _tensors(self, model: ServedModel, *, fewest: bool = False) -> dict[str, Any]:
+    async def _tensors(
+        self,
+        name: str,
+        model: ServedModel,
+        *,
+        fewest: bool = False,
+    ) -> dict[str, Any]:
         """Of a text model's call with the most inputs, or the `fewest`."""
         if calls := text_calls(model.info.tasks):
             return calls[0 if fewest else -1].metadata()
-        description = await self._description(model.version.digest)
+        described = await self._description(name, model.version.digest)
         return {
-            side: list(map(_stated, description.get(side, ()))) for side in ("inputs", "outputs")
+            "inputs": [tensor.metadata() for tensor in described.inputs],
+            "outputs": [tensor.metadata() for tensor in described.outputs],
         }
 
-    async def _description(self, digest: str) -> dict[str, Any]:
+    async def _description(self, name: str, digest: str) -> _Description:
         known = self._descriptions
         if digest not in known:
-            folder, _ = await self._manager.context.snapshots.open(digest)
-            known[digest] = await asyncio.to_thread(_describe, folder)
+            known[digest] = await _describe(await self._manager.find(name), digest)
             if len(known) > _DESCRIPTIONS_KEPT:
                 del known[next(iter(known))]
         return known[digest]
@@ -161,9 +186,10 @@ class Inference:
     async def _run(self, parameters: dict[str, Any], most_classes: int) -> Answer:
         reply = await self._methods.call("Run", **parameters)
         outputs = list(map(InferenceTensor.from_socket, reply["outputs"]))
-        description = await self._description(reply["digest"]) if most_classes else {}
-        classes_of = partial(best_classes, labels=description.get("labels") or ())
-        return Answer(reply["version"], outputs, classes_of)
+        labels = None
+        if most_classes:
+            labels = (await self._description(parameters["target"], reply["digest"])).labels
+        return Answer(reply["version"], outputs, partial(best_classes, labels=labels or ()))
 
     async def _serving(self, request: web.Request) -> ServedModel:
         _, model = await self._manager.hold(request.match_info["name"])
@@ -175,7 +201,8 @@ class Inference:
         self, request: web.Request, body: bytes
     ) -> tuple[InferRequest, list[InferenceTensor]]:
         """The body is the model's one input, with no JSON, and every output is binary."""
-        inputs = (await self._tensors(await self._serving(request), fewest=True))["inputs"]
+        name, model = request.match_info["name"], await self._serving(request)
+        inputs = (await self._tensors(name, model, fewest=True))["inputs"]
         if len(inputs) != 1:
             raise EmptyOrInvalidInput("A raw body suits only a model with one input. Send JSON.")
         return RAW_REQUEST, [InferenceTensor.of_raw_body(body, **inputs[0])]
@@ -186,15 +213,19 @@ def _require_version(request: web.Request, serving: str) -> None:
         raise ModelFileNotAvailable(f"Only version {serving} serves. Ask for that, or for none.")
 
 
-def _describe(snapshot: Path) -> dict[str, Any]:
+async def _describe(target: Target, digest: str) -> _Description:
     """In a process of its own, since the daemon holds no runtime and reads no model."""
+    version = next((each for each in target.known_versions() if each.digest == digest), None)
     try:
-        return in_subprocess(describe)(snapshot, read_card(snapshot).labels)
+        if version:
+            files = await target.open_snapshot(version)
+            labels = (await asyncio.to_thread(read_card, files.folder)).labels
+            found = await asyncio.to_thread(Reader(target.settings).describe, files.folder, labels)
+            if await asyncio.to_thread(files.are_unharmed):
+                return _Description.model_validate(found)
+        cause = "its files changed meanwhile. Try again."
+    except (SnapshotLost, ValidationError):
+        cause = "its files are lost or malformed. Deliver it again."
     except (InvalidModel, TomlError, OSError) as error:
-        raise Unknown(f"The model cannot be described: {error}") from None
-
-
-def _stated(tensor: dict[str, Any]) -> dict[str, Any]:
-    # The protocol has no way to say that the rank is unknown, and [] would mean a scalar.
-    shape = [-1] if tensor["shape"] is None else tensor["shape"]
-    return {"name": tensor["name"], "datatype": datatype_of(tensor["dtype"]), "shape": shape}
+        cause = str(error)
+    raise Unknown(f"The model cannot be described: {cause}")

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 from guide._errors import ModelFileNotAvailable, ModelFileNotValid, Unknown
@@ -101,10 +100,6 @@ class Snapshots:
             if error.errno not in NO_ROOM or not await self._make_room(size, math.inf):
                 raise
         return await write()
-
-    async def open(self, digest: str) -> tuple[Path, Path | None]:
-        files = await self.open_to_load(digest)
-        return files.folder, files.prepared_folder
 
     async def open_to_load(self, digest: str) -> ModelFiles:
         """May also raise SnapshotLost."""

@@ -24,10 +24,11 @@ from typing import Any, SupportsIndex, TypeVar
 from guide import _posix
 from guide._paths import Paths
 from model_cache.checksums import sums_in
-from model_cache.deliver import unpacked
+from model_cache.deliver import Read, unpacked
 from model_cache.delivery import Delivery, DeliveryLimits, stamp_at
 from model_cache.errors import Refused
-from model_cache.intake import SnapshotInfo, digest_of
+from model_cache.intake import SnapshotInfo, digest_of, take_in
+from model_cache.snapshot_copy import sound_draft
 
 Files = Mapping[str, bytes | mmap.mmap | memoryview]
 Stamps = Mapping[str, object]
@@ -140,12 +141,14 @@ class Snapshot:
 
 
 def take(
-    delivery: Delivery, limits: DeliveryLimits, root: Path | None = None
+    delivery: Delivery, limits: DeliveryLimits, root: Path | None = None, read: Read = take_in
 ) -> tuple[Snapshot, SnapshotInfo]:
     """Into the usual store, unless given another's `root`. Raises Refused or OSError."""
 
     def take_into(root: Path) -> tuple[Snapshot, SnapshotInfo]:
-        with unpacked(delivery, limits, _scratch_in(root)) as (draft, info):
+        with unpacked(delivery, limits, _scratch_in(root), read) as (draft, info):
+            if read is not take_in:  # Another process made it.
+                sound_draft(draft, info.digest)
             snapshot = Snapshot(info.digest, {})
             snapshot._source = delivery, limits
             snapshot._store_in(root, draft.rename)

@@ -10,6 +10,7 @@ import pytest
 
 from guide import EmptyOrInvalidInput, ModelFileNotValid
 from guide._cli import app
+from guide._worker.reader import Reader
 from guide.tflite import ModelWriter
 from targets.executor import LoadOptions
 from targets.families import load
@@ -72,7 +73,9 @@ def test_inspect_shows_the_labels_that_would_serve_as_plain_text(classifier):
     assert inspected(classifier.parent)["labels"] == ["no", "yes"]
 
 
-def test_inspect_describes_every_real_graph(reference_data):
+def test_inspect_describes_every_real_graph(reference_data, monkeypatch):
+    # In this process, since two more for each graph would take ten times as long.
+    monkeypatch.setattr(Reader, "_run", lambda _, kind, read, arguments, /, **__: read(*arguments))
     described = {}
     for path in (reference_data / "tflite/graphs").iterdir():
         assert "format\tTFLite" in model("inspect", path)

@@ -13,6 +13,7 @@ from guide._cli.inputs import (
     ModelPath,
     OutputFile,
     card_labels,
+    read_settings,
     unpacked_model,
 )
 from guide._cli.output import check_output, print_json, print_table, say, spell_size
@@ -44,8 +45,10 @@ def inspect(
     if tensors:
         _print_tensors(_writer(path), subgraph, as_json=as_json)
         return
+    from guide._worker.reader import Reader
+
     with _private_copy(path) as folder:
-        description = inspection.describe(folder, card_labels(folder))
+        description = Reader(read_settings().defaults).describe(folder, card_labels(folder))
     if as_json:
         print_json(description)
     else:
