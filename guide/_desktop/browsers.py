@@ -12,7 +12,7 @@ from typing import Any
 from guide import _posix
 from guide._desktop import environment_for
 from guide._errors import Unknown
-from guide._paths import Paths
+from guide._paths import Paths, xdg_folder
 from model_cache.durable import write_file
 
 HOST_NAME = "org.optimizationguide"
@@ -67,7 +67,7 @@ def known_browsers(platform: str = sys.platform) -> list[Browser]:
             Browser("brave", base / "BraveSoftware/Brave-Browser", chrome.hosts_folder),
             Browser("firefox", base / "Firefox", base / "Mozilla/NativeMessagingHosts", True),
         ]
-    base = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    base = xdg_folder("XDG_CONFIG_HOME")
     return [
         chromium_at("chrome", base / "google-chrome"),
         chromium_at("chromium", base / "chromium"),

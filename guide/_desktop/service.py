@@ -9,7 +9,7 @@ from pathlib import Path
 
 from guide import _posix
 from guide._desktop import environment_for
-from guide._paths import APP, Paths
+from guide._paths import APP, Paths, xdg_folder
 
 _LAUNCHD_LABEL = "org.optimizationguide"
 
@@ -44,7 +44,7 @@ def run_all(commands: list[list[str]]) -> str | None:
 
 
 def _systemd(paths: Paths, command: list[str]) -> ServiceFiles:
-    folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd/user")
+    folder = xdg_folder("XDG_CONFIG_HOME") / "systemd/user"
     settings = (f"{name}={value}" for name, value in environment_for(paths).items())
     environment = "".join(f"Environment={_quoted(setting)}\n" for setting in settings)
     socket_unit = f"""\

@@ -2,8 +2,8 @@
 
 import json
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any, TypeVar
 
 from aiohttp import web
@@ -17,12 +17,13 @@ from guide._lifecycle.manager import Manager
 from guide._tasks.task import Task
 from guide._varlink import PUBLIC
 from guide._varlink.dispatch import Dispatcher
-from guide._varlink.messages import Call, check_structure
+from guide._varlink.messages import Call, bytes_held_by, check_structure
 
 log = logging.getLogger(__name__)
 
 Body = TypeVar("Body", bound=BaseModel)
 
+_BUFFERS_FULL = "Requests fill the daemon's buffers. Try again later."
 _STATUSES = {
     errors.EmptyOrInvalidInput: 400,
     errors.UnsupportedTask: 400,
@@ -39,18 +40,37 @@ class Methods:
         self._dispatcher = dispatcher
         self._context = manager.context
         self._buffered_bytes = 0
+        self._text_bytes = 0
+        """Of those, what parsed texts take."""
 
     async def call(self, method: str, **parameters: object) -> dict[str, Any]:
         """Exactly what a caller of the socket would get."""
         name = f"{PUBLIC}.{method}"
-        reply = await self._dispatcher.answer(Call(name, parameters, oneway=False, more=False))
+        with self._holding(parameters):
+            reply = await self._dispatcher.answer(Call(name, parameters, oneway=False, more=False))
         return ClientCall(name, parameters, dict).decode(reply[:-1])
 
     async def call_as(self, method: str, task: Task[Any]) -> dict[str, Any]:
         """For a variant of that method's task, which the socket does not offer."""
         answer = self._dispatcher.answerer_of(f"{PUBLIC}.{method}")
-        reply: dict[str, Any] = json.loads(await answer(task))
+        with self._holding(vars(task)):
+            reply: dict[str, Any] = json.loads(await answer(task))
         return reply
+
+    @contextmanager
+    def _holding(self, parameters: Mapping[str, object]) -> Iterator[None]:
+        """One emoji makes a text four times as large once parsed. A lone call is always let in."""
+        size = bytes_held_by(parameters["texts"]) if "texts" in parameters else 0
+        room = self._context.settings.limits.max_buffered_bytes - self._buffered_bytes
+        if size and self._text_bytes and size > room:
+            raise errors.Overloaded(_BUFFERS_FULL)
+        self._buffered_bytes += size
+        self._text_bytes += size
+        try:
+            yield
+        finally:
+            self._buffered_bytes -= size
+            self._text_bytes -= size
 
     @asynccontextmanager
     async def body_of(self, request: web.Request) -> AsyncIterator[bytes]:
@@ -67,7 +87,7 @@ class Methods:
                         f"The body is over {most:,} bytes. Send less at once."
                     )
                 if self._buffered_bytes > limits.max_buffered_bytes:
-                    raise errors.Overloaded("Requests fill the daemon's buffers. Try again later.")
+                    raise errors.Overloaded(_BUFFERS_FULL)
             chunks = [b"".join(chunks)]
             yield chunks[0]
         finally:

@@ -11,6 +11,7 @@ import subprocess
 import pytest
 
 from guide._desktop import doctor
+from guide._desktop.browsers import known_browsers
 from guide._desktop.service import service_for
 from guide._paths import Paths
 from tests.support.models import model
@@ -178,3 +179,16 @@ def test_the_log_rotates(desktop):
     assert wait_for(lambda: "listens" in desktop.paths.log.read_text())
     assert desktop.paths.log.stat().st_size < 10_000
     assert "an old line" in desktop.guide("logs").stdout
+
+
+@pytest.mark.parametrize("value", ["", "relative"])
+def test_an_empty_or_relative_xdg_folder_means_the_default(monkeypatch, tmp_path, value):
+    monkeypatch.delenv("GUIDE_HOME", raising=False)
+    for name, given in {"HOME": tmp_path, "XDG_CONFIG_HOME": value, "XDG_DATA_HOME": value}.items():
+        monkeypatch.setenv(name, str(given))
+
+    files = service_for(Paths.find(), None, "linux").files
+
+    assert {path.parent for path in files} == {tmp_path / ".config/systemd/user"}
+    assert not any(b"=relative" in content for content in files.values())
+    assert known_browsers("linux")[0].profile_folder == tmp_path / ".config/google-chrome"

@@ -2,7 +2,9 @@
 
 import http.client
 import json
+import queue
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import openai
@@ -18,6 +20,7 @@ from targets.memory_image.model_file import map_model
 from tests.support.daemons import QUICK
 from tests.support.models import model, wait_for_problem
 from tests.support.onnx_graphs import product
+from tests.support.processes import frozen
 from tools.home import wait_for
 from tools.tiny_checkpoints import VARIANTS, write_checkpoint
 
@@ -378,3 +381,22 @@ def test_the_index_may_be_of_ready_models_only(server):
         _, body = server.ask("/v2/repository/index", {"ready": ready})
         names = [entry["name"] for entry in json.loads(body)]
         assert ("spam" in names, "broken" in names) == (True, not ready)
+
+
+def test_texts_count_against_the_buffers_at_their_parsed_size(daemon):
+    limits = "[limits]\nmax_message_bytes = 400000\nmax_buffered_bytes = 1000000\n"
+    daemon.configure(QUICK + limits)
+    daemon.client.classify("language", "load")
+    server, statuses = Server(daemon), queue.Queue()
+    asked = {"inputs": [TEXT | {"data": ["🙂" + "a" * 150_000]}]}
+
+    def ask():
+        statuses.put(server.ask("/v2/models/language/infer", asked)[0])
+
+    with server.triton, ThreadPoolExecutor(2) as threads:
+        with frozen(daemon.status("language").pid):
+            for _ in range(2):
+                threads.submit(ask)
+            assert statuses.get(timeout=60) == 429
+        assert statuses.get(timeout=60) == 200
+        assert server.ask("/v2/models/language/infer", asked)[0] == 200
