@@ -207,3 +207,9 @@ def test_export_blames_a_git_lfs_pointer_only_when_it_fails(tmp_path):
 def test_inspection_can_be_imported_without_numpy():
     code = "import sys, targets.inspection; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_inspect_gives_the_length_that_guide_toml_sets(tmp_path):
+    folder = write_checkpoint(tmp_path, VARIANTS["bert_mean_normalised"])
+    (folder / "guide.toml").write_text("max_tokens = 12")
+    assert inspected(folder)["most_tokens"] == 12

@@ -45,10 +45,13 @@ def inspect(
     if tensors:
         _print_tensors(_writer(path), subgraph, as_json=as_json)
         return
+    from guide._settings.toml_file import read_card
     from guide._worker.reader import Reader
 
     with _private_copy(path) as folder:
         description = Reader(read_settings().defaults).describe(folder, card_labels(folder))
+        if "most_tokens" in description and (length := read_card(folder).max_tokens):
+            description["most_tokens"] = length
     if as_json:
         print_json(description)
     else:
