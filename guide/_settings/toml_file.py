@@ -1,6 +1,7 @@
 """TOML as editors save it, with errors that name the line, and a model's card in it."""
 
 import json
+import os
 import re
 import tomllib
 from collections.abc import Sequence
@@ -22,6 +23,11 @@ _ADVICE = {
     r"\\": "Put text that has backslashes in single quotes.",
     "": 'Write each setting once, as key = value, with text in "quotes".',
 }
+# tomllib takes quadratic time and memory on a dotted key. No sentence has this many parts.
+_DEEP_KEY = re.compile(
+    r"""(?:^|[{,])[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){200}""",
+    re.MULTILINE,
+)
 _MAX_CARD_BYTES = 16 << 20
 
 
@@ -33,6 +39,8 @@ class TomlFile:
     def __init__(self, name: str, content: bytes) -> None:
         self.name = name
         self._text = _decode(name, content)
+        if _DEEP_KEY.search(self._text):
+            raise TomlError(f"{name}: its keys nest too deeply.")
         try:
             self.values = tomllib.loads(self._text)
         except tomllib.TOMLDecodeError as error:
@@ -116,8 +124,10 @@ class Card(_CardSection):
 def read_card(folder: Path) -> Card:
     """Raises TomlError. A model without a card has an empty one."""
     path = folder / CARD
-    if not path.is_file():
+    if not os.path.lexists(path):
         return Card()
+    if not path.is_file():
+        raise TomlError(f"{CARD} is a folder or a broken link, not a file. Copy it again.")
     if path.stat().st_size > _MAX_CARD_BYTES:
         raise TomlError(f"{CARD} is over {_MAX_CARD_BYTES >> 20} MiB. Keep a few checks only.")
     file = TomlFile(CARD, path.read_bytes())
