@@ -36,11 +36,16 @@ def checkpoint_weights(path: Path) -> Path:
     return weights
 
 
-def export_checkpoint(weights: Path, labels: Sequence[str] | None, max_tokens: int | None) -> bytes:
+def export_checkpoint(
+    weights: Path,
+    labels: Sequence[str] | None,
+    max_tokens: int | None,
+    own_length: int | None = None,
+) -> bytes:
     """As one TFLite text classifier. Raises InvalidModel."""
     from targets.checkpoint.export import export_classifier
 
-    return export_classifier(weights, labels, max_tokens)
+    return export_classifier(weights, labels, max_tokens, own_length)
 
 
 def pack_graph(

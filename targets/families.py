@@ -38,13 +38,13 @@ FAMILIES = [
         checkpoint.load,
         checkpoint.describe,
         checkpoint.awaited,
-        copies_in=checkpoint.folder_of,
+        copies_in=checkpoint.root_of,
     ),
     Family("ONNX", onnx.recognise, onnx.load, onnx.describe),
     Family("Paddle", paddle.recognise, paddle.load, paddle.describe, paddle.awaited),
 ]
 
-fetch_needed = checkpoint.fetch_needed
+fetch_needed, essential_files = checkpoint.fetch_needed, checkpoint.essential_files
 
 
 def load(folder: Path, options: LoadOptions) -> Executor:
@@ -108,11 +108,15 @@ def _head(path: Path) -> bytes:
         return file.read(_HEAD_BYTES)
 
 
+def is_web_page(head: bytes) -> bool:
+    return head.lstrip().lower().startswith((b"<!doctype html", b"<html"))
+
+
 def _why_no_model(heads: dict[Path, bytes]) -> str:
     if not heads:
         return "The folder holds no model file. Copy the model into it."
     for path, head in heads.items():
-        if head.lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        if is_web_page(head):
             return f"{path.name} is a web page, not a model. Download the raw file instead."
     if empty := [path for path, head in heads.items() if not head]:
         return f"{empty[0].name} is empty. Copy it again."

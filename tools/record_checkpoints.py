@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from tools.checkpoint_settings import SETTINGS
 from tools.tiny_checkpoints import VARIANTS, write_checkpoint
 
 RECORDING = Path(__file__).parent.parent / "tests/test_targets/checkpoint_answers.json"
@@ -45,7 +46,7 @@ def main() -> None:
         "recorded_with": {name: version(name) for name in ("transformers", "sentence-transformers")}
     }
     with tempfile.TemporaryDirectory() as scratch:
-        for name, variant in VARIANTS.items():
+        for name, variant in (VARIANTS | SETTINGS).items():
             folder = write_checkpoint(Path(scratch, name), variant)
             answers[name] = _rounded(_answers(str(folder), variant.task))
     for name, task in REAL_MODELS.items():

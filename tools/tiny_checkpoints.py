@@ -22,6 +22,20 @@ WORD_PIECES = [
     *(f"##{letter}" for letter in _LETTERS),
 ]
 _ROBERTA_SPECIALS = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+_ROBERTA_ENDS = {
+    "type": "RobertaProcessing",
+    "cls": ["<s>", 0],
+    "sep": ["</s>", 2],
+    "trim_offsets": True,
+    "add_prefix_space": True,
+}
+BERT_NORMALIZER = {
+    "type": "BertNormalizer",
+    "clean_text": True,
+    "handle_chinese_chars": True,
+    "strip_accents": None,
+    "lowercase": True,
+}
 _MERGES = [("t", "h"), ("th", "e"), ("Ġ", "the"), ("i", "s"), ("Ġ", "is"), ("o", "o")]
 _CLASS_PREFIXES = {
     "bert": "Bert",
@@ -58,9 +72,16 @@ class Variant:
     shards: int = 1
     config: Json = field(default_factory=dict)
     tokenizer_config: Json = field(default_factory=dict)
+    tokenizer_json: Json | None = None
+    """If given, a tokenizer.json is written, in which these parts replace the usual ones."""
     pooling: Json | None = None
-    after_pooling: Sequence[str] = ()
+    after_pooling: Sequence[str | tuple[str, Json]] = ()
+    """Modules by class, perhaps with their settings."""
     files: Mapping[str, Json] = field(default_factory=dict)
+
+    @property
+    def has_classifier(self) -> bool:
+        return self.task != "embed" and not self.pooling
 
 
 VARIANTS = {
@@ -155,7 +176,7 @@ def write_safetensors(path: Path, tensors: Mapping[str, NDArray[Any]], dtype: st
 
 def _config(variant: Variant, words: int) -> Json:
     kind = variant.model_type
-    head = "Model" if variant.task == "embed" else "ForSequenceClassification"
+    head = "ForSequenceClassification" if variant.has_classifier else "Model"
     config: Json = {
         "model_type": kind,
         "architectures": [_CLASS_PREFIXES[kind] + head],
@@ -175,7 +196,7 @@ def _config(variant: Variant, words: int) -> Json:
 
 def _shapes(config: Json, variant: Variant) -> Iterator[tuple[str, tuple[int, ...]]]:
     kind = variant.model_type.removeprefix("xlm-")
-    prefix = "" if variant.task == "embed" else f"{kind}."
+    prefix = f"{kind}." if variant.has_classifier else ""
     tables = {"word": config["vocab_size"], "position": config["max_position_embeddings"]}
     if kind != "distilbert":
         tables["token_type"] = config.get("type_vocab_size", 2)
@@ -188,7 +209,7 @@ def _shapes(config: Json, variant: Variant) -> Iterator[tuple[str, tuple[int, ..
     for index in range(2):
         for name, shape in zip(names, _LAYER_SHAPES, strict=True):
             modules[f"{prefix}{stack}.layer.{index}.{name}"] = shape
-    if variant.task != "embed":
+    if variant.has_classifier:
         pooler, classifier = _CLASSIFIERS[kind]
         modules |= {pooler: (WIDTH, WIDTH), classifier: (len(variant.labels), WIDTH)}
     for name, shape in modules.items():
@@ -212,16 +233,27 @@ def _write_weights(folder: Path, tensors: Mapping[str, NDArray[Any]], variant: V
 
 def _write_modules(folder: Path, variant: Variant, random: np.random.RandomState) -> None:
     modules = []
-    for index, kind in enumerate(["Transformer", "Pooling", *variant.after_pooling]):
+    for index, module in enumerate(["Transformer", "Pooling", *variant.after_pooling]):
+        kind, settings = (module, {}) if isinstance(module, str) else module
         path = f"{index}_{kind}" if index else ""
         type_name = f"sentence_transformers.models.{kind}"
         modules.append({"idx": index, "name": str(index), "path": path, "type": type_name})
+        layer = {}
         if kind == "Pooling":
-            pooling = {"word_embedding_dimension": WIDTH, **(variant.pooling or {})}
-            write_json(folder / path / "config.json", pooling)
+            settings = {"word_embedding_dimension": WIDTH, **(variant.pooling or {})}
         elif kind == "Dense":
-            write_json(folder / path / "config.json", {"in_features": WIDTH, "out_features": 6})
-            layer = {"linear.weight": random.randn(6, WIDTH) / 4, "linear.bias": random.randn(6)}
+            settings = {"in_features": WIDTH, "out_features": 6} | settings
+            units, width = settings["out_features"], settings["in_features"]
+            layer["linear.weight"] = random.randn(units, width) / 4
+            if settings.get("bias", True):
+                layer["linear.bias"] = random.randn(units)
+            if settings.get("use_residual") and units != width:
+                layer["residual.weight"] = random.randn(units, width) / 4
+        elif kind == "LayerNorm":
+            layer = {f"norm.{n}": random.randn(settings["dimension"]) for n in ("weight", "bias")}
+        if settings:
+            write_json(folder / path / "config.json", settings)
+        if layer:
             write_safetensors(folder / path / "model.safetensors", layer)
     write_json(folder / "modules.json", modules)
 
@@ -230,36 +262,73 @@ def _write_tokenizer(folder: Path, variant: Variant) -> int:
     """Returns the size of the vocabulary."""
     settings = {"model_max_length": LENGTH} | variant.tokenizer_config
     write_json(folder / "tokenizer_config.json", settings)
+    parts = variant.tokenizer_json
     if variant.model_type == "roberta":
         # Byte-level BPE writes printable bytes as themselves, and the other 68 from U+0100 on.
         codes = [*range(33, 127), *range(161, 173), *range(174, 256 + 68)]
         pieces = [*_ROBERTA_SPECIALS, *map(chr, codes), *map("".join, _MERGES)]
-        write_json(folder / "vocab.json", {piece: index for index, piece in enumerate(pieces)})
+        write_json(folder / "vocab.json", _numbered(pieces))
         lines = ["#version: 0.2", *map(" ".join, _MERGES)]
         (folder / "merges.txt").write_text("\n".join(lines) + "\n", "utf-8")
+        whole = _byte_pairs(pieces)
     elif variant.model_type == "xlm-roberta":
         pieces = [*_ROBERTA_SPECIALS, "▁", *(f"▁{word}" for word in _WORDS), *_LETTERS]
-        write_json(folder / "tokenizer.json", _unigram(pieces))
+        whole, parts = _unigram(pieces), parts or {}
     else:
         pieces = WORD_PIECES
         (folder / "vocab.txt").write_text("\n".join(pieces) + "\n", "utf-8")
+        whole = _word_pieces(pieces)
+    if parts is not None:
+        write_json(folder / "tokenizer.json", whole | parts)
     return len(pieces)
 
 
-def _unigram(pieces: Sequence[str]) -> Json:
+def _numbered(pieces: Sequence[str]) -> dict[str, int]:
+    return {piece: index for index, piece in enumerate(pieces)}
+
+
+def _tokenizer_json(pieces: Sequence[str], **parts: Json) -> Json:
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    specials = [
+        {"id": index, "content": token, "special": True, **flags}
+        for index, token in enumerate(pieces[:5])
+    ]
+    return {"version": "1.0", "added_tokens": specials, **parts}
+
+
+def _word_pieces(pieces: Sequence[str]) -> Json:
+    return _tokenizer_json(
+        pieces,
+        normalizer=BERT_NORMALIZER,
+        pre_tokenizer={"type": "BertPreTokenizer"},
+        post_processor={"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]},
+        model={
+            "type": "WordPiece",
+            "vocab": _numbered(pieces),
+            "unk_token": "[UNK]",
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100,
+        },
+    )
+
+
+def _byte_pairs(pieces: Sequence[str]) -> Json:
+    return _tokenizer_json(
+        pieces,
+        pre_tokenizer={"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True},
+        post_processor=_ROBERTA_ENDS,
+        model={"type": "BPE", "vocab": _numbered(pieces), "merges": _MERGES},
+    )
+
+
+def _unigram(pieces: Sequence[str]) -> Json:
     metaspace = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
-    ends = {"cls": ["<s>", 0], "sep": ["</s>", 2], "trim_offsets": True, "add_prefix_space": True}
-    return {
-        "version": "1.0",
-        "added_tokens": [
-            {"id": index, "content": token, "special": True, **flags}
-            for index, token in enumerate(_ROBERTA_SPECIALS)
-        ],
-        "pre_tokenizer": {
+    return _tokenizer_json(
+        pieces,
+        pre_tokenizer={
             "type": "Sequence",
             "pretokenizers": [{"type": "WhitespaceSplit"}, metaspace],
         },
-        "post_processor": {"type": "RobertaProcessing", **ends},
-        "model": {"type": "Unigram", "unk_id": 3, "vocab": [[piece, -1.0] for piece in pieces]},
-    }
+        post_processor=_ROBERTA_ENDS,
+        model={"type": "Unigram", "unk_id": 3, "vocab": [[piece, -1.0] for piece in pieces]},
+    )

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from targets import onnx
+from targets.checkpoint.fetching import essential_files, fetch_needed
 from targets.checkpoint.files import MODULE_FOLDER
-from targets.checkpoint.layout import awaited, fetch_needed, folder_of, main_file
+from targets.checkpoint.layout import awaited, folder_of, main_file, root_of
 from targets.executor import Executor, LoadOptions
 
-__all__ = ["awaited", "describe", "fetch_needed", "folder_of", "load", "recognise"]
+__all__ = ["awaited", "describe", "essential_files", "fetch_needed", "load", "recognise", "root_of"]
 
 _WEIGHT_SUFFIXES = (".safetensors", ".json", ".onnx", ".bin", ".h5", ".msgpack")
 
@@ -31,7 +32,7 @@ def load(path: Path, options: LoadOptions) -> Executor:
     from targets.checkpoint.encoder import Checkpoint
     from targets.checkpoint.serving import start_encoder
 
-    return start_encoder(Checkpoint(path, options.labels), options)
+    return start_encoder(Checkpoint(path, options.labels, options.max_tokens), options)
 
 
 def describe(path: Path) -> dict[str, object]:

@@ -9,7 +9,7 @@ import numpy as np
 from targets.checkpoint import files, layout
 from targets.checkpoint.architectures import read_architecture
 from targets.checkpoint.architectures.base import ANY, Builder, Inputs, Layers, Value, every_token
-from targets.checkpoint.heads import EVERY_TOKEN, choose_head
+from targets.checkpoint.heads import EVERY_TOKEN, suitable_heads, unsuitable
 from targets.checkpoint.text_setup import TextSetup
 from targets.checkpoint.tokenizer import Tokens
 from targets.checkpoint.weights import Floats, Weights
@@ -20,7 +20,9 @@ _MOST_SPARE_WORDS = 2048
 
 
 class Checkpoint:
-    def __init__(self, main_file: Path, labels: Sequence[str] | None = None) -> None:
+    def __init__(
+        self, main_file: Path, labels: Sequence[str] | None = None, max_tokens: int | None = None
+    ) -> None:
         """Raises InvalidModel or IncompleteModel."""
         folder = main_file.parent
         layout.refuse_unfit(main_file)
@@ -35,13 +37,11 @@ class Checkpoint:
                 "Copy the config that belongs to these weights."
             )
 
-        self.setup = setup = TextSetup(folder, config, model.most_tokens, labels)
+        self.setup = setup = TextSetup(folder, config, model.most_tokens, labels, max_tokens)
         _refuse_other_vocabulary(folder, setup.tokenizer.size, model.words)
-        if not (head := choose_head(lambda kind: kind.for_weights(setup, model, weights))):
-            raise InvalidModel(
-                f"its architecture is {setup.model_class}. Use a sequence classifier, a "
-                "cross-encoder or an embedding model, or export this one to ONNX and call Run."
-            )
+        heads = (kind.for_weights(setup, model, weights) for kind in suitable_heads(setup))
+        if not (head := next(filter(None, heads), None)):
+            raise unsuitable(setup)
         self.head = head
 
     def emit(self, build: Builder) -> Value:
@@ -61,7 +61,7 @@ class Checkpoint:
             "parameters": self.weights.count,
             "stored_as": sorted({stored.dtype for stored in self.weights.tensors.values()}),
             "vocabulary": self.setup.tokenizer.size,
-            "most_tokens": self.setup.tokenizer.length,
+            "most_tokens": self.setup.length,
             **self.head.description,
         }
 

@@ -7,12 +7,14 @@ from typing import cast
 import numpy as np
 from tokenizers import models, normalizers
 
+from targets.checkpoint.architectures import NeedsExport
 from targets.checkpoint.architectures.base import MASKED, Layers
 from targets.checkpoint.architectures.bert import Bert
 from targets.checkpoint.architectures.distilbert import DistilBert
 from targets.checkpoint.encoder import Checkpoint
 from targets.checkpoint.float_builder import FloatBuilder
 from targets.checkpoint.heads.classification import ClassificationHead
+from targets.checkpoint.heads.embedding import EmbeddingHead
 from targets.checkpoint.tokenizer import Tokenizer
 from targets.checkpoint.weights import Weights
 from targets.errors import InvalidModel
@@ -24,19 +26,28 @@ _MOST_WEIGHTS = 500_000_000  # At four bytes each, what a flatbuffer's 2 GiB can
 
 
 def export_classifier(
-    main_file: Path, labels: Sequence[str] | None = None, most_tokens: int | None = None
+    main_file: Path,
+    labels: Sequence[str] | None = None,
+    most_tokens: int | None = None,
+    own_length: int | None = None,
 ) -> bytes:
-    """For MediaPipe's TextClassifier and BertNLClassifier. Raises InvalidModel."""
-    checkpoint = Checkpoint(main_file, labels)
+    """For MediaPipe's TextClassifier and BertNLClassifier. Raises InvalidModel.
+
+    `labels` and `own_length` are from guide.toml. `most_tokens` can only shorten the graph.
+    """
+    try:
+        checkpoint = Checkpoint(main_file, labels, own_length)
+    except NeedsExport as error:
+        raise InvalidModel(f"{error.cause}. Only a BERT or DistilBERT can be exported.") from None
     model, tokenizer, head = checkpoint.architecture, checkpoint.setup.tokenizer, checkpoint.head
-    if not isinstance(head, ClassificationHead) or not head.classifies:
-        kind = "a cross-encoder" if isinstance(head, ClassificationHead) else "an embedding model"
+    if not isinstance(head, ClassificationHead) or not head.classifies or head.prompt:
+        kind = "an embedding model" if isinstance(head, EmbeddingHead) else "a cross-encoder"
         raise InvalidModel(f"it is {kind}, and only classifiers can be exported. Use `guide add`.")
     if checkpoint.weights.count > _MOST_WEIGHTS:
         raise InvalidModel("it would pass TFLite's limit of 2 GiB. Use `guide add`.")
     # Not their subclasses: the graph looks up the embeddings itself, in the way of these two.
     is_bert = type(model) in (Bert, DistilBert)
-    if not is_bert or not isinstance(tokenizer.definition.model, models.WordPiece):
+    if not is_bert or not isinstance(tokenizer.definition.parts.model, models.WordPiece):
         raise InvalidModel(
             "TFLite's text classifiers take only BERT's inputs and WordPiece tokenizer, and this "
             "model has others. Export a BERT or DistilBERT, or serve this one with `guide add`."
@@ -51,11 +62,17 @@ def export_classifier(
 
 def _vocabulary(tokenizer: Tokenizer) -> list[str]:
     """The format's tokenizer is fixed, so another would give wrong scores without any error."""
-    normalizer = tokenizer.definition.normalizer
+    normalizer = tokenizer.definition.parts.normalizer
     if not (isinstance(normalizer, normalizers.BertNormalizer) and normalizer.lowercase):
         raise InvalidModel(
             "it is a cased model, and TFLite's text classifiers always lower-case. "
             "Export an uncased one, or serve this one with `guide add`."
+        )
+    added = tokenizer.definition.added_tokens()
+    if tokenizer.definition.side == "left" or not all(token.special for token in added):
+        raise InvalidModel(
+            "its tokenizer has added words or a truncation_side of left, and TFLite's text "
+            "classifiers follow neither. Serve it with `guide add`."
         )
     # An empty line would shift every later id. No word has a space in it, so none matches this.
     return [piece or f"[no piece {at}]" for at, piece in enumerate(tokenizer.pieces())]

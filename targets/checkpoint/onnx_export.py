@@ -1,5 +1,6 @@
 """Serves the text calls from an ONNX export and its tokenizer."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from targets.checkpoint import layout
 from targets.checkpoint.files import CONFIG, Settings
-from targets.checkpoint.heads import TransformerExecutor, choose_head
+from targets.checkpoint.heads import TransformerExecutor, every_head
 from targets.checkpoint.text_setup import TextSetup
 from targets.checkpoint.tokenizer import Tokenizer, Tokens
 from targets.checkpoint.weights import Floats
@@ -58,10 +59,11 @@ def load_text_model(path: Path, options: LoadOptions) -> Executor | None:
     encoder = OnnxEncoder(session)
     folder = layout.folder_of(path)
     config = Settings.optional(folder / CONFIG)
-    longest = _most_tokens(config)
-    setup = TextSetup(folder, config, min(longest, encoder.fixed_length or longest), options.labels)
+    longest = min(_most_tokens(config), encoder.fixed_length or sys.maxsize)
+    setup = TextSetup(folder, config, longest, options.labels, options.max_tokens)
     sample = _try_out(encoder, setup.tokenizer)
-    if not (head := choose_head(lambda kind: kind.for_export(setup, encoder.output, sample))):
+    heads = (kind.for_export(setup, encoder.output, sample) for kind in every_head())
+    if not (head := next(filter(None, heads), None)):
         return None
     note = f"Precision {options.precision} needs safetensors; the export serves as it is."
     notes = [] if options.precision == "exact" else [note]

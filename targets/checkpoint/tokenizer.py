@@ -1,29 +1,25 @@
-"""A checkpoint's own tokenizer, set up as transformers would set it up."""
+"""Turns a text or a pair into a model's input: cut to its length, between its special tokens."""
 
-import json
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
 
-import tokenizers
+import numpy as np
+from numpy.typing import NDArray
 
-from targets.checkpoint import files
-from targets.checkpoint.files import Settings
-from targets.errors import IncompleteModel, InvalidModel
+from targets.checkpoint.tokenizer_definition import Definition
+from targets.checkpoint.tokenizer_settings import TokenizerSettings
+from targets.errors import InvalidModel
 
-Text = str | tuple[str, str]
+_Ids = TypeVar("_Ids", list[int], NDArray[Any])
+_Template = list[tuple[int | None, int]]
+"""Special tokens' ids, with None where a text goes, each with its segment."""
 
-_SEGMENTS = "token_type_ids"
-_ROLES = ("unk_token", "cls_token", "sep_token", "pad_token", "mask_token")
-_BERT_TOKENS = dict(zip(_ROLES, ("[UNK]", "[CLS]", "[SEP]", "[PAD]", "[MASK]"), strict=True))
-_ROBERTA_TOKENS = dict(zip(_ROLES, ("<unk>", "<s>", "</s>", "<pad>", "<mask>"), strict=True))
-_NORMALIZER_FIELDS = {
-    "do_lower_case": "lowercase",
-    "strip_accents": "strip_accents",
-    "tokenize_chinese_chars": "handle_chinese_chars",
-}
-_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+_QUERIES_KEPT = 64
+_SAMPLES = ("a", "b c")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,165 +29,123 @@ class Tokens:
     truncated: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class _Words:
+    """A text's own tokens."""
+
+    ids: list[int]
+    """As many as a model can read, from the end that is kept."""
+    count: int
+
+
 class Tokenizer:
-    def __init__(self, folder: Path, most_tokens: int, chosen_length: float = 0) -> None:
-        """`most_tokens` is the encoder's limit. `chosen_length` replaces the tokenizer's own."""
-        special = Settings.optional(folder / "special_tokens_map.json")
-        own = Settings.optional(folder / "tokenizer_config.json")
-        settings = Settings(special | own)
-        names = own.texts("model_input_names", special.texts("model_input_names", [_SEGMENTS]))
-        self._has_segments = _SEGMENTS in names
-        own_length = settings.get("model_max_length") or settings.get("max_len") or most_tokens
-        side = "left" if settings.get("truncation_side") == "left" else "right"
-        try:
-            self.length = int(min(chosen_length or own_length, most_tokens))
-            self.definition = _define(folder, settings)
-            # Version 1 changed the interface, but transformers holds environments to the older one.
-            kind = _Current if hasattr(self.definition, "compile") else _BeforeVersion1
-            self._encoder = kind(self.definition, self.length, side)
-        except (InvalidModel, OSError, MemoryError):
-            raise
-        except Exception as error:  # The library's errors have no class of their own.
-            raise InvalidModel(f"its tokenizer cannot be read ({error}). Copy it again.") from None
-        self.size: int = self._encoder.vocabulary.get_vocab_size()
+    def __init__(
+        self, settings: TokenizerSettings, length: int, *, lower_case: bool, most_words: int | None
+    ) -> None:
+        self.length = length
+        self._sends_segments = settings.sends_segments
+        self._queries: dict[bytes, _Words] = {}
+        with _reading():
+            self.definition = definition = Definition(settings, lower_case, most_words)
+            ids = {
+                role: definition.vocabulary.token_to_id(token["content"])
+                for role, token in definition.special_tokens.items()
+            }
+        self.special_ids = {role: id_ for role, id_ in ids.items() if id_ is not None}
+        self.size: int = definition.vocabulary.get_vocab_size()
+        self._single = self._template(texts=1)
 
     def pieces(self) -> list[str | None]:
         """The vocabulary, by id."""
-        return [self._encoder.vocabulary.id_to_token(index) for index in range(self.size)]
+        return [self.definition.vocabulary.id_to_token(index) for index in range(self.size)]
 
-    def encode(self, text: Text) -> Tokens:
-        """Cut to the length. A pair loses tokens from its longer text first."""
-        tokens = self._encoder.encode(text)
-        return tokens if self._has_segments else replace(tokens, segments=[0] * len(tokens.ids))
+    def encode(self, text: str) -> Tokens:
+        words, room = self._words(text), self._room(self._single)
+        return self._filled(self._single, [self._cut(words.ids, room)], words.count > room)
 
+    def encode_pairs(self, query: str, texts: Sequence[str]) -> list[Tokens]:
+        """A pair loses tokens from its longer text first."""
+        first, room = self._query_words(query), self._room(self._pair)
+        pairs = []
+        for second in map(self._words, texts):
+            half = room // 2 + room % 2 * (first.count > second.count)
+            share = min(first.count, max(half, room - second.count))
+            parts = [self._cut(first.ids, share), self._cut(second.ids, room - share)]
+            pairs.append(self._filled(self._pair, parts, first.count + second.count > room))
+        return pairs
 
-class _Current:
-    def __init__(self, definition: Any, length: int, side: Any) -> None:
-        tokenizers.set_max_threads(1)  # The target's threads are the model's.
-        self.vocabulary = self._compiled = definition.compile()
-        self._cut = tokenizers.Truncation(length, direction=side)
-        # Room for one token more is the only way to learn whether any was left out.
-        self._cut_later = tokenizers.Truncation(length + 1, direction=side)
+    def _words(self, text: str) -> _Words:
+        encoding = self.definition.encode(text, add_special_tokens=False)
+        if len(encoding) > self.length and hasattr(encoding, "ids_dlpack"):
+            # As a list, millions of ids would take many times the text's memory.
+            ids = self._cut(np.from_dlpack(encoding.ids_dlpack), self.length).tolist()
+        else:
+            ids = self._cut(encoding.ids, self.length)
+        return _Words(ids, len(encoding))
 
-    def encode(self, text: Text) -> Tokens:
-        encoding = self._compiled.encode(text, padding=None, truncation=self._cut_later)
-        if truncated := len(encoding) > self._cut.max_length:
-            encoding = self._compiled.encode(text, padding=None, truncation=self._cut)
-        return Tokens(encoding.ids, encoding.type_ids, truncated)
+    def _query_words(self, query: str) -> _Words:
+        """A long call comes in slices, each with the query, and others' calls come between."""
+        key = hashlib.sha256(query.encode()).digest()
+        self._queries[key] = words = self._queries.pop(key, None) or self._words(query)
+        if len(self._queries) > _QUERIES_KEPT:
+            del self._queries[next(iter(self._queries))]
+        return words
 
+    def _cut(self, ids: _Ids, most: int) -> _Ids:
+        return ids[max(len(ids) - most, 0) :] if self.definition.side == "left" else ids[:most]
 
-class _BeforeVersion1:
-    """Its own truncation pairs every leftover piece of a query with every one of the text."""
+    def _room(self, template: _Template) -> int:
+        return self.length - sum(id_ is not None for id_, _ in template)
 
-    def __init__(self, definition: Any, length: int, side: Any) -> None:
-        definition.no_padding()
-        definition.no_truncation()
-        self.vocabulary = self._tokenizer = definition
-        self._length, self._side = length, side
+    def _filled(self, template: _Template, texts: list[list[int]], truncated: bool) -> Tokens:
+        ids: list[int] = []
+        segments: list[int] = []
+        for id_, segment in template:
+            part = texts.pop(0) if id_ is None else [id_]
+            ids += part
+            segments += [segment * self._sends_segments] * len(part)
+        return Tokens(ids, segments, truncated)
 
-    def encode(self, text: Text) -> Tokens:
-        texts = [text] if isinstance(text, str) else text
-        parts = [self._tokenizer.encode(each, add_special_tokens=False) for each in texts]
-        room = self._length - self._tokenizer.num_special_tokens_to_add(len(parts) == 2)
-        truncated = sum(map(len, parts)) > room
-        for index, part in enumerate(sorted(parts, key=len)):
-            share = room // (len(parts) - index)
-            for length in (share + 1, share):  # The second cut drops the first one's leftovers.
-                part.truncate(length, direction=self._side)
-            room -= len(part)
-        encoding = self._tokenizer.post_process(*parts)
-        return Tokens(encoding.ids, encoding.type_ids, truncated)
+    @cached_property
+    def _pair(self) -> _Template:
+        return self._template(texts=2)
 
-
-def _define(folder: Path, settings: Settings) -> tokenizers.Tokenizer:
-    match files.tokenizer_files(files.names_in(folder)):
-        case ["tokenizer.json"]:
-            tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-        case ["vocab.txt"]:
-            _refuse_other_splitters(settings)
-            tokenizer = _assemble(folder, settings, _BERT_TOKENS, _word_pieces(folder, settings))
-        case ["vocab.json", "merges.txt"]:
-            tokenizer = _assemble(folder, settings, _ROBERTA_TOKENS, _byte_pairs(folder, settings))
-        case _:
-            raise IncompleteModel(
-                "waiting for tokenizer.json or vocab.txt. If the model has neither, load its "
-                "tokenizer with transformers and call `save_pretrained`."
+    def _template(self, texts: int) -> _Template:
+        with _reading():
+            template = self._class_template(texts) or self._own_template(texts)
+        if self._room(template) < texts:
+            raise InvalidModel(
+                f"its texts would be cut to {self.length} tokens, which leaves no room beside the "
+                "special ones. Raise the length in its settings, or max_tokens in guide.toml."
             )
-    if isinstance(normalizer := tokenizer.normalizer, tokenizers.normalizers.BertNormalizer):
-        for key in _NORMALIZER_FIELDS.keys() & settings.keys():
-            setattr(normalizer, _NORMALIZER_FIELDS[key], settings[key])
-    return tokenizer
+        return template
+
+    def _class_template(self, texts: int) -> _Template | None:
+        if not (kind := self.definition.kind):
+            return None
+        halves = [(kind.first, 0), (kind.second, kind.second_segment)][:texts]
+        roles = [(role, segment) for half, segment in halves for role in half.split()]
+        if any(role.endswith("_token") and role not in self.special_ids for role, _ in roles):
+            return None  # The settings that rename them are missing, but tokenizer.json knows.
+        return [(self.special_ids.get(role), segment) for role, segment in roles]
+
+    def _own_template(self, texts: int) -> _Template:
+        """Read from a sample, since the library tells it in no other way."""
+        sample = self.definition.encode(_SAMPLES if texts == 2 else _SAMPLES[0])
+        template: _Template = list(zip(sample.ids, sample.type_ids, strict=True))
+        start = 0
+        for text in _SAMPLES[:texts]:
+            words = self.definition.encode(text, add_special_tokens=False).ids
+            start = [id_ for id_, _ in template].index(words[0], start)
+            template[start : start + len(words)] = [(None, template[start][1])]
+        return template
 
 
-def _refuse_other_splitters(settings: Settings) -> None:
-    """Japanese BERTs, PhoBERT and others have a vocab.txt too, but split words by other means."""
-    name = str(settings.get("tokenizer_class") or "BertTokenizer").removesuffix("Fast")
-    if name not in ("BertTokenizer", "DistilBertTokenizer", "ElectraTokenizer"):
-        raise InvalidModel(f"its {name} is supported only with a tokenizer.json. Add that file.")
-
-
-def _word_pieces(folder: Path, settings: Settings) -> dict[str, Any]:
-    special = _special_tokens(settings, _BERT_TOKENS)
-    ids = {piece: index for index, piece in enumerate(_lines(folder / "vocab.txt"))}
-    if missing := [special[role] for role in _ROLES[:3] if special[role] not in ids]:
-        raise InvalidModel(f"vocab.txt lacks {', '.join(missing)}. Copy it again.")
-    ends = {end: [special[f"{end}_token"], ids[special[f"{end}_token"]]] for end in ("cls", "sep")}
-    return {
-        "normalizer": {
-            "type": "BertNormalizer",
-            "clean_text": True,
-            "handle_chinese_chars": True,
-            "strip_accents": None,
-            "lowercase": True,
-        },
-        "pre_tokenizer": {"type": "BertPreTokenizer"},
-        "post_processor": {"type": "BertProcessing", **ends},
-        "model": {
-            "type": "WordPiece",
-            "vocab": ids,
-            "unk_token": special["unk_token"],
-            "continuing_subword_prefix": "##",
-            "max_input_chars_per_word": 100,
-        },
-    }
-
-
-def _byte_pairs(folder: Path, settings: Settings) -> dict[str, Any]:
-    special = _special_tokens(settings, _ROBERTA_TOKENS)
-    ids = files.read_json(folder / "vocab.json", dict)
-    ends = {end: [special[f"{end}_token"], ids[special[f"{end}_token"]]] for end in ("cls", "sep")}
-    spacing = {"add_prefix_space": bool(settings.get("add_prefix_space")), "trim_offsets": True}
-    lines = _lines(folder / "merges.txt")
-    merges = [line.split(" ") for line in lines if line and not line.startswith("#version")]
-    return {
-        "pre_tokenizer": {"type": "ByteLevel", "use_regex": True, **spacing},
-        "post_processor": {"type": "RobertaProcessing", **ends, **spacing},
-        "model": {"type": "BPE", "vocab": ids, "merges": merges},
-    }
-
-
-def _assemble(
-    folder: Path, settings: Settings, usual_tokens: Mapping[str, str], parts: Mapping[str, Any]
-) -> tokenizers.Tokenizer:
-    """What tokenizer.json would have held."""
-    tokenizer = tokenizers.Tokenizer.from_str(json.dumps({"version": "1.0", **parts}))
-    special = _special_tokens(settings, usual_tokens).values()
-    tokenizer.add_special_tokens([token for token in special if token in parts["model"]["vocab"]])
-    listed = Settings.optional(folder / "added_tokens.json")
-    added: dict[int, Any] = {int(index): {"content": content} for content, index in listed.items()}
-    added |= {int(index): each for index, each in settings.get("added_tokens_decoder", {}).items()}
-    for _, token in sorted(added.items()):
-        flags = {flag: token[flag] for flag in _TOKEN_FLAGS if flag in token}
-        tokenizer.add_tokens([tokenizers.AddedToken(token["content"], **flags)])
-    return tokenizer
-
-
-def _special_tokens(settings: Settings, usual: Mapping[str, str]) -> dict[str, str]:
-    tokens = {role: settings.get(role) or token for role, token in usual.items()}
-    return {role: t["content"] if isinstance(t, dict) else t for role, t in tokens.items()}
-
-
-def _lines(path: Path) -> list[str]:
-    """Not `splitlines`: some vocabularies have U+2028 as a word."""
-    lines = path.read_text("utf-8-sig").rstrip(" \t\n").split("\n")
-    return [line.rstrip(" \t") for line in lines]
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except (InvalidModel, OSError, MemoryError):
+        raise
+    except Exception as error:  # The library's errors have no class of their own.
+        raise InvalidModel(f"its tokenizer cannot be read ({error}). Copy it again.") from None

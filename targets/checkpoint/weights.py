@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from safetensors import SafetensorError, safe_open
 
 from targets.checkpoint import files
 from targets.errors import IncompleteModel, InvalidModel
+from targets.held_file import HeldFile
 
 Floats = NDArray[np.float32]
 
@@ -37,9 +37,7 @@ class Weights:
     def __init__(self, main_file: Path) -> None:
         shards = _shards(main_file)
         self.tensors = {_modern(name): stored for shard in shards for name, stored in _index(shard)}
-        self._files = {shard: os.open(shard, os.O_RDONLY) for shard in shards}
-        for file in self._files.values():
-            weakref.finalize(self, os.close, file)
+        self._files = {shard: HeldFile(shard) for shard in shards}
 
     def remove_prefixes(self, prefixes: tuple[str, ...]) -> None:
         """Name the tensors as in a bare encoder: without `bert.` and the like."""
@@ -66,7 +64,9 @@ class Weights:
         stored = self._find(name, rows, width)
         file, dtype = self._files[stored.path], np.dtype(_STORAGE[stored.dtype])
         size = width * dtype.itemsize
-        parts = [os.pread(file, size, stored.offset + size * row) for row in indices.tolist()]
+        descriptor = file.descriptor
+        parts = [os.pread(descriptor, size, stored.offset + size * row) for row in indices.tolist()]
+        file.check()
         return _as_float32(np.frombuffer(bytearray().join(parts), dtype).reshape(-1, width))
 
     def _find(self, name: str, *shape: int) -> StoredTensor:

@@ -1,12 +1,9 @@
 """Hugging Face folders through the real daemon and the commands, with a hub on loopback."""
 
-import hashlib
 import json
 import os
 import socket
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -15,12 +12,12 @@ from guide._hub import HubModel
 from targets.errors import InvalidModel
 from targets.families import fetch_needed
 from tests.support.checkpoints import edit_json, write_onnx_export
+from tests.support.hub import serving
 from tests.support.prerequisites import require
 from tools.offline import offline_prefix
 from tools.record_checkpoints import TEXTS
 from tools.tiny_checkpoints import VARIANTS, write_checkpoint
 
-COMMIT = "c0ffee" + "0" * 34
 MEDIAPIPE = """
 import json, sys
 from mediapipe.tasks.python.text import TextClassifier
@@ -45,30 +42,8 @@ def hub(tmp_path):
     folder = write_checkpoint(tmp_path / "repository", VARIANTS["distilbert_cls_dense"])
     for name in ("README.md", "pytorch_model.bin", "tf_model.h5", "model.onnx", "own_code.py"):
         (folder / name).write_text("not needed")
-    names = [str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()]
-    listing = {"id": "owner/name", "sha": COMMIT, "siblings": [{"rfilename": n} for n in names]}
-    pages = {f"/owner/name/resolve/{COMMIT}/{name}": (folder / name).read_bytes() for name in names}
-    pages["/api/models/owner/name/revision/v1"] = json.dumps(listing).encode()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            page = pages.get(self.path.partition("?")[0])
-            self.send_response(404 if page is None else 200)
-            if page is None:
-                is_known = "owner/name" in self.path
-                self.send_header("X-Error-Code", "RevisionNotFound" if is_known else "RepoNotFound")
-            self.send_header("X-Repo-Commit", COMMIT)
-            self.send_header("ETag", hashlib.sha256(page or b"").hexdigest())
-            self.send_header("Content-Length", str(len(page or b"")))
-            self.end_headers()
-            self.wfile.write(page if page and self.command == "GET" else b"")
-
-        do_HEAD = do_GET  # noqa: N815
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server.server_port
-        server.shutdown()
+    with serving(folder) as hub:
+        yield hub.server_port
 
 
 def add_from(home, port, source, *, command=("add", "fetched"), **environment):
@@ -78,11 +53,15 @@ def add_from(home, port, source, *, command=("add", "fetched"), **environment):
     return home.guide(*command, source, env=home.environment | environment)
 
 
-def test_add_fetches_only_what_serves(served, hub):
+def test_add_fetches_only_what_serves_and_then_needs_no_hub(served, hub):
     result = add_from(served, hub, "hf:owner/name@v1")
     assert result.stdout == "fetched: version 1 serves\n", result.stderr
     assert "model.safetensors" in result.stderr
     assert len(served.client.embed("fetched", ["good"]).embeddings[0]) == 6
+    offline = add_from(
+        served, hub, "hf:owner/name@v1", command=["add", "cached"], HF_HUB_OFFLINE="1"
+    )
+    assert offline.stdout == "cached: version 1 serves\n", offline.stderr
     assert {path.name for path in (served.models / "fetched/1").iterdir()} == {
         *("config.json", "model.safetensors", "tokenizer_config.json", "vocab.txt"),
         *("modules.json", "1_Pooling", "2_Dense", "SHA256SUMS"),
@@ -110,7 +89,7 @@ def test_add_fails_clearly_offline(served, switch, cause):
     with socket.socket() as never_listening:
         never_listening.bind(("127.0.0.1", 0))
         port = never_listening.getsockname()[1]
-        result = add_from(served, port, "hf:owner/name", HF_HUB_OFFLINE=switch)
+        result = add_from(served, port, "hf:never/fetched", HF_HUB_OFFLINE=switch)
     assert (result.returncode, len(result.stderr.splitlines())) == (1, 1), result.stderr
     assert cause in result.stderr
 
@@ -199,6 +178,13 @@ def test_onnx_export_that_misses_its_own_examples_leaves_the_old_one_serving(ser
     with pytest.raises(ModelFileNotValid, match="expects the label 'good'"):
         served.client.add("checked", new)
     assert served.client.classify("checked", "a").digest == old.digest
+
+
+def test_guide_toml_sets_where_an_export_cuts_texts(served, tmp_path):
+    (write_onnx_export(tmp_path, "last_hidden_state") / "guide.toml").write_text("max_tokens = 4")
+    assert "Texts are cut to 4 tokens." in served.client.add("cut", tmp_path).notes
+    long, short = served.client.embed("cut", ["good film is bad", "good film"]).embeddings
+    assert long == short
 
 
 def test_mediapipe_gives_our_scores_from_an_export(served, tmp_path):

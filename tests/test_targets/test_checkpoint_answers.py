@@ -8,6 +8,7 @@ import pytest
 from targets.executor import LoadOptions
 from targets.families import load
 from tests.support.checkpoints import answers, real_model
+from tools.checkpoint_settings import SETTINGS
 from tools.record_checkpoints import EVERY_NTH_DIMENSION, QUERIES, REAL_MODELS, RECORDING, TEXTS
 from tools.tiny_checkpoints import VARIANTS, write_checkpoint
 
@@ -26,6 +27,20 @@ def test_tiny_checkpoint_matches_transformers(tmp_path, name, delegate):
     assert_close(answers(executor, VARIANTS[name].task), RECORDED[name])
 
 
+@pytest.mark.parametrize("name", SETTINGS)
+def test_setting_is_followed_as_transformers_follows_it(tmp_path, name):
+    executor = load(write_checkpoint(tmp_path, SETTINGS[name]), LoadOptions(delegate="none"))
+    assert_close(answers(executor, SETTINGS[name].task), RECORDED[name])
+
+
+@pytest.mark.parametrize("name", ["truncate_dim", "include_prompt"])
+def test_model_that_sentence_transformers_saved_gives_its_vectors(reference_data, name):
+    folder = reference_data / "faults" / name
+    expected = json.loads((folder / "expected.json").read_text())
+    embed = load(folder / "model", LoadOptions()).capabilities["embed"]
+    assert_close(embed(expected["texts"]), expected["embeddings"])
+
+
 @pytest.mark.parametrize("name", REAL_MODELS)
 def test_real_model_matches_transformers(tmp_path, name):
     task = REAL_MODELS[name]
@@ -37,9 +52,9 @@ def test_real_model_matches_transformers(tmp_path, name):
 
 def test_real_onnx_export_matches_the_model_that_it_was_made_from():
     with real_model("Xenova/all-MiniLM-L6-v2") as folder:
-        # The export's files do not have the original's limit of 256 tokens.
-        embeddings = load(folder, LoadOptions()).capabilities["embed"](TEXTS[:-1])
-    expected = RECORDED["sentence-transformers/all-MiniLM-L6-v2"][:-1]
+        # The export's files do not have the original's limit.
+        embeddings = load(folder, LoadOptions(max_tokens=256)).capabilities["embed"](TEXTS)
+    expected = RECORDED["sentence-transformers/all-MiniLM-L6-v2"]
     assert_close(embeddings[:, ::EVERY_NTH_DIMENSION], expected)
 
 

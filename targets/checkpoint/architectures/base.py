@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from targets.checkpoint.architectures import needs_export
+from targets.checkpoint.architectures import NeedsExport
 from targets.checkpoint.files import Settings
 from targets.checkpoint.weights import Floats, Weights
 from targets.errors import InvalidModel
@@ -200,7 +200,7 @@ def text_mask(texts: Texts) -> Floats:
 
 def read_activation(config: Settings, key: str) -> str:
     if (name := config.text(key, "gelu")) not in _ACTIVATIONS:
-        raise needs_export(f"its activation, {name}, is not supported")
+        raise NeedsExport(f"its activation, {name}, is not supported")
     return _ACTIVATIONS[name]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from targets.checkpoint.architectures import base, needs_export
+from targets.checkpoint.architectures import NeedsExport, base
 from targets.checkpoint.architectures.base import ANY, Inputs, Layers, Pick, Texts, Value
 from targets.checkpoint.files import Settings
 from targets.checkpoint.weights import Floats, Weights
@@ -72,6 +72,7 @@ class Bert(base.Architecture):
 
 def refuse_variants(config: Settings) -> None:
     if (positions := config.get("position_embedding_type") or "absolute") != "absolute":
-        raise needs_export(f"its {positions} positions are not supported")
+        raise NeedsExport(f"its {positions} positions are not supported")
     if config.get("is_decoder"):
         raise InvalidModel("it is a decoder (is_decoder in config.json). Use an encoder.")
+    config.refuse("is_causal")

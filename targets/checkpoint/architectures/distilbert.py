@@ -14,9 +14,13 @@ class DistilBert(Bert):
 
     def __init__(self, config: Settings) -> None:
         refuse_variants(config)
-        self.layers = config.size("n_layers")
-        self.width = config.size("dim")
-        self.heads = read_heads(config, "n_heads", self.width)
+
+        def key(bert_name: str, own_name: str) -> str:  # transformers takes both, and BERT's wins.
+            return bert_name if config.get(bert_name) else own_name
+
+        self.layers = config.size(key("num_hidden_layers", "n_layers"))
+        self.width = config.size(key("hidden_size", "dim"))
+        self.heads = read_heads(config, key("num_attention_heads", "n_heads"), self.width)
         self.inner_width = config.size("hidden_dim")
         self.activation = read_activation(config, "activation")
         self.words = config.size("vocab_size")

@@ -4,21 +4,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pkgutil import resolve_name
 
-from targets.checkpoint.architectures.base import Architecture, Layers, Pick, Value
+from targets.checkpoint.architectures.base import Architecture, Layers, Pick, Texts, Value
+from targets.checkpoint.modules import EMBEDDING, Pooling
 from targets.checkpoint.text_setup import TextSetup
-from targets.checkpoint.tokenizer import Tokens
 from targets.checkpoint.weights import Floats, Weights
+from targets.errors import InvalidModel
 from targets.executor import Capabilities, Executor
 
 HEADS = (
     "classification:ClassificationHead",
+    "pooled_scoring:PooledScoringHead",
     "embedding:EmbeddingHead",
 )
 """The first that takes a model serves it."""
 
 FIRST_TOKEN, LAST_TOKEN, EVERY_TOKEN = slice(1), slice(-1, None), slice(None)
 
-Network = Callable[[Sequence[Tokens]], list[Floats]]
+Network = Callable[[Texts], list[Floats]]
 """Gives each text a row for each token that the head reads, whatever the other texts are.
 
 An ONNX export gives its rows for every token, or one for the whole text.
@@ -36,13 +38,18 @@ class Head(ABC):
 
     @classmethod
     @abstractmethod
+    def suits(cls, setup: TextSetup) -> bool:
+        """Whether safetensors with these settings may be of this kind."""
+
+    @classmethod
+    @abstractmethod
     def for_weights(cls, setup: TextSetup, model: Architecture, weights: Weights) -> "Head | None":
-        """None if these safetensors are not of this kind."""
+        """Given settings that suit it, None if the weights are not of this kind after all."""
 
     @classmethod
     @abstractmethod
     def for_export(cls, setup: TextSetup, output: str, sample: Floats) -> "Head | None":
-        """The same for an ONNX export, given its output's name, and its value for one text."""
+        """None unless an ONNX export is of this kind, by its output's name and a text's value."""
 
     @abstractmethod
     def emit(self, net: Layers, pick: Pick) -> Value:
@@ -63,20 +70,45 @@ class Head(ABC):
         """
 
 
-def choose_head(offer: Callable[[type[Head]], Head | None]) -> Head | None:
-    heads = (offer(resolve_name(f"{__name__}.{name}")) for name in HEADS)
-    return next(filter(None, heads), None)
+def every_head() -> list[type[Head]]:
+    return [resolve_name(f"{__name__}.{name}") for name in HEADS]
+
+
+def suitable_heads(setup: TextSetup) -> list[type[Head]]:
+    return [kind for kind in every_head() if kind.suits(setup)]
+
+
+def unsuitable(setup: TextSetup) -> InvalidModel:
+    return InvalidModel(
+        f"its architecture is {setup.model_class or 'not named in config.json'}. Use a sequence "
+        "classifier, a cross-encoder with its scoring layers or an embedding model, or export "
+        "this one to ONNX and call Run."
+    )
+
+
+def tokens_read_by(pooling: Pooling) -> slice:
+    if not pooling.includes_prompt:
+        return EVERY_TOKEN
+    ends: dict[tuple[str, ...], slice] = {("cls",): FIRST_TOKEN, ("lasttoken",): LAST_TOKEN}
+    return ends.get(pooling.modes, EVERY_TOKEN)
+
+
+def are_states(output: str, sample: Floats) -> bool:
+    """Whether an export gives a vector for each token, and not scores."""
+    return sample.ndim == 2 and not output.endswith("logits") and output != EMBEDDING
 
 
 class TransformerExecutor(Executor):
     """Does what its head can, over any network that takes tokens."""
 
+    follows_max_tokens = True
+
     def __init__(
         self, head: Head, network: Network, num_threads: int, delegate: str, notes: Sequence[str]
     ) -> None:
         self.name, self.num_threads, self.delegate = head.executor_name, num_threads, delegate
-        cut = f"Texts are cut to {head.setup.tokenizer.length} tokens."
-        self.notes = [cut, *head.notes, *notes]
+        cut = f"Texts are cut to {head.setup.length} tokens."
+        self.notes = [cut, *head.notes, *notes, *head.setup.notes]
         self._capabilities = head.capabilities(network)
 
     @property

@@ -1,18 +1,21 @@
 """Classifies a text or scores a pair, with a sequence classifier's logits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
-from targets.checkpoint.architectures.base import Architecture, Layers, Pick, Value
+from targets.checkpoint.activations import ACTIVATIONS, read_activation
+from targets.checkpoint.architectures.base import Architecture, Layers, Pick, Texts, Value
 from targets.checkpoint.files import Settings
 from targets.checkpoint.heads import FIRST_TOKEN, Head, Network
 from targets.checkpoint.text_setup import TextSetup
-from targets.checkpoint.tokenizer import Tokens
 from targets.checkpoint.weights import Floats, Weights
 from targets.errors import InvalidModel
 from targets.executor import Capabilities, Classification, counted
+
+_SINGLE_LABEL = "single_label_classification"
+_BY_PROBLEM = {"regression": "identity", "multi_label_classification": "sigmoid"}
 
 
 class ClassificationHead(Head):
@@ -25,23 +28,32 @@ class ClassificationHead(Head):
             if setup.labels is None
             else counted(setup.labels, classes, "guide.toml")
         )
-        for_pairs = _cross_encoder_activation(setup) if classes == 1 else None
-        self.activation = for_pairs or _activation(setup.config, classes)
+        stated = pair_activation(setup)
+        for_pairs = classes == 1 and bool(stated or setup.is_cross_encoder)
+        self._pair_activation = stated or "sigmoid"  # A CrossEncoder heeds no problem_type.
+        # One of several labels saves Identity by default, and leaves the softmax to its caller.
+        is_its_own = for_pairs or stated not in (None, "identity")
+        self.activation = (
+            self._pair_activation if is_its_own else _activation(setup.config, classes)
+        )
+        self.prompt = setup.prompt if setup.is_cross_encoder else ""
         self.classifies = not for_pairs
         # Many cross-encoders say no more of themselves than that they give one nameless score.
-        self.reranks = bool(for_pairs) or self.labels == ("LABEL_0",)
+        self.reranks = for_pairs or self.labels == ("LABEL_0",)
         role = "Reranker" if for_pairs else "Scorer" if self.reranks else "Classifier"
         self.executor_name = f"Transformer{role}"
         self.description = {"labels": list(self.labels), "scores": self.activation}
 
     @classmethod
+    def suits(cls, setup: TextSetup) -> bool:
+        name = setup.model_class
+        return not setup.modules and (not name or name.endswith("ForSequenceClassification"))
+
+    @classmethod
     def for_weights(cls, setup: TextSetup, model: Architecture, weights: Weights) -> Head | None:
-        matrix, name = f"{model.classifier_name}.weight", setup.model_class
-        is_named = name.endswith("ForSequenceClassification")
-        is_classifier = is_named if name else matrix in weights.tensors
-        if setup.pooling or not is_classifier:
-            return None
-        return cls(setup, weights.rows(matrix))
+        matrix = f"{model.classifier_name}.weight"
+        is_classifier = setup.model_class or matrix in weights.tensors
+        return cls(setup, weights.rows(matrix)) if is_classifier else None
 
     @classmethod
     def for_export(cls, setup: TextSetup, output: str, sample: Floats) -> Head | None:
@@ -59,42 +71,49 @@ class ClassificationHead(Head):
         return capabilities
 
     def classify(self, network: Network, texts: Sequence[str]) -> list[Classification]:
-        tokens = [self.setup.tokenizer.encode(self.setup.cased(text)) for text in texts]
+        tokens = [self.setup.tokenizer.encode(self.prompt + text) for text in texts]
         return [
             Classification(self.labels, scores, text.truncated)
-            for text, scores in zip(tokens, self._scores(network, tokens), strict=True)
+            for text, scores in zip(tokens, _scores(network, tokens, self.activation), strict=True)
         ]
 
     def rerank(self, network: Network, query: str, texts: Sequence[str]) -> Floats:
-        query = self.setup.cased(self.setup.prompt + query)
-        tokens = [self.setup.tokenizer.encode((query, self.setup.cased(text))) for text in texts]
-        return np.array([scores[0] for scores in self._scores(network, tokens)], np.float32)
+        pairs = self.setup.tokenizer.encode_pairs(self.setup.prompt + query, texts)
+        return np.array([row[0] for row in _scores(network, pairs, self._pair_activation)], "f4")
 
     def probe(self, network: Network, texts: Sequence[str]) -> Floats:
-        pairs = zip(texts, [*texts[1:], texts[0]], strict=True)
-        tokens = [self.setup.tokenizer.encode(each) for each in (pairs if self.reranks else texts)]
-        return np.array(self._scores(network, tokens))
+        if self.reranks:
+            return probe_pairs(partial(self.rerank, network), texts)
+        return np.array([each.scores for each in self.classify(network, texts)])
 
     def comparable(self, exact: Floats, reduced: Floats) -> tuple[Floats, Floats, str]:
-        rest = "differ from exact by {error} ({tolerance}, and the same label where exact is clear)"
-        if (largest := np.abs(exact).max()) > 1:  # Raw logits have a scale of their own.
-            return exact / largest, reduced / largest, f"scores, as a share of the largest, {rest}"
-        return exact, reduced, f"scores {rest}"
-
-    def _scores(self, network: Network, tokens: Sequence[Tokens]) -> list[Floats]:
-        return [_activate(logits.ravel(), self.activation) for logits in network(tokens)]
+        return comparable_scores(exact, reduced)
 
 
-def _activate(logits: Floats, activation: str) -> Floats:
-    if activation == "identity":
-        return logits
-    scores: Floats
-    if activation == "sigmoid":
-        scores = np.exp(-np.logaddexp(np.float32(0), -logits))
-    else:
-        scores = np.exp(logits - logits.max())
-        scores /= scores.sum()
-    return scores
+def probe_pairs(rerank: Callable[[str, Sequence[str]], Floats], texts: Sequence[str]) -> Floats:
+    """Each text is the query for the next."""
+    pairs = zip(texts, [*texts[1:], texts[0]], strict=True)
+    return np.array([rerank(query, [text]) for query, text in pairs])
+
+
+def comparable_scores(exact: Floats, reduced: Floats) -> tuple[Floats, Floats, str]:
+    rest = "differ from exact by {error} ({tolerance}, and the same label where exact is clear)"
+    if (largest := np.abs(exact).max()) > 1:  # Raw logits have a scale of their own.
+        return exact / largest, reduced / largest, f"scores, as a share of the largest, {rest}"
+    return exact, reduced, f"scores {rest}"
+
+
+def pair_activation(setup: TextSetup) -> str | None:
+    """sentence-transformers has kept it in three places over the years."""
+    return (
+        read_activation(setup.sentence.values, "activation_fn")
+        or read_activation(setup.config.section("sentence_transformers"), "activation_fn")
+        or read_activation(setup.config, "sbert_ce_default_activation_function")
+    )
+
+
+def _scores(network: Network, tokens: Texts, activation: str) -> list[Floats]:
+    return [ACTIVATIONS[activation](logits.ravel()) for logits in network(tokens)]
 
 
 def _labels(config: Settings, classes: int) -> tuple[str, ...]:
@@ -109,23 +128,5 @@ def _labels(config: Settings, classes: int) -> tuple[str, ...]:
 
 
 def _activation(config: Settings, classes: int) -> str:
-    problem = config.get("problem_type")
-    if problem == "regression":
-        return "identity"
-    return "sigmoid" if problem == "multi_label_classification" or classes == 1 else "softmax"
-
-
-def _cross_encoder_activation(setup: TextSetup) -> str | None:
-    """sentence-transformers has kept it in three places over the years."""
-    config, settings = setup.config, setup.sentence_settings
-    name = (
-        settings.get("activation_fn")
-        or config.mapping("sentence_transformers").get("activation_fn")
-        or config.get("sbert_ce_default_activation_function")
-    )
-    if not name:
-        return "sigmoid" if settings.get("model_type") == "CrossEncoder" else None
-    activation = str(name).rpartition(".")[2].lower()
-    if activation not in ("identity", "sigmoid"):
-        raise InvalidModel(f"its scores pass through {name}. Choose Identity or Sigmoid instead.")
-    return activation
+    problem = config.choice("problem_type", "", _SINGLE_LABEL, *_BY_PROBLEM)
+    return _BY_PROBLEM.get(problem) or ("sigmoid" if classes == 1 else "softmax")

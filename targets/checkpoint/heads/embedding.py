@@ -6,16 +6,20 @@ from functools import partial
 import numpy as np
 
 from targets.checkpoint.architectures.base import Architecture, Layers, Pick, Value
-from targets.checkpoint.files import ENCODER_SETTINGS, MODULES
-from targets.checkpoint.heads import EVERY_TOKEN, FIRST_TOKEN, LAST_TOKEN, Head, Network
-from targets.checkpoint.text_setup import Pooling, TextSetup, normalise
+from targets.checkpoint.files import MODULES
+from targets.checkpoint.heads import Head, Network, are_states, tokens_read_by
+from targets.checkpoint.modules import EMBEDDING, Pooling, normalise
+from targets.checkpoint.text_setup import TextSetup
 from targets.checkpoint.weights import Floats, Weights
-from targets.errors import IncompleteModel
+from targets.errors import IncompleteModel, InvalidModel
 from targets.executor import Capabilities
 
 _ENCODER_CLASSES = ("Model", "ForMaskedLM", "ForPreTraining")
-_READS: dict[tuple[str, ...], slice] = {("cls",): FIRST_TOKEN, ("lasttoken",): LAST_TOKEN}
 _NO_MODULES = "There is no modules.json, so embeddings are the tokens' mean, normalised."
+_NO_LENGTH = (
+    "The export does not say at what length its original cuts texts. If that is shorter, long "
+    "texts get other vectors here: set max_tokens in guide.toml."
+)
 
 
 class EmbeddingHead(Head):
@@ -23,32 +27,44 @@ class EmbeddingHead(Head):
 
     def __init__(self, setup: TextSetup, pooling: Pooling, *notes: str) -> None:
         self.setup, self.pooling, self.notes = setup, pooling, notes
-        self.reads = _READS.get(pooling.modes, EVERY_TOKEN)
+        self.reads = tokens_read_by(pooling)
+        self._prompt_tokens = setup.prompt_tokens(setup.prompt)
         self.description = {"pooling": list(pooling.modes)}
 
     @classmethod
-    def for_weights(cls, setup: TextSetup, model: Architecture, weights: Weights) -> Head | None:
-        if setup.pooling:
-            return cls(setup, setup.pooling)
+    def suits(cls, setup: TextSetup) -> bool:
         name = setup.model_class
-        if name and (not name.endswith(_ENCODER_CLASSES) or name.endswith("LMHeadModel")):
-            return None
+        is_encoder = name.endswith(_ENCODER_CLASSES) and not name.endswith("LMHeadModel")
+        return not setup.gives_scores and bool(setup.modules or is_encoder or not name)
+
+    @classmethod
+    def for_weights(cls, setup: TextSetup, model: Architecture, weights: Weights) -> Head | None:
+        if setup.modules:
+            return cls(setup, setup.modules.load())
         if setup.lacks_modules:  # Vectors that were served meanwhile would fit no later ones.
             raise IncompleteModel(
-                f"waiting for {MODULES}, which goes with {ENCODER_SETTINGS}. "
+                f"waiting for {MODULES}, which goes with {setup.encoder.file_name}. "
                 "If the model has none, delete that file."
             )
         return cls(setup, Pooling())
 
     @classmethod
     def for_export(cls, setup: TextSetup, output: str, sample: Floats) -> Head | None:
-        if sample.ndim != 2 or output.endswith("logits"):  # Scores for each token.
+        if setup.gives_scores:
             return None
-        if output == "sentence_embedding":
-            return cls(setup, Pooling(("cls",)))
-        if setup.pooling:
-            return cls(setup, setup.pooling)
-        return cls(setup, Pooling(steps=(normalise,)), _NO_MODULES)
+        notes = [] if setup.is_length_chosen else [_NO_LENGTH]
+        if output == EMBEDDING and sample.ndim == 2:
+            if setup.prompt and setup.modules and not setup.modules.includes_prompt:
+                raise InvalidModel(
+                    "its pooling's include_prompt is false, but the export pools every token. "
+                    "Export the encoder alone."
+                )
+            return cls(setup, Pooling(("cls",)), *notes)
+        if not are_states(output, sample):
+            return None
+        if setup.modules:
+            return cls(setup, setup.modules.load(), *notes)
+        return cls(setup, Pooling(steps=(normalise,)), *notes, _NO_MODULES)
 
     def emit(self, net: Layers, pick: Pick) -> Value:
         return net.model.states(net, pick)
@@ -57,11 +73,14 @@ class EmbeddingHead(Head):
         return {"embed": partial(self.embed, network)}
 
     def embed(self, network: Network, texts: Sequence[str]) -> Floats:
-        return self.probe(network, [self.setup.cased(self.setup.prompt + text) for text in texts])
+        tokens = [self.setup.tokenizer.encode(self.setup.prompt + text) for text in texts]
+        # `truncate_dim` comes last, so what is left is not normalised again.
+        kept = slice(self.setup.sentence.dimensions)
+        pooled = [self.pooling(states, self._prompt_tokens)[kept] for states in network(tokens)]
+        return np.array(pooled, np.float32)
 
     def probe(self, network: Network, texts: Sequence[str]) -> Floats:
-        tokens = [self.setup.tokenizer.encode(text) for text in texts]
-        return np.array([self.pooling(states) for states in network(tokens)], np.float32)
+        return self.embed(network, texts)
 
     def comparable(self, exact: Floats, reduced: Floats) -> tuple[Floats, Floats, str]:
         lengths = np.linalg.norm(exact, axis=1) * np.linalg.norm(reduced, axis=1)

@@ -9,9 +9,15 @@ from tempfile import TemporaryDirectory
 from targets import families
 from targets.checkpoint.encoder import Checkpoint
 from targets.errors import InvalidModel
+from tools.checkpoint_settings import SETTINGS as WITH_SETTINGS
 from tools.fuzz.harness import Harness, require_plain, write_files
 from tools.tiny_checkpoints import VARIANTS, write_checkpoint
 
+_RICHEST = (
+    *("pooled_cross_encoder", "layers_of_every_kind", "common_max_length_wins", "tokenizer_args"),
+    *("tokens_that_only_the_settings_add", "special_tokens_map_wins", "mean_without_prompt"),
+)
+_VARIANTS = VARIANTS | {name: WITH_SETTINGS[name] for name in _RICHEST}
 _VOCABULARIES = ("tokenizer.json", "vocab.json")  # The tokenizers library reads those.
 _SELDOM_SET: dict[str, object] = {
     "auto_map": {},
@@ -24,7 +30,7 @@ _SELDOM_SET: dict[str, object] = {
 @cache
 def _files(variant: str) -> dict[str, bytes]:
     with TemporaryDirectory() as scratch:
-        folder = write_checkpoint(Path(scratch), VARIANTS[variant])
+        folder = write_checkpoint(Path(scratch), _VARIANTS[variant])
         paths = filter(Path.is_file, folder.rglob("*"))
         return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
@@ -32,7 +38,7 @@ def _files(variant: str) -> dict[str, bytes]:
 def _check(data: bytes, folder: Path) -> None:
     """The input is a variant's name, and the documents that replace its files."""
     match json.loads(data):
-        case [str(variant), dict(documents)] if variant in VARIANTS:
+        case [str(variant), dict(documents)] if variant in _VARIANTS:
             files = _files(variant)
             changed = {
                 n: json.dumps(documents[n]).encode() for n in files.keys() & documents.keys()
@@ -44,7 +50,7 @@ def _check(data: bytes, folder: Path) -> None:
 
 
 def _settings(folder: Path) -> Iterator[bytes]:
-    for variant in VARIANTS:
+    for variant in _VARIANTS:
         documents = {
             name: json.loads(content)
             for name, content in _files(variant).items()
