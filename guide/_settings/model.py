@@ -126,7 +126,7 @@ class Limits(Section):
 
     @property
     def texts(self) -> TextLimits:
-        return _text_limits(self.max_text_bytes, self.max_batch_texts)
+        return _text_limits(self.max_text_bytes, self.max_batch_texts, self.max_message_bytes)
 
     @property
     def delivery(self) -> DeliveryLimits:
@@ -134,8 +134,8 @@ class Limits(Section):
 
 
 @cache  # Every call asks. A cached property would be listed among the settings.
-def _text_limits(max_bytes: int, max_texts: int) -> TextLimits:
-    return TextLimits(max_bytes, max_texts, are_settings=True)
+def _text_limits(max_bytes: int, max_texts: int, max_answer_bytes: int) -> TextLimits:
+    return TextLimits(max_bytes, max_texts, are_settings=True, max_answer_bytes=max_answer_bytes)
 
 
 SECTIONS: dict[str, type[Section]] = {

@@ -9,7 +9,7 @@ from typing import Any
 
 from guide import _posix
 from guide._errors import ModelFileNotAvailable, ModelFileNotValid, Unknown
-from guide._sandbox import Access, Confinement, bytecode
+from guide._sandbox import Access, Confinement, bytecode, memory
 from guide._settings.model import DEFAULT_MAX_MEMORY_MB, TargetSettings
 from guide._settings.toml_file import TomlError, read_card
 from guide._wording import printable
@@ -169,6 +169,8 @@ async def _start(
     try:
         confinement = Confinement(**await ask(wire.CONFINE, access._asdict()))
         said = await ask(wire.LOAD, arguments)
+        if memory.is_past_cap(worker.pid, access.max_memory_mb):
+            raise WorkerOutOfMemory(access.max_memory_mb)
     except BaseException:
         worker.stop()
         raise

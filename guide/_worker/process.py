@@ -74,10 +74,11 @@ class WorkerProcess(asyncio.Protocol):
         self._transport: asyncio.Transport
         self._max_memory_mb = max_memory_mb
         self._replies = ReplyReader()
-        self._offence: str | None = None
+        self._verdict: WorkerDied | None = None
+        """Why it was killed, if that was its own doing."""
         self._on_outcome: Callable[[Outcome], None] | None = None
         self._watchdog: asyncio.TimerHandle | None = None
-        self._ticks_left: int | None = None
+        self._ticks_left: float | None = None
         self._tick = 0.0
         self._was_stopped = False
         self._reaped = asyncio.Event()
@@ -149,13 +150,12 @@ class WorkerProcess(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        if self._was_stopped or self._offence:
+        if self._was_stopped or self._verdict:
             return  # If it was stopped, its files may have been damaged before it answered.
         try:
             outcome = self._replies.feed(data)
         except BadReply as offence:
-            self._offence = str(offence)
-            self._process.kill()
+            self._kill(WorkerMisbehaved(str(offence)))
             return
         if outcome is not None:
             self._settle(outcome)
@@ -171,9 +171,12 @@ class WorkerProcess(asyncio.Protocol):
     def _wait(self) -> int:
         with suppress(subprocess.TimeoutExpired):
             return self._process.wait(_SECONDS_TO_EXIT)
-        self._offence = "it hung up, and went on running"
-        self._process.kill()
+        self._kill(WorkerMisbehaved("it hung up, and went on running"))
         return self._process.wait()
+
+    def _kill(self, verdict: WorkerDied) -> None:
+        self._verdict = self._verdict or verdict
+        self._process.kill()
 
     def _reap(self, waited: asyncio.Future[int]) -> None:
         self.is_alive = False
@@ -193,8 +196,8 @@ class WorkerProcess(asyncio.Protocol):
         self._reaped.set()
 
     def _death(self, status: int) -> WorkerDied:
-        if self._offence:
-            return WorkerMisbehaved(self._offence)
+        if self._verdict:
+            return self._verdict
         is_own_doing = not _posix.was_killed_from_outside(status)
         if status == memory.EXHAUSTED or (is_own_doing and self._errors.tells_of_exhaustion):
             return WorkerOutOfMemory(self._max_memory_mb)
@@ -207,9 +210,10 @@ class WorkerProcess(asyncio.Protocol):
         A stream of calls shares one timer, which is much cheaper than one each.
         """
         if timeout is None:
-            return
-        tick = min(timeout / 4, _WATCHDOG_TICK_SECONDS)
-        self._ticks_left = math.ceil(timeout / tick) + 1  # The first may be nearly over.
+            tick, self._ticks_left = _WATCHDOG_TICK_SECONDS, math.inf
+        else:
+            tick = min(timeout / 4, _WATCHDOG_TICK_SECONDS)
+            self._ticks_left = math.ceil(timeout / tick) + 1  # The first may be nearly over.
         if self._watchdog and tick != self._tick:
             self._watchdog.cancel()
             self._watchdog = None
@@ -221,7 +225,9 @@ class WorkerProcess(asyncio.Protocol):
         if self._ticks_left is None:
             return
         self._ticks_left -= 1
-        if self._ticks_left:
+        if memory.is_past_cap(self.pid, self._max_memory_mb):
+            self._kill(WorkerOutOfMemory(self._max_memory_mb))
+        elif self._ticks_left:
             self._watchdog = self._loop.call_later(self._tick, self._on_tick)
         else:
             self.stop()

@@ -12,8 +12,9 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
 from numpy.typing import NDArray
 
+from targets.delegates import ON_THE_CPU
 from targets.held_file import HeldFile
-from targets.runtimes.litert import Arrays, Kernels, TensorSpec
+from targets.runtimes.litert import RUNTIME_ERRORS, Arrays, Kernels, TensorSpec, allocation
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def recording() -> Iterator[list[RecordedRun]]:
 
 
 class LiteRtSession:
-    """A graph, ready to run. Every method may raise one of RUNTIME_ERRORS, or FileChanged.
+    """A graph, ready to run. Methods raise RUNTIME_ERRORS, FileChanged or MemoryError.
 
     With a `signature`, it is that entry point, and its tensors go by the signature's names.
     """
@@ -48,7 +49,17 @@ class LiteRtSession:
     ) -> None:
         self.model = HeldFile(model) if isinstance(model, Path) else model
         self.kernels, self.signature = kernels, signature
-        self._open()
+        allocation.has_failed()  # An earlier failure is not this graph's.
+        try:
+            self._open()
+        except RUNTIME_ERRORS:
+            self._raise_if_out_of_memory()
+            raise
+
+    def _raise_if_out_of_memory(self) -> None:
+        # When an accelerator's own memory runs out, the CPU can still take over.
+        if allocation.has_failed() and self.kernels.delegate in ON_THE_CPU:
+            raise MemoryError
 
     def _open(self) -> None:
         model, kernels, signature = self.model, self.kernels, self.signature
@@ -76,10 +87,14 @@ class LiteRtSession:
         """Run on one array per input, resizing the graph to them if need be."""
         if check_file and isinstance(self.model, HeldFile):
             self.model.check()
-        if self.kernels.afresh and self._has_run:
-            self._open()
-        self._has_run = True
-        self._engine.run(arrays)
+        try:
+            if self.kernels.afresh and self._has_run:
+                self._open()
+            self._has_run = True
+            self._engine.run(arrays)
+        except RUNTIME_ERRORS:
+            self._raise_if_out_of_memory()
+            raise
         if (runs := _recorded.get()) is not None:
             runs.append(RecordedRun(self, [array.copy() for array in arrays], self.read_all()))
 
