@@ -13,11 +13,11 @@ from guide._lifecycle.manager import Manager
 from guide._lifecycle.versions import Version
 from guide._local.opening import best_delivery
 from guide._settings.model import Settings
-from guide._worker.subprocesses import in_subprocess
+from guide._worker.reader import Reader
 from model_cache.deliver import TargetFolder
 from model_cache.delivery import Delivery
 from model_cache.errors import Refused
-from model_cache.intake import SnapshotInfo, take_in
+from model_cache.intake import SnapshotInfo
 
 # Its own threads, so that however many wait, nothing else does.
 _copying = ThreadPoolExecutor(2, "deliveries")
@@ -95,7 +95,9 @@ def _same_model(
     """Raises Refused for an `offered` model that the daemon could not read."""
 
     def inspect(delivery: Delivery) -> SnapshotInfo:
-        return folder.inspect(delivery, settings.limits.delivery, in_subprocess(take_in))
+        return folder.inspect(
+            delivery, settings.limits.delivery, Reader(settings.for_target(target)).take_in
+        )
 
     def identity(model: SnapshotInfo | Version) -> object:
         return model.digest, model.signers, model.signed_for

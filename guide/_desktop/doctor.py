@@ -14,11 +14,12 @@ from guide._client.channel import Channel
 from guide._desktop.browsers import Browser, known_browsers, read_manifest
 from guide._errors import GuideError
 from guide._paths import Paths
+from guide._sandbox.terms import NOTE_START
 from guide._varlink import SERVICE
 from guide._version import __version__
 
 _RUNTIMES = {"LiteRT": "ai_edge_litert.interpreter", "ONNX Runtime": "onnxruntime"}
-_PATIENCE_SECONDS = 15
+_CONFINE = "import guide._sandbox as s; print(*s.confine(s.Access()).notes)"
 _LEAST_FREE_BYTES = 200_000_000
 _SANDBOXED_BROWSERS = {
     "snap/chromium": "Snap",
@@ -41,6 +42,7 @@ class Finding(NamedTuple):
 
 def examine(paths: Paths) -> Iterator[Finding]:
     yield from _runtimes()
+    yield _sandbox()
     yield from _folders(paths)
     yield from _daemon(paths)
     yield from filter(None, map(_native_host, known_browsers()))
@@ -56,6 +58,17 @@ def _runtimes() -> Iterator[Finding]:
             yield Finding("problem", name, f"It does not import ({cause}). Reinstall the package.")
         else:
             yield Finding("ok", name, "It imports.")
+
+
+def _sandbox() -> Finding:
+    command = [sys.executable, "-P", "-c", _CONFINE]
+    trial = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if trial.returncode:
+        cause = trial.stderr.strip().rpartition("\n")[2] or "it crashes"
+        return Finding("problem", "sandbox", f"It fails ({cause}). Set `sandbox = false`.")
+    if note := trial.stdout.strip():
+        return Finding("warning", "sandbox", f"{note} Deliver only models that you trust.")
+    return Finding("ok", "sandbox", "This system has all that a full sandbox needs.")
 
 
 def _folders(paths: Paths) -> Iterator[Finding]:
@@ -77,17 +90,12 @@ def _folders(paths: Paths) -> Iterator[Finding]:
 
 def _daemon(paths: Paths) -> Iterator[Finding]:
     try:
-        with closing(Channel(paths, timeout=_PATIENCE_SECONDS)) as channel:
+        with closing(Channel(paths)) as channel:
             version = channel.call(calls.Call(f"{SERVICE}.GetInfo", {}, dict))["version"]
-        with closing(Channel(paths)) as channel:  # A large delivery may take its time.
             channel.call(calls.control("AwaitDecisions"))
             status = channel.call(calls.get_status())
     except GuideError as error:
         yield Finding("problem", "daemon", error.message)
-        return
-    except TimeoutError:
-        advice = f"Run `guide stop`, or end the process whose id is in {paths.lock}."
-        yield Finding("problem", "daemon", f"It does not answer. {advice}")
         return
     if version == __version__:
         yield Finding("ok", "daemon", f"Version {version} answers.")
@@ -99,6 +107,9 @@ def _daemon(paths: Paths) -> Iterator[Finding]:
         yield Finding(
             "problem" if target.problem else "ok", target.name, target.problem or target.state
         )
+        for note in target.notes:
+            if note.startswith(NOTE_START):
+                yield Finding("warning", target.name, note)
 
 
 def _native_host(browser: Browser) -> Finding | None:

@@ -84,7 +84,9 @@ def loaded(
     with asyncio.Runner() as loop:
         with failures_of(subject.spelling):
             # Even the daemon's snapshot is copied, since it may be evicted meanwhile.
-            snapshot, contents = take(delivery, settings.limits.delivery)
+            snapshot, contents = take(
+                delivery, settings.limits.delivery, read=Reader(own_settings).take_in
+            )
             opening = open_model(
                 snapshot.folder,
                 snapshot.prepared_folder,

@@ -14,12 +14,12 @@ from guide._lifecycle.damage import ModelFiles, damaged_in_use
 from guide._lifecycle.slots import Slots, Urgency
 from guide._lifecycle.versions import own_version
 from guide._settings.model import Settings
-from guide._worker.subprocesses import in_subprocess
-from model_cache.chrome import MODEL_INFO, read_model_info
+from guide._worker.reader import Reader
+from model_cache.chrome import MODEL_INFO
 from model_cache.delivery import Delivery
 from model_cache.durable import NO_ROOM
 from model_cache.errors import Incomplete, Refused, SnapshotLost
-from model_cache.intake import SnapshotInfo, take_in
+from model_cache.intake import SnapshotInfo
 from model_cache.store import SnapshotStore
 
 Result = TypeVar("Result")
@@ -74,7 +74,8 @@ class Snapshots:
         self, delivery: Delivery, settings: Settings, target: str, urgency: Callable[[], Urgency]
     ) -> SnapshotInfo:
         """May also raise StillChanging."""
-        fill = partial(in_subprocess(take_in), delivery, limits=settings.limits.delivery)
+        reader = Reader(settings.for_target(target))
+        fill = partial(reader.take_in, delivery, limits=settings.limits.delivery)
 
         async def read(slot: AsyncExitStack) -> SnapshotInfo:
             async with slot:
@@ -109,9 +110,8 @@ class Snapshots:
     async def model_version(self, files: ModelFiles, settings: Settings, target: str) -> str | None:
         def read() -> str | None:
             has_info = (files.folder / MODEL_INFO).exists()
-            version = (
-                own_version(in_subprocess(read_model_info)(files.folder)) if has_info else None
-            )
+            reader = Reader(settings.for_target(target))
+            version = own_version(reader.read_model_info(files.folder)) if has_info else None
             if not files.are_unharmed():
                 raise damaged_in_use()
             return version

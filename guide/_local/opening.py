@@ -4,7 +4,7 @@ import asyncio
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -16,8 +16,11 @@ from guide._lifecycle.versions import Origin, Version, version_of
 from guide._local.shared_store import Snapshot, take
 from guide._settings.model import Settings
 from guide._worker.opening import ExecutorInfo, RunOptions, open_model
+from guide._worker.reader import Reader
+from model_cache.deliver import Read
 from model_cache.delivery import Delivery
 from model_cache.drop_folder import versions_at
+from model_cache.intake import CARD, take_in
 
 Model = TypeVar("Model")
 
@@ -39,27 +42,37 @@ def open_best(
     *,
     store: Path | None = None,
     verdict: str = "cannot be loaded",
+    read: Read = take_in,
 ) -> Opened[Model]:
     """The first that the settings allow and `start` takes. If none does, the first one's error.
 
     `start` is given a snapshot and its delivery's name, and raises as `open_model` does.
     """
     rules = Situation(settings=settings.for_target(target))
-    passed_over: list[str] = []
+    refusals: list[tuple[Path, str]] = []
     for delivery in deliveries:
         name, snapshot = str(delivery.path), None
         try:
             with failures_of(name, verdict):
-                snapshot, info = take(delivery, settings.limits.delivery, store)
+                snapshot, info = take(delivery, settings.limits.delivery, store, read)
                 version = version_of(delivery, info, Origin.USER, target)
                 if objection := objection_to(version, rules):
                     raise ModelFileNotValid(objection.reason)
-                return Opened(delivery, version, start(snapshot, name), passed_over)
+                model = start(snapshot, name)
         except ModelFileNotValid as refusal:
-            passed_over.append(refusal.message)
+            refusals.append((delivery.path, refusal.message))
             if snapshot:
                 snapshot.discard()
-    raise ModelFileNotValid(passed_over[0])
+            continue
+        # That the folder around it is no model itself is no news. That a card goes unused is.
+        passed_over = [why for path, why in refusals if path not in delivery.path.parents]
+        passed_over += [
+            f"{each.path}: {each.flaw}"
+            for each in deliveries[len(refusals) + 1 :]
+            if each.flaw and each.path.name == CARD
+        ]
+        return Opened(delivery, version, model, passed_over)
+    raise ModelFileNotValid(refusals[0][1])
 
 
 def check_model(path: Path, settings: Settings, target: str | None) -> Opened[ExecutorInfo]:
@@ -73,7 +86,13 @@ def check_model(path: Path, settings: Settings, target: str | None) -> Opened[Ex
     deliveries = versions_at(path, settings.limits.max_delivery_files)
     with tempfile.TemporaryDirectory(prefix="guide-") as store:
         return open_best(
-            deliveries, try_untuned, settings, target, store=Path(store), verdict="would be refused"
+            deliveries,
+            try_untuned,
+            settings,
+            target,
+            store=Path(store),
+            verdict="would be refused",
+            read=Reader(settings.for_target(target)).take_in,
         )
 
 
@@ -85,13 +104,16 @@ def best_delivery(
     If none is good it is the first, since a model that fails may be just the one to look into.
     """
     first, *others = versions_at(path, settings.limits.max_delivery_files)
-    with suppress(ModelFileNotValid):
-        if others:
-            best = check_model(path, settings, target)
-            for reason in best.passed_over:
-                notify(reason)
-            return best.delivery
-    return first
+    if not others:
+        return first
+    try:
+        best = check_model(path, settings, target)
+    except ModelFileNotValid as refusal:
+        notify(refusal.message)
+        return first
+    for reason in best.passed_over:
+        notify(reason)
+    return best.delivery
 
 
 def try_out(

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+NOTE_START = "The sandbox is "
+
 
 class Access(NamedTuple):
     """What a process needs besides the installed code. Paths are absolute."""
@@ -29,5 +31,4 @@ class Confinement(NamedTuple):
     @property
     def notes(self) -> tuple[str, ...]:
         """For status."""
-        start = "The sandbox is partial" if self.level == "partial" else "There is no sandbox"
-        return (f"{start}: {self.why}.",) if self.why else ()
+        return (f"{NOTE_START}{self.level}: {self.why}.",) if self.why else ()

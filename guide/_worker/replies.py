@@ -17,6 +17,7 @@ from guide._worker import wire
 
 # Once parsed, a value takes up to a hundred times the room that it took as text.
 _MAX_VALUES = 1 << 20
+_STRICT = shape.CoreConfig(strict=True, cache_strings="keys")
 _ERRORS = (
     *("ModelFileNotAvailable", "ModelFileNotValid", "EmptyOrInvalidInput"),
     *("Unknown", "UnsupportedTask", "LimitExceeded"),
@@ -36,11 +37,11 @@ def _object(*optional: str, **members: shape.CoreSchema) -> shape.CoreSchema:
         name: shape.typed_dict_field(member, required=name not in optional)
         for name, member in members.items()
     }
-    return shape.typed_dict_schema(fields, extra_behavior="forbid")
+    return shape.typed_dict_schema(fields, extra_behavior="forbid", config=_STRICT)
 
 
 def _checker(schema: shape.CoreSchema) -> Callable[[bytes], object]:
-    return SchemaValidator(schema, {"strict": True, "cache_strings": "keys"}).validate_json
+    return SchemaValidator(schema, _STRICT).validate_json
 
 
 _TEXT, _WHOLE, _FLAG = shape.str_schema(), shape.int_schema(), shape.bool_schema()

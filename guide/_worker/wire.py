@@ -11,7 +11,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
-from guide._errors import GuideError, LimitExceeded
+from guide._errors import GuideError, answer_too_long
 
 REQUEST_HEADER = struct.Struct("<QQI32p")
 """The length, and what the reply is held to: its most bytes, its most answers, and their name."""
@@ -55,12 +55,7 @@ def read_requests(stream: BinaryIO) -> Iterator[Request]:
 def encode_answers(answers: Sequence[bytes], max_bytes: int = _USUAL_MAX_BYTES) -> bytes:
     body = b"\n".join(answers)
     if len(body) > max_bytes:
-        return encode_error(
-            LimitExceeded(
-                f"The answer would be longer than {max_bytes:,} bytes. "
-                "Ask for less at a time, or raise limits.max_message_bytes."
-            )
-        )
+        return encode_error(answer_too_long(max_bytes))
     return REPLY_HEADER.pack(len(body), False) + body
 
 

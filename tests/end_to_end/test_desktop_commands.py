@@ -7,6 +7,7 @@ import shlex
 import shutil
 import socket
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -141,7 +142,7 @@ def test_the_doctor_passes_a_sound_desktop_and_names_each_trouble(desktop, tmp_p
 
 
 def test_the_doctor_reports_a_frozen_daemon_and_does_not_wait_for_it(daemon, monkeypatch):
-    monkeypatch.setattr(doctor, "_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(doctor, "Channel", partial(doctor.Channel, timeout=0.1))
 
     with frozen(daemon.pid):
         (finding,) = doctor._daemon(daemon.paths)

@@ -56,7 +56,7 @@ def stop() -> None:
     try:
         with closing(Channel(places, start=False, timeout=5)) as channel:
             channel.call(calls.control("Stop"))
-    except (GuideError, TimeoutError):  # It may be frozen, or its connections used up.
+    except GuideError:  # It may be frozen, or its connections used up.
         claim = read_claim(places)
         if claim and is_home_taken(places):
             _posix.ask_to_stop(claim.pid)
