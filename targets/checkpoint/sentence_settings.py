@@ -4,6 +4,7 @@ A key that is not known here is refused if that library would fail on it. If the
 over it, so that the answers are the same, status names it.
 """
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -128,4 +129,6 @@ class EncoderSettings:
 
 
 def _are_prompts(value: object) -> bool:
-    return isinstance(value, dict) and files.are_texts(list(filter(None, value.values())))
+    if not isinstance(value, dict) or not files.are_texts(texts := [*filter(None, value.values())]):
+        return False
+    return not re.search("[\ud800-\udfff]", "".join(texts))  # JSON can spell what is not Unicode.

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 from safetensors.numpy import load_file
 
@@ -145,6 +146,15 @@ def test_cross_encoder_of_several_labels_keeps_an_activation_of_its_choice(
     )
     (result,) = load(tmp_path, PLAIN).capabilities["classify"](["good"])
     assert result.scores.sum() == pytest.approx(total)
+
+
+def test_embedders_export_with_an_unknown_vector_is_no_classifier(tmp_path):
+    path = write_onnx_export(tmp_path) / "onnx/model.onnx"
+    model = onnx.load(path)
+    model.graph.node[-1].output[0] = model.graph.output[0].name = "vector"
+    onnx.save(model, path)
+    (write_checkpoint(tmp_path, VARIANTS["bert_mean_normalised"]) / "model.safetensors").unlink()
+    assert list(load(tmp_path, PLAIN).capabilities) == ["run"]
 
 
 def test_onnx_export_follows_the_modules_above_it_without_their_weights(tmp_path):

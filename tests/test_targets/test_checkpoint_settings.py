@@ -32,6 +32,7 @@ CONFIG, SENTENCE = "config.json", "config_sentence_transformers.json"
         ("bert_mean_normalised", SENTENCE, "default_prompt_name", []),
         ("bert_mean_normalised", SENTENCE, "prompts", "query"),
         ("bert_mean_normalised", SENTENCE, "prompts", {"query": 1}),
+        ("bert_mean_normalised", SENTENCE, "prompts", {"query": "\ud800"}),
         ("bert_mean_normalised", "sentence_bert_config.json", "max_seq_length", "long"),
         ("bert_mean_normalised", "1_Pooling/config.json", "pooling_mode", [[]]),
         ("distilbert_cls_dense", "2_Dense/config.json", "in_features", None),

@@ -57,7 +57,10 @@ class ClassificationHead(Head):
 
     @classmethod
     def for_export(cls, setup: TextSetup, output: str, sample: Floats) -> Head | None:
-        return cls(setup, len(sample)) if sample.ndim == 1 and output != "pooler_output" else None
+        is_embedder = setup.modules and not setup.gives_scores and output != "logits"
+        if sample.ndim != 1 or output == "pooler_output" or is_embedder:
+            return None
+        return cls(setup, len(sample))
 
     def emit(self, net: Layers, pick: Pick) -> Value:
         return net.model.logits(net, pick, len(self.labels))
