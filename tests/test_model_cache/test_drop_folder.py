@@ -6,7 +6,7 @@ import pytest
 from model_cache.checksums import parse_sums
 from model_cache.chrome import read_model_info
 from model_cache.delivery import DeliveryLimits, look_at
-from model_cache.drop_folder import DropFolder
+from model_cache.drop_folder import DropFolder, versions_at
 from model_cache.errors import StillChanging
 from model_cache.intake import take_in
 from model_cache.leftovers import is_leftover
@@ -51,6 +51,24 @@ def test_a_scan_finds_every_form_of_delivery(tmp_path):
             (None, ["m", "sub/m"], False),
         ],
     }
+
+
+@pytest.mark.parametrize(
+    ("names", "tried"),
+    [
+        ("1.tflite 2.tflite", "2.tflite 1.tflite"),
+        ("1.onnx 7 12", ". 12 7 1.onnx"),
+        ("3.tflite guide.toml 2024/n.csv", "."),
+        ("1.tflite 2.tflite guide.toml", ". 2.tflite 1.tflite guide.toml"),
+        ("1/m 2.zip guide.toml labels.txt", "2.zip 1 . guide.toml"),
+    ],
+)
+def test_numbered_files_are_first_tried_as_one_model_if_they_may_be_one(tmp_path, names, tried):
+    for name in names.split():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+
+    assert [os.path.relpath(d.path, tmp_path) for d in versions_at(tmp_path, 9)] == tried.split()
 
 
 def test_a_delivery_that_changed_since_the_scan_is_not_taken_in(tmp_path):

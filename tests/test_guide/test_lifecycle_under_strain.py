@@ -1,0 +1,75 @@
+"""Damage during a load, work that piles up, and workers that grow."""
+
+import asyncio
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from guide._lifecycle import served_model
+from guide._lifecycle.slots import Slots, Urgency
+from guide._settings.model import DaemonSettings
+from tests.support.lifecycle import SETTLE, running_lifecycle
+from tests.support.models import model
+
+
+@pytest.fixture
+async def lifecycle(tmp_path):
+    async with running_lifecycle(tmp_path) as lifecycle:
+        yield lifecycle
+
+
+@pytest.mark.parametrize(
+    ("lost", "check", "verdict"),
+    [("m", b"", "ready"), ("guide.toml", b'[[check]]\ntext="x"\nlabel="y"', "unavailable")],
+    ids=["a good model is not refused", "a bad one is not accepted"],
+)
+async def test_damage_during_a_load_decides_nothing(lifecycle, monkeypatch, lost, check, verdict):
+    async def harmed_once(folder, *arguments, **options):
+        monkeypatch.undo()
+        (folder / lost).unlink()
+        shutil.rmtree(lifecycle.manager.context.snapshots.store.kept, ignore_errors=True)
+        return await served_model.open_model(folder, *arguments, **options)
+
+    monkeypatch.setattr(served_model, "open_model", harmed_once)
+    lifecycle.drop("spam/m", model("m"))
+    lifecycle.drop("spam/guide.toml", check)
+    await lifecycle.after(0)
+
+    status = await lifecycle.after(SETTLE)
+
+    assert status["state"] == verdict
+    assert ("check 1" in status.get("problem", "")) == bool(check)
+
+
+async def test_a_worker_that_has_grown_past_the_budget_goes_once_it_rests(lifecycle, monkeypatch):
+    await lifecycle.serve("spam.tflite")
+    context, (_, held) = lifecycle.manager.context, await lifecycle.manager.hold("spam")
+    context.settings = replace(context.settings, daemon=DaemonSettings(memory_budget_mb=1))
+    held.release()
+    assert (await lifecycle.after(2))["state"] == "ready"  # A new worker would be no smaller.
+
+    context.settings = replace(context.settings, daemon=DaemonSettings(memory_budget_mb=400))
+    held.hold()
+    monkeypatch.setattr(held.worker, "resident_bytes", lambda: 401_000_000)
+    assert (await lifecycle.after(2))["state"] == "ready"
+    held.release()
+    assert (await lifecycle.after(2))["state"] == "idle"
+
+
+async def test_work_goes_in_the_order_of_who_now_waits_for_it():
+    slots, order = Slots(), []
+    urgency = dict.fromkeys(["first", "nobody's", "left", "added", "called"], Urgency.NOBODY)
+
+    async def work(name):
+        async with slots.taken(lambda: 1, lambda: urgency[name]):
+            order.append(name)
+            await asyncio.sleep(0)
+
+    tasks = {name: asyncio.create_task(work(name)) for name in urgency}
+    await asyncio.sleep(0)
+    urgency |= {"added": Urgency.COMMAND, "called": Urgency.CALL}
+    tasks.pop("left").cancel()
+    await asyncio.gather(*tasks.values())
+
+    assert order == ["first", "called", "added", "nobody's"]
