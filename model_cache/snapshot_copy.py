@@ -97,7 +97,7 @@ class SnapshotCopy:
 
     def copy_from(self, source: "SnapshotCopy", *, may_link: bool) -> None:
         files = stamps_in(source.folder)
-        with draft_for(self.folder.parent) as draft, source.handled():
+        with source.handled(), draft_for(self.folder.parent) as draft:
             may_link = may_link and draft.parent.stat().st_dev == source.folder.stat().st_dev
             if not may_link:
                 require_room(draft.parent, sum(stamp.size for stamp in files.values()))

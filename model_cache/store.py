@@ -9,13 +9,13 @@ large one delays no other.
 import errno
 import os
 import threading
-from collections.abc import Callable, Set
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from model_cache.delivery import stamp_at
-from model_cache.durable import discard, free_bytes
+from model_cache.durable import NO_ROOM, discard, free_bytes
 from model_cache.errors import SnapshotLost
 from model_cache.intake import SnapshotInfo
 from model_cache.snapshot_copy import (
@@ -59,7 +59,7 @@ class SnapshotStore:
 
     def add(self, fill: Callable[[Path], SnapshotInfo]) -> SnapshotInfo:
         """`fill` puts a model's files in the new folder that it is given, as `take_in` does."""
-        with draft_for(self._cached) as folder:
+        with _naming(self.cache), draft_for(self._cached) as folder:
             snapshot = fill(folder)
             draft = sound_draft(folder, snapshot.digest)
             copies = self._copies_of(snapshot.digest)
@@ -74,9 +74,10 @@ class SnapshotStore:
         with self._copies_of(digest).lock:
             return self._sound_copy(digest).folder
 
-    def open_to_load(self, digest: str) -> OpenSnapshot:
+    def open_to_load(self, digest: str, *, apart: bool = False) -> OpenSnapshot:
+        """With `apart`, as in `keep`, a copy that is mended shares nothing with the other."""
         with self._copies_of(digest).lock:
-            copy = self._sound_copy(digest)
+            copy = self._sound_copy(digest, apart=apart)
             with copy.handled(), suppress(OSError):
                 os.utime(copy.folder)  # Garbage goes least recently used first.
             prepared = self._prepared_folder(digest)
@@ -102,13 +103,13 @@ class SnapshotStore:
         copies = self._copies_of(digest)
         cached, kept = copies.cached, copies.kept
         with copies.lock:
-            if self._sound_copy(digest) is kept:
+            if self._sound_copy(digest, apart=apart) is kept:
                 return
-            if not kept.is_intact(cached):
-                kept.copy_from(cached, may_link=True)
-            if apart and self._is_linked(digest):
+            if apart and (self._is_linked(digest) or not kept.is_intact(cached)):
                 with suppress(OSError):
                     kept.copy_from(cached, may_link=False)
+            if not kept.is_intact(cached):
+                kept.copy_from(cached, may_link=True)
 
     def looks_kept(self, digest: str, *, apart: bool) -> bool:
         """Whether `keep` would have nothing to do, as far as names and sizes can tell."""
@@ -170,7 +171,7 @@ class SnapshotStore:
         cached, kept = (SnapshotCopy(store / digest, digest) for store in (self._cached, self.kept))
         return self._copies.setdefault(digest, _Copies(cached, kept))
 
-    def _sound_copy(self, digest: str) -> SnapshotCopy:
+    def _sound_copy(self, digest: str, *, apart: bool = False) -> SnapshotCopy:
         """The cache's, mended if need be. Or the kept one, while the cache cannot be written."""
         copies = self._copies_of(digest)
         cached, kept = copies.cached, copies.kept
@@ -179,7 +180,7 @@ class SnapshotStore:
         if not kept.is_intact(cached):
             raise SnapshotLost(digest)
         with suppress(OSError):
-            cached.copy_from(kept, may_link=True)
+            cached.copy_from(kept, may_link=not apart)
         return cached if cached.is_intact(kept) else kept
 
     def _prepared_folder(self, digest: str) -> Path | None:
@@ -217,6 +218,17 @@ def find_snapshot(cache: Path, state: Path, digest: str) -> Path | None:
     """An undamaged copy, for other processes than the store's, which may only read."""
     places = (_snapshots_in(root) / digest for root in (cache, state))
     return next((place for place in places if SnapshotCopy(place, digest).is_intact()), None)
+
+
+@contextmanager
+def _naming(folder: Path) -> Iterator[None]:
+    """Says which disk is full, where the delivery's might be thought to be."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise OSError(error.errno, f"{folder}: {error.strerror}") from None
 
 
 def _snapshots_in(root: Path) -> Path:

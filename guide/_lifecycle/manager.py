@@ -23,8 +23,6 @@ from guide._wording import did_you_mean
 from targets.names import CHROMIUM_TARGETS, canonical_name, is_chromium_target
 
 _MEGABYTE = 1_000_000
-# The serving version and the one before it outlive the cache, so that a rollback always can.
-_VERSIONS_KEPT = 2
 _MAX_NAME_SHOWN = 100
 _TIDY_SECONDS = 30
 _NEWS_SECONDS = 20
@@ -228,17 +226,11 @@ class Manager:
         if self.context.records.are_in_doubt:
             use.needed.update(self._held_in_doubt)
         for target in self.targets.values():
-            record, step = target.record, target.decision.step
-            if isinstance(step, Serve):
+            if isinstance(step := target.decision.step, Serve):
                 use.needed.add(step.version.digest)
             use.useful.update(version.digest for version in target.known_versions())
-            offers = () if target.is_away else target.offers.values()
-            delivered = {offer.version.digest for offer in offers if offer.version}
-            for entry in record.good_history()[:_VERSIONS_KEPT]:
-                digest = entry.version.digest
-                use.kept[digest] = use.kept.get(digest, False) or digest not in delivered
-            if record.pin:
-                use.kept[record.pin.digest] = True
+            for digest, apart in target.digests_to_keep().items():
+                use.kept[digest] = apart or use.kept.get(digest, False)
         use.needed.update(use.kept, self._needed_by_commands)
         return use
 

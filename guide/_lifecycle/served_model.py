@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
+from functools import partial
 from typing import Protocol
 
-from guide._errors import ModelFileNotAvailable, ModelFileNotValid
+from guide._errors import GuideError
 from guide._lifecycle.context import Context
 from guide._lifecycle.damage import ModelFiles, damaged_in_use
+from guide._lifecycle.preparing import open_prepared_if_possible
 from guide._lifecycle.slots import Urgency
 from guide._lifecycle.versions import Version
 from guide._worker.batch_queue import BatchQueue
@@ -93,19 +95,18 @@ class ServedModel:
                 else:
                     raise damaged_in_use()
         self.has_loaded, self.last_used = True, context.clock.now()
-        if not is_trial:
-            context.snapshots.keep_soon(self.version.digest)
 
     async def _load_undamaged(self, *, is_trial: bool, is_first: bool) -> bool:
         """False if the files were disturbed meanwhile, so that neither outcome says anything."""
         context = self._context
         files = await self._owner.open_snapshot(self.version)
         timeout = context.settings.daemon.load_timeout_seconds
+        start = partial(
+            open_model, files.folder, options=self.options, trial=is_trial, timeout=timeout
+        )
         try:
-            worker, info = await open_model(
-                files.folder, files.prepared_folder, self.options, trial=is_trial, timeout=timeout
-            )
-        except (ModelFileNotValid, ModelFileNotAvailable):
+            worker, info = await open_prepared_if_possible(start, files, context.snapshots)
+        except GuideError:
             may_be_prepared = is_first and await asyncio.to_thread(files.has_prepared_changed)
             if may_be_prepared or not await asyncio.to_thread(files.are_unharmed):
                 return False

@@ -80,7 +80,7 @@ class Snapshots:
         async def read(slot: AsyncExitStack) -> SnapshotInfo:
             async with slot:
                 with as_load_errors():
-                    await self._make_room(delivery.size, _ROOM_TO_PREPARE * delivery.size)
+                    await self.make_room(delivery.size, _ROOM_TO_PREPARE * delivery.size)
                     return await self.with_room(
                         delivery.size, lambda: self._in_thread(lambda: self.store.add(fill))
                     )
@@ -93,19 +93,31 @@ class Snapshots:
         adding.add_done_callback(self._end_read)
         return await asyncio.shield(adding)
 
+    async def make_room(self, least: int, wanted: float) -> bool:
+        """As the store's. Returns whether any spare went."""
+        if await self._run(self.store.free_bytes) >= wanted:
+            return False
+        async with self._collecting:
+            needed = self.in_use().needed
+            return await self._run(
+                lambda: self.store.make_room(needed=needed, least=least, wanted=wanted)
+            )
+
     async def with_room(self, size: int, write: Callable[[], Awaitable[Result]]) -> Result:
         """If `write` finds the cache's disk full, spares make room for its `size` bytes or more."""
         try:
             return await write()
         except OSError as error:
-            if error.errno not in NO_ROOM or not await self._make_room(size, math.inf):
+            if error.errno not in NO_ROOM or not await self.make_room(size, math.inf):
                 raise
         return await write()
 
-    async def open_to_load(self, digest: str) -> ModelFiles:
+    async def open_to_load(self, digest: str, *, apart: bool = False) -> ModelFiles:
         """May also raise SnapshotLost."""
         with as_load_errors():
-            return await self._in_thread(lambda: ModelFiles(self.store.open_to_load(digest)))
+            return await self._in_thread(
+                lambda: ModelFiles(self.store.open_to_load(digest, apart=apart))
+            )
 
     async def model_version(self, files: ModelFiles, settings: Settings, target: str) -> str | None:
         def read() -> str | None:
@@ -124,9 +136,9 @@ class Snapshots:
         with as_load_errors():
             await self._in_thread(lambda: self.store.keep(digest, apart=apart))
 
-    def keep_soon(self, digest: str) -> None:
+    def keep_soon(self, digest: str, *, apart: bool) -> None:
         """Mend the kept copy, if need be and if it can be, while nobody waits."""
-        self._threads.submit(self.store.keep, digest)
+        self._threads.submit(self.store.keep, digest, apart=apart)
 
     async def tidy(self, max_bytes: int) -> bool:
         """Collect garbage, and keep what must be kept. False if it must be later."""
@@ -151,15 +163,6 @@ class Snapshots:
 
         await self._run(keep_all)
         return may_collect
-
-    async def _make_room(self, least: int, wanted: float) -> bool:
-        if await self._run(self.store.free_bytes) >= wanted:
-            return False
-        async with self._collecting:
-            needed = self.in_use().needed
-            return await self._run(
-                lambda: self.store.make_room(needed=needed, least=least, wanted=wanted)
-            )
 
     def _end_read(self, adding: asyncio.Task[SnapshotInfo]) -> None:
         self._reads_under_way -= 1

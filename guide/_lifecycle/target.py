@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 from guide._errors import ModelFileNotAvailable, ModelFileNotValid, Unknown
 from guide._lifecycle.compatibility import require_same_calls
@@ -26,6 +27,8 @@ from model_cache.errors import SnapshotLost, StillChanging
 
 log = logging.getLogger(__name__)
 
+# The serving version and the one before it outlive the cache, so that a rollback always can.
+_VERSIONS_KEPT = 2
 # Known in advance, so that a model nobody asks for never costs a worker.
 _BUILT_IN = ExecutorInfo(executor="EmbeddingNetworkExecutor", tasks=("classify", "run"))
 
@@ -86,6 +89,14 @@ class Target:
         offered = [offer.version for offer in self.offers.values()]
         served = [entry.version for entry in self.record.history]
         return [version for version in (*offered, self.record.pin, *served) if version]
+
+    def digests_to_keep(self) -> dict[str, bool]:
+        """Those that must outlive the cache, each with whether it may have no other source."""
+        offers = () if self.is_away else self.offers.values()
+        delivered = {offer.version.digest for offer in offers if offer.version}
+        good = [entry.version.digest for entry in self.record.good_history()[:_VERSIONS_KEPT]]
+        pinned = {self.record.pin.digest: True} if self.record.pin else {}
+        return {digest: digest not in delivered for digest in good} | pinned
 
     def predecessor(self) -> ExecutorInfo | None:
         """The model that callers were written for. Experiments and mistakes do not count."""
@@ -160,9 +171,10 @@ class Target:
 
     async def open_snapshot(self, version: Version) -> ModelFiles:
         """With no sound copy left, it is made again from a delivery. Raises as a load does."""
-        snapshots = self._context.snapshots
+        apart = self.digests_to_keep().get(version.digest, False)
+        open_it = partial(self._context.snapshots.open_to_load, version.digest, apart=apart)
         with suppress(SnapshotLost):
-            return await snapshots.open_to_load(version.digest)
+            return await open_it()
         for offer in [offer for offer in self.offers.values() if offer.may_hold(version)]:
             with suppress(ModelFileNotValid, ModelFileNotAvailable, StillChanging):
                 found = await self.snapshot(offer)
@@ -170,7 +182,7 @@ class Target:
                     self.offers[offer.source] = offer.read_as(found)
                 if found.digest == version.digest:
                     break
-        return await snapshots.open_to_load(version.digest)
+        return await open_it()
 
     async def completed(self, version: Version) -> Version:
         """With the model's own version, which old records lack and a block may name."""
@@ -249,8 +261,10 @@ class Target:
     def model_changed(self, model: ServedModel) -> None:
         if model is not self.serving and model.is_unused:
             self.models.discard(model)
-        elif model is self.serving and model.worker:  # It may do more than its record says.
-            self._remember(model)
+        elif model is self.serving and model.worker:
+            self._remember(model)  # It may do more than its record says.
+            if (apart := self.digests_to_keep().get(model.version.digest)) is not None:
+                self._context.snapshots.keep_soon(model.version.digest, apart=apart)
         self._announce()
 
     def model_failed(self, model: ServedModel, error: Exception) -> None:

@@ -11,6 +11,7 @@ from guide._lifecycle.slots import Slots, Urgency
 from guide._settings.model import DaemonSettings
 from tests.support.lifecycle import SETTLE, running_lifecycle
 from tests.support.models import model
+from tools.tiny_models import bert_classifier
 
 
 @pytest.fixture
@@ -40,6 +41,23 @@ async def test_damage_during_a_load_decides_nothing(lifecycle, monkeypatch, lost
 
     assert status["state"] == verdict
     assert ("check 1" in status.get("problem", "")) == bool(check)
+
+
+async def test_a_prepared_folder_that_is_in_the_way_is_cleared(lifecycle):
+    lifecycle.drop("spam.tflite", bert_classifier())
+    await lifecycle.after(0)
+    before = await lifecycle.after(SETTLE)
+    _, held = await lifecycle.manager.hold("spam")
+    held.unload()
+    entries = list(lifecycle.paths.cache.glob("v1/prepared/*/*-*"))
+    for entry in entries:
+        shutil.rmtree(entry)
+        entry.touch()
+
+    await held.start_loading()
+
+    assert entries
+    assert (await lifecycle.after(0))["notes"] == before["notes"]
 
 
 async def test_a_worker_that_has_grown_past_the_budget_goes_once_it_rests(lifecycle, monkeypatch):

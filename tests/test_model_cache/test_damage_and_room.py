@@ -53,7 +53,7 @@ def test_each_copy_is_mended_from_the_other_time_after_time(snapshots, add, harm
     for folder in [snapshots.open(digest), snapshots.kept / digest] * 2:
         snapshots.keep(digest, apart=True)
         harm(folder)
-        assert contents(snapshots.open(digest)) == FILES
+        assert contents(snapshots.open_to_load(digest, apart=True).folder) == FILES
 
 
 def test_damage_to_both_copies_is_told_and_may_pass(snapshots, add, tmp_path):
