@@ -120,7 +120,9 @@ def check_structure(message: bytes, limits: Limits, max_values: int | None = Non
     ):
         return
     marks = message.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
-    pieces = marks.split(b'"', 4 * max_values)
+    has_too_many_strings = marks.count(b'"') >= 4 * max_values
+    # Two quotes in a row change nothing about what is inside a string, and are most of them.
+    pieces = [] if has_too_many_strings else marks.replace(b'""', b"").split(b'"')
     outside_strings = b"".join(pieces[::2])
     depths = accumulate(_DEPTH_CHANGE.get(mark, 0) for mark in outside_strings[:max_values])
     if max(depths, default=0) > limits.max_json_depth:
@@ -128,7 +130,7 @@ def check_structure(message: bytes, limits: Limits, max_values: int | None = Non
             f"The message nests deeper than {limits.max_json_depth} levels. "
             "No call needs that: check how it was built."
         )
-    if len(pieces) > 4 * max_values or len(outside_strings) > max_values:
+    if has_too_many_strings or len(outside_strings) > max_values:
         raise LimitExceeded(
             f"The message holds more than {max_values:,} JSON values. "
             f"Send at most {limits.max_batch_texts:,} texts at a time."

@@ -69,11 +69,14 @@ def test_texts_with_an_emoji_stay_within_the_buffers(daemon, is_escaped):
     assert [len(outcomes) for outcomes in replies] == [100] * 3
 
 
-def test_one_text_that_would_not_fit_is_refused_unparsed(daemon):
+@pytest.mark.parametrize(
+    ("length", "count", "cause"), [(15 * MIB, 1, "max_text_bytes"), (1, 2 * MIB, "JSON values")]
+)
+def test_what_would_not_fit_once_parsed_is_refused_unparsed(daemon, length, count, cause):
     growth = peak_growth(daemon.pid)
 
-    with pytest.raises(LimitExceeded, match="max_text_bytes"):
-        daemon.client.classify("spam", "🙂" + "x" * 15 * MIB)
+    with pytest.raises(LimitExceeded, match=cause):
+        daemon.client.rerank("spam", "🙂" + "x" * length, ["🙂"] * count)
 
     assert growth() < 48 * MIB
 
