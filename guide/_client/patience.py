@@ -73,7 +73,8 @@ class Patience:
                 self._knock.recv(1)
                 self._silent_seconds = 0
             self.close()
-        self._knock = connect(self._paths)
+        with suppress(DaemonUnavailable):  # The call's own connection may still be good.
+            self._knock = connect(self._paths)
         if self._knock:
             with suppress(OSError):
                 self._knock.shutdown(socket.SHUT_WR)

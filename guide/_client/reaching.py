@@ -96,6 +96,6 @@ def _launch(paths: Paths) -> Steps[str | None]:
     with launcher.stderr:
         said = (output + (launcher.stderr.read() or b"")).decode(errors="replace").strip()
     if ALREADY_RUNNING not in said:
-        return said or f"See its log, {paths.log}."
+        return said or (f"Its status was {launcher.returncode}." if launcher.returncode else None)
     yield from [None] * _PAUSES_BETWEEN_LAUNCHES
     return None

@@ -103,14 +103,17 @@ class _Execution:
             # After the reply has left, so that the caller need not wait for it.
             asyncio.get_running_loop().call_soon(self._record, job, status, arrived, _trace.now())
 
-    def _check_admission(self) -> None:
+    def _check_capability(self) -> None:
         name, capabilities = self._target.name, self._model.info.tasks
         if (needed := self._task.needs) not in capabilities:
             right = " or ".join(tasks_for([each])[0].__name__ for each in capabilities)
             raise UnsupportedTask(f"{name}'s model cannot {needed}. Call {right} instead.")
+
+    def _check_admission(self) -> None:
+        self._check_capability()
         if self._model.callers > (most := self._context.settings.limits.max_waiting_calls):
             raise Overloaded(
-                f"{most} calls are already waiting for {name}. "
+                f"{most} calls are already waiting for {self._target.name}. "
                 "Try again later, or send the texts as one batch."
             )
 
@@ -119,6 +122,9 @@ class _Execution:
         self._model.queue.submit(job)
         try:
             return await job.is_answered
+        except Unknown:
+            self._check_capability()  # Before it loaded, its record may have claimed more.
+            raise
         except WorkerDied as death:
             raise Unknown(
                 f"{name}'s worker ended during this call ({death}). The next call gets a new one."
