@@ -26,6 +26,8 @@ MIB = 1 << 20
 @pytest.fixture(scope="module")
 def daemon():
     with temporary_home() as home:
+        # The limits are a quarter of the usual, and so is the largest block that glibc keeps.
+        home.environment["MALLOC_MMAP_THRESHOLD_"] = str(8 * MIB)
         home.configure(
             f"{QUICK}rescan_seconds = inf\n"
             f"[limits]\nmax_message_bytes = {16 * MIB}\nmax_buffered_bytes = {64 * MIB}\n"
