@@ -23,8 +23,10 @@ from targets.tensors import InputSpec, Tensor, match_inputs
 
 _OUTPUTS = ("logits", "probabilities")
 
-# BCP 47's "undetermined", with the score that the original gives its default answer.
-_TOO_SHORT = Classification(["und"], np.array([0.001], np.float32))
+UNDETERMINED = "und"
+"""BCP 47's label for a text whose language cannot be told. It is never a reliable answer."""
+# With the score that the original gives its default answer.
+_TOO_SHORT = Classification([UNDETERMINED], np.array([0.001], np.float32), unreliable=True)
 
 
 def executor_for(model: ImageModel, options: LoadOptions) -> "NetworkExecutor":
@@ -99,6 +101,7 @@ class TextExecutor(NetworkExecutor):
             labels = numbered_labels(classes)
             self.notes = ["The model has no labels, so they are numbered. List them in guide.toml."]
         self._labels = counted(labels, classes, "guide.toml")
+        self._undetermined = [at for at, name in enumerate(self._labels) if name == UNDETERMINED]
         self.text_network = TextNetwork(model.network, spec)
 
     @property
@@ -118,8 +121,10 @@ class TextExecutor(NetworkExecutor):
         spec = self.text_network.spec
         scores = probabilities(self.text_network.logits(batch))
         best_scores = np.maximum.reduce(scores, 1)
-        unreliable = (best_scores < spec.threshold).tolist()
-        results = map(Classification, repeat(self._labels), scores, truncated, unreliable)
+        unreliable = best_scores < spec.threshold
+        for place in self._undetermined:
+            unreliable |= scores[:, place] == best_scores
+        results = map(Classification, repeat(self._labels), scores, truncated, unreliable.tolist())
         return [
             result if size >= spec.min_bytes else _TOO_SHORT
             for size, result in zip(batch.token_bytes, results, strict=True)

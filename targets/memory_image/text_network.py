@@ -1,8 +1,11 @@
 """From texts to logits, a whole batch at a time, as the model's TaskSpec says."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -29,6 +32,8 @@ _WIDTHS = "language_identifier_embedding_dims"
 _THRESHOLD = "reliability_thresh"
 _MIN_BYTES = "min_text_size_in_bytes"
 _TOKENISER = "guide_tokenizer"
+_LOGIT_SCALES = "guide_logit_scales"
+_LARGEST_SCALE = 100
 
 _FUNCTION = re.compile(r"([^\s(]+)\s*(?:\(([^()]*)\))?")
 
@@ -49,10 +54,17 @@ class TextSpec:
     tokeniser: str = "android"
     threshold: float = 0.5
     min_bytes: int = 20
+    logit_scales: Sequence[tuple[float, float]] = ()
+    """Rising sizes of a text's tokens in bytes, each with the factor for that text's logits."""
+
+    def scales_for(self, token_bytes: Sequence[int]) -> Floats:
+        """A column. Means of rows hide how much evidence there was, which this puts back."""
+        sizes, scales = zip(*self.logit_scales, strict=True)
+        return np.asarray(np.interp(token_bytes, sizes, scales), np.float32)[:, None]
 
     def parameters(self, network: Network) -> dict[str, str]:
         """For a network with one function to a table."""
-        return {
+        parameters = {
             FEATURES: ";".join(map(str, self.functions)),
             _NAMES: ";".join(f"table{index}" for index in range(len(network.tables))),
             _WIDTHS: ";".join(str(table.width) for table in network.tables),
@@ -60,6 +72,9 @@ class TextSpec:
             _MIN_BYTES: str(self.min_bytes),
             _TOKENISER: self.tokeniser,
         }
+        if self.logit_scales:
+            parameters[_LOGIT_SCALES] = ";".join(f"{a:g}={b:g}" for a, b in self.logit_scales)
+        return parameters
 
 
 def read_spec(parameters: Mapping[str, str], network: Network) -> TextSpec:
@@ -90,7 +105,20 @@ def read_spec(parameters: Mapping[str, str], network: Network) -> TextSpec:
         tokeniser=tokeniser,
         threshold=_number(float, _THRESHOLD, parameters.get(_THRESHOLD, TextSpec.threshold)),
         min_bytes=_number(int, _MIN_BYTES, parameters.get(_MIN_BYTES, TextSpec.min_bytes)),
+        logit_scales=_read_scales(parameters[_LOGIT_SCALES]) if _LOGIT_SCALES in parameters else (),
     )
+
+
+def _read_scales(text: str) -> list[tuple[float, float]]:
+    number = partial(_number, float, _LOGIT_SCALES)
+    pairs = (pair.partition("=") for pair in text.split(";"))
+    points = [(number(size), number(scale)) for size, _, scale in pairs]
+    is_rising = all(a < b for a, b in pairwise([-1, *(size for size, _ in points), math.inf]))
+    if not is_rising or not all(0 < scale <= _LARGEST_SCALE for _, scale in points):
+        raise _unusable(
+            f"needs rising sizes and positive factors up to {_LARGEST_SCALE} in {_LOGIT_SCALES}"
+        )
+    return points
 
 
 def _read_function(name: str, arguments: str) -> FeatureFunction:
@@ -138,7 +166,10 @@ class TextNetwork:
             parts = map(self.sum_blocks, map(self.extract, batch.characters.windows(_WINDOW)))
             sums, counts = map(np.concatenate, zip(*parts, strict=True))
         means, _ = self.average(batch, sums, counts)
-        return self.network.logits(means)
+        logits = self.network.logits(means)
+        if self.spec.logit_scales:
+            logits *= self.spec.scales_for(batch.token_bytes)
+        return logits
 
     def sum_blocks(self, features: Features) -> tuple[Floats, Floats]:
         """For each block: every slot's sum of rows, side by side, and how many rows each has."""

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from targets.memory_image.prose import prose_of
+
 Tokeniser = Callable[[str], list[bytes]]
 
 START, END, PADDING = b"^$ "
@@ -57,6 +59,11 @@ def folded_letters(text: str) -> list[bytes]:
     return folded.encode().translate(_ONLY_LETTERS).split()
 
 
+def folded_prose(text: str) -> list[bytes]:
+    """As `folded_letters`, without links, addresses, handles and markup, and with code as marks."""
+    return folded_letters(prose_of(text))
+
+
 def folded_words(text: str) -> list[bytes]:
     """Runs of letters and digits, whatever their case or normal form, and each symbol alone."""
     return " ".join(_ANY_SYMBOL.split(_fold(text))).encode().translate(_ALL_VISIBLE).split()
@@ -77,6 +84,7 @@ def _normalise(text: str) -> str:
 TOKENISERS: dict[str, Tokeniser] = {
     "android": android_tokens,
     "folded-letters": folded_letters,
+    "folded-prose": folded_prose,
     "folded-words": folded_words,
 }
 

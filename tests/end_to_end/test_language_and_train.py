@@ -70,8 +70,7 @@ def test_androids_model_keeps_too_short_and_unsure_apart(shared_daemon, referenc
     rows = [row for row in rows if row.get("text")]
     outcomes = shared_daemon.client.classify_batch("android", [r["text"] for r in rows]).outcomes
     assert best(outcomes) == [row["top"][0][0] or "und" for row in rows]
-    unsure = [bool(row["top"][0][0]) and not row["lang"] for row in rows]
-    assert [outcome.unreliable for outcome in outcomes] == unsure
+    assert [outcome.unreliable for outcome in outcomes] == [not row["lang"] for row in rows]
 
 
 def test_smartselection_answers_run(shared_daemon, reference_data):

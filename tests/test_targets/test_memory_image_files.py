@@ -154,6 +154,10 @@ def test_inconsistent_networks_are_refused(change, reason):
         ({"language_identifier_embedding_dims": "3;3"}, "widths"),
         ({"reliability_thresh": "high"}, "no number"),
         ({"guide_tokenizer": "newer"}, "tokenizer"),
+        ({"guide_logit_scales": "4=1;4=2"}, "rising sizes"),
+        ({"guide_logit_scales": "4=1;nan=2"}, "rising sizes"),
+        ({"guide_logit_scales": "4=0"}, "positive factors"),
+        ({"guide_logit_scales": "4"}, "no number"),
     ],
 )
 def test_task_specs_that_do_not_suit_the_network_are_refused(change, reason):

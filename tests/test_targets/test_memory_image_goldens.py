@@ -35,7 +35,7 @@ def rows_of(path):
 
 def assert_matches(row, result):
     if row["top"][0][0] == "":
-        assert (list(result.labels), result.unreliable) == (["und"], False), row["id"]
+        assert (list(result.labels), result.unreliable) == (["und"], True), row["id"]
         return
     assert result.unreliable == (row["lang"] == ""), row["id"]
     assert result.labels[result.scores.argmax()] == row["top"][0][0], row["id"]

@@ -7,6 +7,7 @@ from tools.fuzz.harness import Harness
 _PLACES = {
     "memory-image": ("memory_images", "IMAGE"),
     "task-spec": ("memory_images", "TASK_SPEC"),
+    "prose": ("memory_images", "PROSE"),
     "paddle-protobuf": ("paddle", "PROTOBUF"),
     "paddle-nb": ("paddle", "NAIVE_BUFFER"),
     "paddle-lowering": ("paddle", "LOWERING"),

@@ -10,7 +10,7 @@ from targets.memory_image.executor import describe_model, executor_for
 from targets.memory_image.features import NGRAMS, PAGES, SCRIPTS, FeatureFunction
 from targets.memory_image.model_file import ONLY_NETWORK, ImageModel, data_store_image, read_model
 from targets.memory_image.text_network import FEATURES, TextSpec
-from targets.memory_image.tokens import TOKENISERS
+from targets.memory_image.tokens import TOKENISERS, folded_prose
 from tools.fuzz.harness import Harness, reference_files, require_plain
 from tools.tiny_images import make_network, network_image, smartselection_images
 
@@ -20,7 +20,8 @@ _SPEC = TextSpec(
         FeatureFunction(NGRAMS, 3, 2),
         FeatureFunction(SCRIPTS, 12),
         FeatureFunction(PAGES, 2),
-    ]
+    ],
+    logit_scales=[(4, 0.5), (40, 2)],
 )
 _TEXTS = ["Long enough to be judged, with ελληνικά and 漢字.", "?"]
 
@@ -57,7 +58,20 @@ def _task_specs(folder: Path) -> Iterator[bytes]:
         yield "\n".join(map(": ".join, parameters.items())).encode()
 
 
+def _check_prose(data: bytes, folder: Path) -> None:
+    for token in folded_prose(data.decode(errors="replace")):
+        # Anything else in ASCII could pass for the ends of a token, or for padding.
+        assert all(letter.isalpha() or not letter.isascii() for letter in token.decode())
+
+
+def _web_texts(folder: Path) -> Iterator[bytes]:
+    yield "<p>Caf&eacute; &#233; à <!-- x --><a href='https://a.b/c'>ça</a></p><script>".encode()
+    yield "@me #tag me@example.org www.example.org/é [url=a]b[/url] :smile: %(name)s".encode()
+    yield b"```js\nif (aB_c[0] == x.yz) { --n; }``` `f()` {{ a }} {% b %} ~/a/b/c $d"
+
+
 IMAGE = Harness(
     check=lambda data, folder: _serve(read_model(data)), refusals=(InvalidModel,), seeds=_images
 )
 TASK_SPEC = Harness(check=_check_task_spec, refusals=(InvalidModel,), seeds=_task_specs)
+PROSE = Harness(check=_check_prose, refusals=(), seeds=_web_texts)
