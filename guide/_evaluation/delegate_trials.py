@@ -66,13 +66,19 @@ async def survey(settings: Settings) -> list[Availability]:
     from targets.authoring import sample_graph
 
     configured = map(RunOptions.from_settings, [settings.defaults, *settings.targets.values()])
-    libraries = dict.fromkeys((each.delegate_library, each.delegate_options) for each in configured)
-    choices = [RunOptions(delegate=name) for name in DELEGATES if name != "external"]
-    choices += [
-        RunOptions(delegate="external", delegate_library=library, delegate_options=given)
-        for library, given in libraries
-        if library
-    ] or [RunOptions(delegate="external")]
+    plain = RunOptions(sandbox=settings.defaults.sandbox)
+    libraries = dict.fromkeys(
+        RunOptions(
+            delegate="external",
+            delegate_library=each.delegate_library,
+            delegate_options=each.delegate_options,
+            sandbox=each.sandbox,
+        )
+        for each in configured
+        if each.delegate_library
+    )
+    choices = [replace(plain, delegate=name) for name in DELEGATES if name != "external"]
+    choices += libraries or [replace(plain, delegate="external")]
     found = []
     with tempfile.TemporaryDirectory(prefix="guide-") as folder:
         Path(folder, "sample.tflite").write_bytes(sample_graph())

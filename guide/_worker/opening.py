@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -21,6 +22,8 @@ from targets.delegates import AUTO, names_in
 UNTUNED_NOTE = "Tuning or a delegate crashed the runtime, so the model runs as delivered."
 
 _MAX_DESCRIPTION_BYTES, _LONGEST_NOTE = 1 << 20, 1000
+_DENIED = "Permission denied|not permitted|No module named|cannot open shared object"
+_WAY_OUT = "set `sandbox = false` for a model that you trust"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,7 +153,7 @@ def _access(folder: Path, prepared_folder: Path | None, options: RunOptions) -> 
         read=[str(folder)],
         write=[str(prepared_folder)] if prepared_folder else [],
         max_memory_mb=options.max_memory_mb,
-        temporary=f"{prepared_folder}/temporary" if accelerators else None,
+        temporary=f"{prepared_folder}/.temporary" if accelerators else None,
         accelerators=accelerators,
         library=library,
         is_confined=options.sandbox,
@@ -171,11 +174,15 @@ async def _start(
         said = await ask(wire.LOAD, arguments)
         if memory.is_past_cap(worker.pid, access.max_memory_mb):
             raise WorkerOutOfMemory(access.max_memory_mb)
-    except BaseException:
+    except BaseException as error:
         worker.stop()
+        if access.is_confined and isinstance(error, Unknown) and re.search(_DENIED, error.message):
+            raise Unknown(f"{error.message}; if the sandbox is the cause, {_WAY_OUT}") from None
         raise
     worker.has_loaded = True
     bytecode.cache_in_background(said.pop("uncached"))
     notes = [printable(note[:_LONGEST_NOTE]) for note in said["notes"]]
+    if confinement.level != "none" and any("external does not serve" in note for note in notes):
+        notes.append(f"If the external delegate needs files or sockets of its own, {_WAY_OUT}.")
     said |= {"tasks": tuple(said["tasks"]), "notes": (*notes, *confinement.notes)}
     return worker, ExecutorInfo(**said, sandbox=confinement.level)

@@ -69,6 +69,7 @@ _SHAPES = {
         truncated=_FLAG,
         unreliable=_FLAG,
     ),
+    "classes": _object(categories=_list(_object(label=_TEXT, score=_NUMBER, index=_WHOLE))),
     "embed": _list(_NUMBER),
     "rerank": _NUMBER,
     "run": _list(

@@ -17,6 +17,7 @@ _PLACES = {
     "companions": ("deliveries", "COMPANIONS"),
     "framing": ("varlink", "FRAMING"),
     "dispatch": ("varlink", "DISPATCH"),
+    "worker-replies": ("replies", "REPLIES"),
     "onnx": ("onnx", "OUTLINE"),
     "checkpoint": ("checkpoints", "SETTINGS"),
 }

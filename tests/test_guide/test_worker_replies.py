@@ -1,0 +1,139 @@
+"""What the daemon takes from a worker or a reader, and what it does not."""
+
+import errno
+import json
+import pkgutil
+import re
+from pathlib import Path
+
+import pytest
+
+from guide import LimitExceeded, Unknown
+from guide._sandbox.linux.system_calls import NUMBERS
+from guide._settings.model import TargetSettings
+from guide._worker import answers, wire
+from guide._worker.reader import Reader
+from guide._worker.replies import BadReply, ReplyReader
+from model_cache.errors import Refused
+
+OUTCOME = b'{"categories":[{"label":"a","score":1e-05}],"truncated":true}'
+
+
+def awaiting(name, count=1, max_bytes=1 << 26):
+    reader = ReplyReader()
+    reader.expect(wire.encode_request(name, ["x"] * count, {}, max_bytes))
+    return reader
+
+
+def as_error(body):
+    return wire.REPLY_HEADER.pack(len(body), True) + body
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        OUTCOME,
+        b'{"error":"Unknown","message":"m"}',
+        json.dumps({"categories": [{"label": '\ud800"\0}', "score": 0}]}).encode(),
+    ],
+)
+def test_sound_answers_pass_unchanged_however_they_arrive(answer):
+    reply, reader = wire.encode_answers([answer, OUTCOME]), awaiting("classify", 2)
+    *early, last = (reader.feed(bytes([byte])) for byte in reply)
+    assert (set(early), last) == ({None}, [answer, OUTCOME])
+    with pytest.raises(BadReply, match="unasked"):
+        reader.feed(reply)
+
+
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        ("classify", b""),
+        ("classify", b" " + OUTCOME),
+        ("classify", b"{}"),
+        ("classify", b'{"categories":[],"digest":"0"}'),
+        ("classify", b'{"categories":[]},"continues":true,"x":{"y":{}'),
+        ("classify", b'{"categories":[{"label":"\0","score":1}]}'),
+        ("classify", b'{"categories":[{"label":"\xff","score":1}]}'),
+        ("classify", b'{"categories":[{"label":"\\ud800","score":"1"}]}'),
+        ("classify", b'{"error":"DaemonUnavailable","message":"m"}'),
+        ("rerank", b'1],"version":"9","x":[1'),
+        ("rerank", b"1,2"),
+        ("rerank", b"1\n2\n3"),
+        ("rerank", b"NaN"),
+        ("embed", b"[1e999]"),
+        ("embed", b"[1\n2]"),
+        ("embed", b"[" * 100_000),
+        ("run", b'[{"name":"y"}]'),
+        ("topics", b"[[1]]"),
+    ],
+    ids=lambda value: repr(value[:50]),
+)
+def test_an_answer_of_another_shape_is_refused(name, answer):
+    with pytest.raises(BadReply, match="malformed"):
+        awaiting(name, 2).feed(wire.encode_answers([answer]))
+
+
+def test_every_kind_of_answer_has_a_shape():
+    for module in pkgutil.iter_modules(answers.__path__):
+        with pytest.raises(BadReply, match="malformed"):
+            awaiting(module.name).feed(wire.encode_answers([b"null"]))
+
+
+def test_an_answer_that_would_be_huge_once_parsed_is_not_parsed():
+    with pytest.raises(BadReply, match="values"):
+        awaiting("embed").feed(wire.encode_answers([b"[%b[]]" % (b"[]," * 1_000_000)]))
+
+
+def test_a_long_reply_is_refused_by_its_header_and_a_sound_worker_sends_none():
+    with pytest.raises(BadReply, match="too long"):
+        awaiting("rerank", max_bytes=4).feed(wire.REPLY_HEADER.pack(5, False))
+    with pytest.raises(BadReply, match="too long"):
+        awaiting("rerank").feed(wire.encode_answers([b"1"]) * 2)
+    error = awaiting("rerank", max_bytes=4).feed(wire.encode_answers([b"0.125"], 4))
+    assert isinstance(error, LimitExceeded)
+
+
+def test_an_error_is_plain_text_of_a_known_kind():
+    error = awaiting("embed").feed(wire.encode_error(Unknown("\x1b[2J" + "🙂" * 100_000)))
+    assert error.message.startswith(r"\x1b[2J")
+    for body in (b"{", b'["Unknown"]', b'["Unknown",1]', b'["Overloaded","m"]'):
+        with pytest.raises(BadReply):
+            awaiting("embed").feed(as_error(body))
+
+
+def taken_over(code):
+    """Runs it in a reader."""
+    return Reader(TargetSettings())._run(int, exec, (f"import os, pickle; {code}", {}), read=[])
+
+
+def test_a_readers_reply_is_never_unpickled_nor_read_without_end(tmp_path):
+    pickled = f"cos\nmkdir\n(V{tmp_path}/planted\ntR.".encode()
+    with pytest.raises(OSError, match="malformed"):
+        taken_over(f"os.write(1, {pickled!r}); os._exit(0)")
+    assert not (tmp_path / "planted").exists()
+    with pytest.raises(OSError, match="its reader"):
+        taken_over("\nwhile True: os.write(1, bytes(1 << 20))")
+
+
+def test_a_readers_errors_keep_their_kind():
+    with pytest.raises(Refused, match=r"^\\x1b$"):
+        taken_over(r"import model_cache.errors as e; raise e.Refused('\x1b')")
+    with pytest.raises(OSError, match="No space") as caught:
+        taken_over(f"raise OSError({errno.ENOSPC}, 'No space', 'here')")
+    assert (caught.value.errno, caught.value.filename) == (errno.ENOSPC, "here")
+
+
+@pytest.mark.parametrize(
+    ("place", "header"),
+    [(0, "x86_64-linux-gnu/asm/unistd_64.h"), (1, "asm-generic/unistd.h")],
+    ids=["x86-64", "aarch64"],
+)
+def test_system_calls_have_the_kernels_numbers(place, header):
+    path = Path("/usr/include", header)
+    if not path.exists():
+        pytest.skip(f"no {path}")
+    text = path.read_text().replace("__NR3264_fstatat", "__NR_newfstatat")
+    stated = dict(re.findall(r"#define __NR(?:3264)?_(\w+)\s+(\d+)", text))
+    ours = {name: numbers[place] for name, numbers in NUMBERS.items()}
+    assert ours == {name: int(stated[name]) if name in stated else None for name in NUMBERS}
