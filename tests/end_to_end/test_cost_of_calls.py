@@ -12,6 +12,7 @@ from onnx import TensorProto, helper
 
 from guide import LimitExceeded
 from guide._worker.answers import encode_rows
+from guide._worker.loading import load
 from tests.support.daemons import QUICK
 from tests.support.models import answering, model
 from tests.support.onnx_graphs import floats, model_bytes
@@ -156,3 +157,14 @@ def test_an_infinite_setting_is_valid_json(daemon):
         settings = connection.ask(call("control.GetConfig"))["parameters"]["settings"]
 
     assert [each["value"] for each in settings if each["key"] == "rescan_seconds"] == ["Infinity"]
+
+
+def test_topics_stop_when_their_turn_is_over(reference_data):
+    folder = str(reference_data / "topics" / "v5")
+    topics = load(folder=folder, prepared_folder=None, is_trial=False, checks=[])
+    hosts = ["github.com", "espn.com", "bbc.co.uk"] * 700
+
+    whole, part = (topics.answer("topics", hosts, options) for options in ({}, {"seconds": 0}))
+
+    assert 0 < len(part) < len(whole) == len(hosts)
+    assert part == whole[: len(part)]
