@@ -35,7 +35,8 @@ def test_graphs_that_are_opened_later_outlast_the_cache(shared_daemon, reference
     client.classify("bert", "load")
     workers = [target.pid for target in client.get_status().targets]
 
-    shutil.rmtree(daemon.paths.cache)
+    shutil.rmtree(daemon.paths.cache, ignore_errors=True)  # The daemon may be writing there.
+    assert not any(daemon.paths.cache.rglob("bert.tflite"))
 
     (scores,) = client.run("bert", [np.ones((1, 32), np.int32)] * 3).outputs.values()
     assert scores.shape == (1, 2)

@@ -17,6 +17,7 @@ from targets.topics.protos.topics_pb2 import OverrideList
 from tests.support.file_damage import DAMAGES, cut, delete
 from tests.support.onnx_graphs import product
 from tests.support.paddle_programs import operator, write_program
+from tools.tiny_checkpoints import VARIANTS, write_checkpoint
 from tools.tiny_models import bert_classifier, word_vector_classifier
 
 WEIGHT = np.arange(1 << 18, dtype=np.float32).reshape(2, -1)
@@ -72,6 +73,14 @@ def paddle(folder):
     return lambda model: model.run(X).outputs["y"].tolist()
 
 
+def checkpoint(folder):
+    write_checkpoint(folder, VARIANTS["bert_mean_normalised"])
+    return lambda model: model.embed(["good news"])
+
+
+WRITERS = [topics, bert, memory_image, onnx, paddle, checkpoint]
+
+
 def files_in(store):
     return [path for path in store.glob("*/*/**/*") if path.is_file()]
 
@@ -85,7 +94,7 @@ def in_a_fork(check):
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
-@pytest.mark.parametrize("write", [topics, bert, memory_image, onnx, paddle])
+@pytest.mark.parametrize("write", WRITERS)
 def test_a_first_call_after_damage_is_answered_as_before_it(source, store, write, damage):
     ask = write(source)
     expected, loaded = ask(guide.load(source)), guide.load(source)
@@ -96,7 +105,7 @@ def test_a_first_call_after_damage_is_answered_as_before_it(source, store, write
     assert ask(loaded) == expected
 
 
-@pytest.mark.parametrize("write", [topics, bert, memory_image, onnx, paddle])
+@pytest.mark.parametrize("write", WRITERS)
 def test_a_loaded_model_needs_neither_its_source_nor_a_new_copy(source, store, write):
     ask = write(source)
     expected, loaded = ask(guide.load(source)), guide.load(source)
