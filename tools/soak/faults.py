@@ -23,7 +23,7 @@ class Scene:
 
 
 Fault = Callable[[Scene], AbstractContextManager[str | None]]
-"""Gives what it did, or None if there was nothing to harm just then."""
+"""Gives what it did, or None if there was nothing to harm. A `place` is a field of Paths."""
 
 
 def daemons(paths: Paths) -> list[psutil.Process]:
@@ -75,9 +75,8 @@ def _second_loop(scene: Scene) -> Iterator[str]:
 
 
 @contextmanager
-def _full_disk(scene: Scene) -> Iterator[str | None]:
-    paths = scene.paths
-    disk = scene.chance.choice([paths.models.parent, paths.cache, paths.state])
+def _full_disk(place: str, scene: Scene) -> Iterator[str | None]:
+    disk = getattr(scene.paths, place)
     try:
         filler = os.open(disk, os.O_TMPFILE | os.O_WRONLY)
     except PermissionError:
@@ -103,45 +102,40 @@ def _pick(scene: Scene, root: Path, *, folders: bool) -> Path | None:
     return scene.chance.choice(scene.chance.choice(depths)) if depths else None
 
 
-def _stored_file(scene: Scene) -> Path | None:
-    return _pick(scene, scene.chance.choice([scene.paths.cache, scene.paths.state]), folders=False)
+def _file_in(place: str, scene: Scene) -> Path | None:
+    return _pick(scene, getattr(scene.paths, place), folders=False)
 
 
 def _cached_file_or_folder(scene: Scene) -> Path | None:
     return _pick(scene, scene.paths.cache, folders=True)
 
 
-def _any_file_or_folder(scene: Scene) -> Path | None:
-    paths = scene.paths
-    root = scene.chance.choice([paths.cache, paths.state, paths.models])
-    return scene.chance.choice([root, paths.config, *[_pick(scene, root, folders=True)] * 8])
-
-
 @contextmanager
-def _deleted(choose: Callable[[Scene], Path | None], scene: Scene) -> Iterator[str | None]:
+def _deleted(pick: Callable[[Scene], Path | None], scene: Scene) -> Iterator[str | None]:
     done = None
     with suppress(OSError):  # The daemon may be changing it too.
-        if path := choose(scene):
+        if path := pick(scene):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
             done = f"deleted {path}"
     yield done
 
 
 @contextmanager
-def _cut(scene: Scene) -> Iterator[str | None]:
+def _cut(pick: Callable[[Scene], Path | None], scene: Scene) -> Iterator[str | None]:
     done = None
     with suppress(OSError):
-        if (path := _stored_file(scene)) and (size := path.stat().st_size):
+        if (path := pick(scene)) and (size := path.stat().st_size):
             os.truncate(path, left := scene.chance.randrange(size))
             done = f"cut {path} from {size} bytes to {left}"
     yield done
 
 
 @contextmanager
-def _unreadable(scene: Scene) -> Iterator[str | None]:
+def _unreadable(place: str, scene: Scene) -> Iterator[str | None]:
+    root = getattr(scene.paths, place)
+    path = (scene.chance.random() < 0.8 and _pick(scene, root, folders=True)) or root
     try:
-        # The descriptor follows it, should the daemon move it.
-        held = os.open(path := _any_file_or_folder(scene) or "", os.O_RDONLY)
+        held = os.open(path, os.O_RDONLY)  # It follows the file, should the daemon move that.
     except OSError:
         yield None
         return
@@ -169,16 +163,20 @@ def _drop_folder_away(scene: Scene) -> Iterator[str]:
         shutil.rmtree(aside)
 
 
-OF_FILES: list[Fault] = [
-    *[partial(_deleted, _stored_file), partial(_deleted, _cached_file_or_folder)] * 2,
-    *[_cut, _unreadable] * 4,
+def _of_files(place: str) -> list[Fault]:
+    pick = partial(_file_in, place)
+    return [partial(_deleted, pick), partial(_cut, pick), partial(_unreadable, place)]
+
+
+_OF_CACHE: list[Fault] = [*_of_files("cache"), partial(_deleted, _cached_file_or_folder)]
+_OF_STATE = _of_files("state")
+_OF_OTHER_FILES: list[Fault] = [
+    partial(_unreadable, "models"),
+    partial(_unreadable, "config"),
     partial(_deleted, lambda scene: scene.paths.socket),
     _drop_folder_away,
 ]
-"""One at a time, since two could destroy both copies of something."""
-
-OTHERS: list[Fault] = [
-    *[_full_disk] * 3,
+_OF_PROCESSES: list[Fault] = [
     *[partial(_signalled, _workers, is_kill=True)] * 2,
     kill_the_daemon,
     partial(_signalled, daemons, is_kill=False),
@@ -186,3 +184,12 @@ OTHERS: list[Fault] = [
     _fork,
     _second_loop,
 ]
+
+
+def choose(chance: random.Random) -> list[Fault]:
+    """Four that may happen together. They spare one of the two copies of everything."""
+    (of_files,) = chance.choices([_OF_CACHE, _OF_STATE, _OF_OTHER_FILES], weights=[2, 2, 1])
+    # A full cache cannot take the copy of a record that has just changed.
+    disks = ["home", "state", "state" if of_files is _OF_STATE else "cache"]
+    others = [*_OF_PROCESSES, *(partial(_full_disk, disk) for disk in disks)]
+    return [chance.choice(of_files), *chance.choices(others, k=3)]

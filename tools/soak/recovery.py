@@ -48,8 +48,7 @@ class Trial:
         chance, self.steps = self._chance, []
         self.changes += 1
         change = targets.choose_change(self._promise, self.changes, self._scratch, chance)
-        steps: list[Change | faults.Fault] = [change, chance.choice(faults.OF_FILES)]
-        steps += chance.choices(faults.OTHERS, k=3)
+        steps: list[Change | faults.Fault] = [change, *faults.choose(chance)]
         chance.shuffle(steps)
         if chance.random() < 0.25:  # So that nothing can be stored once the faults are lifted.
             steps.append(faults.kill_the_daemon)
