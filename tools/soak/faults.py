@@ -177,7 +177,7 @@ _OF_OTHER_FILES: list[Fault] = [
     _drop_folder_away,
 ]
 _OF_PROCESSES: list[Fault] = [
-    *[partial(_signalled, _workers, is_kill=True)] * 2,
+    partial(_signalled, _workers, is_kill=True),
     kill_the_daemon,
     partial(_signalled, daemons, is_kill=False),
     partial(_signalled, _workers, is_kill=False),
