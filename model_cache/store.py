@@ -56,6 +56,10 @@ class SnapshotStore:
         self._copies: dict[str, _Copies] = {}
         for store in (self._cached, self.kept):
             discard(scratch_for(store))
+        # Now, or the first to be made would look to a load under way like a disturbance.
+        for folder in (self._cached, scratch_for(self._cached), self._prepared):
+            with suppress(OSError):
+                own_folder(folder)
 
     def add(self, fill: Callable[[Path], SnapshotInfo]) -> SnapshotInfo:
         """`fill` puts a model's files in the new folder that it is given, as `take_in` does."""

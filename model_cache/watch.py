@@ -1,6 +1,7 @@
 """Hints that a drop folder may have changed. Only a scan says what did."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
 from model_cache.delivery import stamp_at
+
+# It finds a new subfolder twice, by its event and by walking its parent, and watches it either way.
+warnings.filterwarnings("ignore", "Callback with id .* already exists", RuntimeWarning)
 
 # Opening and reading are left out, or each scan would set off the next.
 _WRITES: list[type[events.FileSystemEvent]] = [

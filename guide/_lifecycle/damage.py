@@ -17,6 +17,9 @@ from model_cache.store import OpenSnapshot
 
 Stamps = Mapping[Path, Stamp]
 
+ATTEMPTS = 3
+"""At reading a model whose files are being disturbed."""
+
 
 class ModelFiles:
     """A snapshot and what was prepared from it, as a load found them. Everything here blocks."""

@@ -150,11 +150,14 @@ class RecordFiles:
         return record
 
     def _write(self, path: Path, record: Record) -> None:
-        if self._known.get(path) != (record, stamp_at(path)):
+        if self._known.get(path) == (record, stamp_at(path)):
+            return
+        content = json.dumps(asdict(record), indent=1).encode()
+        if path in self._known or _content_of(path) != content:
             if os.path.isdir(path):
                 discard(path)
-            write_file(path, json.dumps(asdict(record), indent=1).encode())
-            self._known[path] = record, stamp_at(path)
+            write_file(path, content)
+        self._known[path] = record, stamp_at(path)
 
     def _require_writable(self, key: str) -> None:
         if key not in self._in_memory and (reason := self.unread.get(key) or self.unlisted):
@@ -165,6 +168,13 @@ class RecordFiles:
 def key_of(name: str) -> str:
     # A target's name may be too long, or too odd, for a file's.
     return hashlib.sha256(ascii(name).encode()).hexdigest()[:16]
+
+
+def _content_of(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return None
 
 
 def _listing(folder: Path) -> tuple[list[Path], str | None]:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from guide._errors import GuideError
 from guide._lifecycle.context import Context
-from guide._lifecycle.damage import ModelFiles, damaged_in_use
+from guide._lifecycle.damage import ATTEMPTS, ModelFiles, damaged_in_use
 from guide._lifecycle.preparing import open_prepared_if_possible
 from guide._lifecycle.slots import Urgency
 from guide._lifecycle.versions import Version
@@ -16,8 +16,6 @@ from guide._worker.opening import ExecutorInfo, RunOptions, open_model
 from guide._worker.process import WorkerDied, WorkerProcess
 
 log = logging.getLogger(__name__)
-
-_LOAD_ATTEMPTS = 3
 
 
 class Owner(Protocol):
@@ -89,7 +87,7 @@ class ServedModel:
         slots = context.trials if is_trial else context.loads
         async with slots.taken(lambda: context.settings.limits.max_trial_loads, self._urgency):
             with context.traced("Load", self._owner.name, self.version.name, trial=is_trial):
-                for attempt in range(_LOAD_ATTEMPTS):
+                for attempt in range(ATTEMPTS):
                     if await self._load_undamaged(is_trial=is_trial, is_first=not attempt):
                         break
                 else:

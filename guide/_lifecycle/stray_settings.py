@@ -12,6 +12,7 @@ def stray_settings(settings: Settings, targets: Set[str]) -> Iterator[tuple[str,
     for name in sorted(settings.targets.keys() - targets):
         short = name.removeprefix("optimization_target_")
         near = difflib.get_close_matches(short, targets, n=1)
+        near = near or sorted(target for target in targets if short and short in target)[:1]
         if not near and not is_chromium_target(name):
             near = difflib.get_close_matches(short, CHROMIUM_TARGETS.values(), n=1, cutoff=0.85)
         for meant in near:

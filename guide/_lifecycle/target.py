@@ -11,7 +11,7 @@ from functools import partial
 from guide._errors import ModelFileNotAvailable, ModelFileNotValid, Unknown
 from guide._lifecycle.compatibility import require_same_calls
 from guide._lifecycle.context import Context
-from guide._lifecycle.damage import ModelFiles
+from guide._lifecycle.damage import ATTEMPTS, ModelFiles
 from guide._lifecycle.failures import Blocker, Cause, Failures
 from guide._lifecycle.offers import Offer, Stage, holes_in, observe
 from guide._lifecycle.policy import Decision, Read, Serve, Situation, Wait, decide, objection_to
@@ -188,8 +188,15 @@ class Target:
         """With the model's own version, which old records lack and a block may name."""
         if version.model_version != UNREAD:
             return version
-        context, files = self._context, await self.open_snapshot(version)
-        own = await context.snapshots.model_version(files, context.settings, self.name)
+        context = self._context
+        for tries_left in reversed(range(ATTEMPTS)):
+            try:
+                files = await self.open_snapshot(version)
+                own = await context.snapshots.model_version(files, context.settings, self.name)
+                break
+            except Unknown:  # A bad moment must not make a version that was serving give way.
+                if not tries_left:
+                    raise
 
         def complete(each: Version) -> Version:
             return replace(each, model_version=own) if each.digest == version.digest else each

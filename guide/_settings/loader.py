@@ -45,7 +45,8 @@ class SettingsLoader:
     def load(self, *, is_being_written: bool = False) -> Settings:
         """Editors empty a file first, so one that `is_being_written` does not count as empty."""
         configs = [self._read(path, is_being_written) for path in self._copies]
-        self.store_last_good()
+        if self._remember:
+            self.store_last_good()
         return stack(configs, self._flags)
 
     def _read(self, path: Path, is_being_written: bool) -> Config:
@@ -80,9 +81,9 @@ class SettingsLoader:
         return config
 
     def _last_good_text(self, path: Path) -> bytes:
-        if path in self._last_good:
-            return self._last_good[path]
-        return _copy_at(self._copies[path])
+        if path not in self._last_good and (copy := _copy_at(self._copies[path])):
+            self._last_good[path] = copy
+        return self._last_good.get(path, b"")
 
 
 def _text_of(path: Path) -> bytes:

@@ -91,6 +91,7 @@ def export(
 ) -> None:
     """Write a BERT checkpoint as one TFLite classifier, which MediaPipe also loads."""
     from guide._local.opening import best_delivery
+    from guide._settings.toml_file import read_card
     from model_cache.intake import refuse_lfs_pointer
 
     if output.exists() and output.suffix != ".tflite":
@@ -101,7 +102,9 @@ def export(
             raise UsageError(f"{path} does not exist.")
         weights = authoring.checkpoint_weights(best_delivery(path, read_settings(), None, say).path)
         try:
-            model = authoring.export_checkpoint(weights, card_labels(weights.parent), max_tokens)
+            labels = card_labels(weights.parent)  # First, since it rewords a bad card's error.
+            own_length = read_card(weights.parent).max_tokens
+            model = authoring.export_checkpoint(weights, labels, max_tokens, own_length)
         except InvalidModel:
             # Only now, since a clone may well hold pointers that the export never reads.
             for file in sorted(filter(Path.is_file, weights.parent.iterdir())):

@@ -14,7 +14,12 @@ from guide._errors import DaemonUnavailable, GuideError, ModelFileNotAvailable
 def add(target: TargetName, source: ModelSource) -> None:
     """Deliver a model, and wait until it serves or is refused."""
     with local_copy(source) as path:
-        _add(target, path)
+        try:
+            _add(target, path)
+        except GuideError as error:  # A download's folder would mean nothing to the user.
+            if not source.startswith("hf:"):
+                raise
+            raise type(error)(error.message.replace(str(path), source, 1)) from None
 
 
 def remove(target: TargetName) -> None:
