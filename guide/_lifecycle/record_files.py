@@ -79,7 +79,8 @@ class RecordFiles:
                 own_folder(self._copies)
                 self._write(path, record)
             except OSError:
-                discard(path)  # A stale copy is worse than none.
+                if not self._has_same_choices(path, record):  # Then it is worse than none.
+                    discard(path)
 
     def erase(self, key: str) -> None:
         """Needs no free space. Raises OSError, and has then changed nothing."""
@@ -148,6 +149,13 @@ class RecordFiles:
         self._known[path] = record, stamp
         self._in_memory.add(path.stem)
         return record
+
+    def _has_same_choices(self, path: Path, record: Record) -> bool:
+        try:
+            stored = self._read(path)
+        except (OSError, ValueError):
+            return False
+        return (stored.pin, stored.rolled_back) == (record.pin, record.rolled_back)
 
     def _write(self, path: Path, record: Record) -> None:
         if self._known.get(path) == (record, stamp_at(path)):
