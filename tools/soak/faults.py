@@ -191,5 +191,5 @@ def choose(chance: random.Random) -> list[Fault]:
     (of_files,) = chance.choices([_OF_CACHE, _OF_STATE, _OF_OTHER_FILES], weights=[2, 2, 1])
     # A full cache cannot take the copy of a record that has just changed.
     disks = ["home", "state", "state" if of_files is _OF_STATE else "cache"]
-    others = [*_OF_PROCESSES, *(partial(_full_disk, disk) for disk in disks)]
-    return [chance.choice(of_files), *chance.choices(others, k=3)]
+    full: list[Fault] = [partial(_full_disk, disk) for disk in disks]
+    return [chance.choice(of_files), *chance.choices(_OF_PROCESSES + full, k=3)]
