@@ -27,18 +27,25 @@ class _Allowance:
 class FlatbufferTable:
     """Absent fields read as zero, empty or None."""
 
-    data: bytes
+    data: bytes | memoryview
     position: int
     _allowance: _Allowance
 
     @classmethod
-    def root(cls, data: bytes) -> "FlatbufferTable":
+    def root(cls, data: bytes | memoryview) -> "FlatbufferTable":
         return cls(data, _follow(data, 0), _Allowance(_MOST_EXPANSION * len(data)))
 
     def number(self, slot: int, code: str) -> int:
         """An integer field, whose type is given as a `struct` format character."""
         field = self._field(slot)
         return _read(self.data, field, code) if field else 0
+
+    def has(self, slot: int) -> bool:
+        return self._field(slot) is not None
+
+    def real(self, slot: int) -> float:
+        """A float32 field."""
+        return float(struct.unpack("<f", struct.pack("<I", self.number(slot, "I")))[0])
 
     def table(self, slot: int) -> "FlatbufferTable | None":
         field = self._field(slot)
@@ -50,6 +57,11 @@ class FlatbufferTable:
     def blob(self, slot: int, item_size: int = 1) -> bytes:
         """The bytes of a vector of numbers."""
         return self._bytes_at(self._field(slot), item_size)
+
+    def view(self, slot: int, item_size: int = 1) -> memoryview:
+        """As `blob`, without a copy."""
+        items = self._items(self._field(slot), item_size)
+        return memoryview(self.data)[items.start : items.stop]
 
     def text(self, slot: int) -> str:
         return self.blob(slot).decode(errors="replace")
@@ -80,7 +92,7 @@ class FlatbufferTable:
 
     def _bytes_at(self, pointer: int | None, item_size: int) -> bytes:
         items = self._items(pointer, item_size)
-        return self.data[items.start : items.stop]
+        return bytes(self.data[items.start : items.stop])
 
     def _items(self, pointer: int | None, item_size: int) -> range:
         if not pointer:
@@ -93,11 +105,11 @@ class FlatbufferTable:
         return range(vector + 4, end, item_size)
 
 
-def _follow(data: bytes, position: int) -> int:
+def _follow(data: bytes | memoryview, position: int) -> int:
     return position + _read(data, position, "I")
 
 
-def _read(data: bytes, position: int, code: str) -> int:
+def _read(data: bytes | memoryview, position: int, code: str) -> int:
     if not 0 <= position <= len(data) - (number := _NUMBERS[code]).size:
         raise DamagedFlatbuffer
     return int(number.unpack_from(data, position)[0])

@@ -2,19 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import repeat
 
 import numpy as np
 
+from targets.embedding_networks import UNDETERMINED, Judge
 from targets.errors import InvalidInput
-from targets.executor import (
-    Capabilities,
-    Classification,
-    Executor,
-    LoadOptions,
-    counted,
-    numbered_labels,
-)
+from targets.executor import Capabilities, Classification, Executor, LoadOptions
 from targets.memory_image.model_file import ImageModel
 from targets.memory_image.network import Network, probabilities
 from targets.memory_image.text_network import FEATURES, TextNetwork, TextSpec, in_groups, read_spec
@@ -23,8 +16,6 @@ from targets.tensors import InputSpec, Tensor, match_inputs
 
 _OUTPUTS = ("logits", "probabilities")
 
-UNDETERMINED = "und"
-"""BCP 47's label for a text whose language cannot be told. It is never a reliable answer."""
 # With the score that the original gives its default answer.
 _TOO_SHORT = Classification([UNDETERMINED], np.array([0.001], np.float32), unreliable=True)
 
@@ -96,12 +87,8 @@ class NetworkExecutor(Executor):
 class TextExecutor(NetworkExecutor):
     def __init__(self, model: ImageModel, spec: TextSpec, labels: Sequence[str] | None) -> None:
         super().__init__(model)
-        classes = model.network.classes
-        if labels is None:
-            labels = numbered_labels(classes)
-            self.notes = ["The model has no labels, so they are numbered. List them in guide.toml."]
-        self._labels = counted(labels, classes, "guide.toml")
-        self._undetermined = [at for at, name in enumerate(self._labels) if name == UNDETERMINED]
+        self._judge = Judge(labels, model.network.classes, spec.threshold, {})
+        self.notes = self._judge.notes
         self.text_network = TextNetwork(model.network, spec)
 
     @property
@@ -119,12 +106,7 @@ class TextExecutor(NetworkExecutor):
 
     def judge(self, batch: TokenBatch, truncated: Sequence[bool]) -> list[Classification]:
         spec = self.text_network.spec
-        scores = probabilities(self.text_network.logits(batch))
-        best_scores = np.maximum.reduce(scores, 1)
-        unreliable = best_scores < spec.threshold
-        for place in self._undetermined:
-            unreliable |= scores[:, place] == best_scores
-        results = map(Classification, repeat(self._labels), scores, truncated, unreliable.tolist())
+        results = self._judge(probabilities(self.text_network.logits(batch)), truncated)
         return [
             result if size >= spec.min_bytes else _TOO_SHORT
             for size, result in zip(batch.token_bytes, results, strict=True)

@@ -11,6 +11,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from targets.embedding_networks import DEFAULT_THRESHOLD, keep_working_memory
 from targets.errors import InvalidModel
 from targets.memory_image.features import (
     NGRAMS,
@@ -39,7 +40,6 @@ _FUNCTION = re.compile(r"([^\s(]+)\s*(?:\(([^()]*)\))?")
 
 # In characters. Longer windows leave the CPU's cache, and numpy buffers the rows of shorter ones.
 _WINDOW = 16_384
-_WORKING_BYTES = 8 << 20
 _GROUP_CHARACTERS = 1 << 16
 _GROUP_TEXTS = 512
 _ONE, _ONES = np.array(1, np.float32), np.ones(_WINDOW, np.float32)
@@ -52,7 +52,7 @@ class TextSpec:
     functions: Sequence[FeatureFunction]
     """One for each of the network's slots."""
     tokeniser: str = "android"
-    threshold: float = 0.5
+    threshold: float = DEFAULT_THRESHOLD
     min_bytes: int = 20
     logit_scales: Sequence[tuple[float, float]] = ()
     """Rising sizes of a text's tokens in bytes, each with the factor for that text's logits."""
@@ -153,7 +153,7 @@ class TextNetwork:
         self.network = network
         self.spec = spec
         self.extract = Extractor(spec.functions)
-        _keep_working_memory()
+        keep_working_memory()
         self._widths = np.array([table.width for table in network.slots])
 
     def lay_out(self, texts: Sequence[str]) -> TokenBatch:
@@ -198,14 +198,6 @@ def _add_runs(rows: Floats, starts: NDArray[np.intp]) -> Floats:
     padded = rows.take(starts + steps, axis=0, mode="clip")
     padded[steps >= lengths] = 0
     return np.asarray(padded.sum(axis=0))
-
-
-def _keep_working_memory() -> None:
-    """glibc hands freed pages back once they pass twice the largest block that it has ever freed.
-
-    Without this untouched block, every window would fault all of its arrays in again.
-    """
-    np.empty(_WORKING_BYTES, np.uint8)
 
 
 def in_groups(texts: Sequence[str]) -> Iterator[Sequence[str]]:

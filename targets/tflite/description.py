@@ -1,11 +1,14 @@
 """Describes a TFLite file from its bytes alone, since LiteRT aborts on some valid ones."""
 
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from targets.errors import InvalidModel
 from targets.flatbuffer import DamagedFlatbuffer
+from targets.tflite import detector
+from targets.tflite.detector.model import read_detector
 from targets.tflite.edit.graph import Graph, as_text
 from targets.tflite.format.metadata import TokenizerKind, read_about
 from targets.tflite.format.model_file import packed_lines
@@ -41,7 +44,17 @@ def describe_file(path: Path) -> dict[str, object]:
         "about": about,
         "metadata": [as_text(entry.name) for entry in source.model.metadata],
         "packed_files": list(source.packed_files),
-    }
+    } | _as_detector(data, source)
+
+
+def _as_detector(data: bytes, source: SourceModel) -> dict[str, object]:
+    """One that cannot serve is described as any other graph, and `check` says why."""
+    if detector.recognise(data):
+        with suppress(InvalidModel):
+            found = read_detector(data, source.metadata)
+            kind = f"language detector, as {found.dialect.maker} runs it"
+            return {"kind": kind, "labels": found.labels(_labels(source))}
+    return {}
 
 
 def _kind(source: SourceModel) -> str:

@@ -7,6 +7,7 @@ from targets.errors import InvalidModel
 from targets.executor import Executor, LoadOptions
 from targets.runtimes.litert import RUNTIME_ERRORS, Kernels
 from targets.runtimes.litert.session import LiteRtSession
+from targets.tflite import detector
 from targets.tflite.classifier import NotAClassifier
 from targets.tflite.format.metadata import BERT_INPUTS, TokenizerKind
 from targets.tflite.format.model_file import ModelFile
@@ -25,6 +26,11 @@ _CUT_BEFORE_ITS_SCORES = (
 
 def select_executor(model: ModelFile, options: LoadOptions) -> Executor:
     """A broken classifier is refused. Served as raw, it would replace a good one for nothing."""
+    if detector.recognise(memoryview(model.file.map())):
+        from targets.tflite.detector.executor import DetectorExecutor
+
+        return DetectorExecutor(model, options)
+
     metadata = model.metadata
     if not (metadata.any_tokenizer or _scores_a_string(model)):
         if _has_lost_its_tokenizer(model):

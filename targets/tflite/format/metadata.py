@@ -13,6 +13,7 @@ MADE_BY_A_CUT = "An inner tensor of the model that this one was cut from."
 """The description that the model writer gives to a new input or output."""
 
 _TENSOR_AXIS_LABELS = 2
+_SCORE_CALIBRATION, _SCORE_THRESHOLD = 2, 3
 _SCORE_NAMES = ("probability", "OUTPUT_SCORE")
 
 
@@ -35,6 +36,8 @@ class TensorMetadata:
     tokenizer: TokenizerMetadata | None
     label_file: str | None
     is_made_by_a_cut: bool
+    score_threshold: float | None = None
+    asks_for_calibration: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,11 +96,16 @@ def _metadata_root(model: bytes) -> FlatbufferTable | None:
 def _tensor(table: FlatbufferTable) -> TensorMetadata:
     files = table.tables(6)
     has_labels = files and files[0].number(2, "b") == _TENSOR_AXIS_LABELS
+    units = table.tables(4)
+    steps = {unit.number(0, "B"): unit.table(1) for unit in units}
+    thresholding = steps.get(_SCORE_THRESHOLD)
     return TensorMetadata(
         name=table.text(0),
-        tokenizer=_tokenizer(table.tables(4)),
+        tokenizer=_tokenizer(units),
         label_file=files[0].text(0) if has_labels else None,
         is_made_by_a_cut=table.text(1) == MADE_BY_A_CUT,
+        score_threshold=thresholding.real(0) if thresholding else None,
+        asks_for_calibration=_SCORE_CALIBRATION in steps,
     )
 
 

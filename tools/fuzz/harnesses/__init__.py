@@ -13,6 +13,7 @@ _PLACES = {
     "paddle-lowering": ("paddle", "LOWERING"),
     "tflite-metadata": ("tflite", "METADATA"),
     "tflite-file": ("tflite", "FILE"),
+    "detector": ("detectors", "DETECTOR"),
     "crx": ("deliveries", "CRX"),
     "companions": ("deliveries", "COMPANIONS"),
     "framing": ("varlink", "FRAMING"),
