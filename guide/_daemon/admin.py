@@ -109,8 +109,7 @@ async def remove(manager: Manager, spelling: str) -> Target | None:
 
 @_in_turn
 async def roll_back(manager: Manager, spelling: str) -> Target:
-    target = await manager.find(spelling)
-    await target.until_chosen()
+    target = await _up_to_date(manager, spelling)
     if target.serving is None:
         raise status.error_for(target)
     before, version = target.record, target.serving.version
@@ -133,8 +132,7 @@ async def roll_back(manager: Manager, spelling: str) -> Target:
 
 @_in_turn
 async def pin(manager: Manager, spelling: str, wanted: str | None) -> Target:
-    target = await manager.find(spelling)
-    await target.until_chosen()
+    target = await _up_to_date(manager, spelling)
     try:
         version = await target.completed(await _version_named(target, wanted))
     except (StillChanging, SnapshotLost, ModelFileNotValid, Unknown) as error:
@@ -161,8 +159,16 @@ async def pin(manager: Manager, spelling: str, wanted: str | None) -> Target:
 
 @_in_turn
 async def unpin(manager: Manager, spelling: str) -> Target:
-    target = await manager.find(spelling)
+    target = await _up_to_date(manager, spelling)
     await _choose(manager, target, None, target.record.rolled_back)
+    return target
+
+
+async def _up_to_date(manager: Manager, spelling: str) -> Target:
+    """The user may have copied a version in a moment ago."""
+    await manager.scanner.scan_now()
+    target = await manager.find(spelling)
+    await target.until_chosen()
     return target
 
 
