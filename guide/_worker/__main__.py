@@ -3,6 +3,7 @@
 Usage: python -m guide._worker SOCKET_DESCRIPTOR DAEMON_PID
 """
 
+import gc
 import json
 import os
 import socket
@@ -40,10 +41,13 @@ def _serve(requests: BinaryIO, daemon: socket.socket) -> None:
         memory.exit_if_exhausted(error)
         daemon.sendall(wire.encode_error(error))
 
+    gc.disable()  # Imports leave little garbage, and looking for it is a tenth of a small load.
     # This is reported before the model is touched, so it can be believed.
     report(_sandbox.confine(_sandbox.Access(**next_options()))._asdict())
     from guide._worker.loading import describe, load  # Only now: a library may start threads.
 
+    gc.freeze()
+    gc.enable()
     try:
         model = load(**next_options())
     except GuideError as error:
