@@ -1,6 +1,7 @@
 """A child's standard error, of which only the end is kept: it may say why the child died."""
 
 import os
+import weakref
 from contextlib import suppress
 
 from guide._sandbox import memory
@@ -15,6 +16,7 @@ class ErrorOutput:
     def __init__(self) -> None:
         self.ours, self.theirs = os.pipe()
         os.set_blocking(self.ours, False)
+        self.close = weakref.finalize(self, os.close, self.ours)  # Its loop may end first.
         self._end = b""
 
     def read(self) -> bool:

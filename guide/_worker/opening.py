@@ -174,8 +174,8 @@ async def _start(
         said = await ask(wire.LOAD, arguments)
         if memory.is_past_cap(worker.pid, access.max_memory_mb):
             raise WorkerOutOfMemory(access.max_memory_mb)
-    except BaseException as error:
-        worker.stop()
+    except (Exception, asyncio.CancelledError) as error:
+        await worker.stop_and_wait()
         if access.is_confined and isinstance(error, Unknown) and re.search(_DENIED, error.message):
             raise Unknown(f"{error.message}; if the sandbox is the cause, {_WAY_OUT}") from None
         raise

@@ -86,13 +86,13 @@ class WorkerProcess(asyncio.Protocol):
     @classmethod
     async def start(cls, access: Access) -> "WorkerProcess":
         """Its first request must be to confine itself to `access`."""
-        with ExitStack() as childs, ExitStack() as undo:
+        with ExitStack() as handed_over, ExitStack() as undo:
             ours, theirs = socket.socketpair()
             undo.enter_context(ours)
-            childs.enter_context(theirs)
+            handed_over.enter_context(theirs)
             errors = ErrorOutput()
-            undo.callback(os.close, errors.ours)
-            childs.callback(os.close, errors.theirs)
+            undo.callback(errors.close)
+            handed_over.callback(os.close, errors.theirs)
             process = subprocess.Popen(
                 _posix.python_command("guide._worker", str(theirs.fileno()), str(os.getpid())),
                 env=environment.for_child(access),
@@ -182,7 +182,7 @@ class WorkerProcess(asyncio.Protocol):
         self.is_alive = False
         self._loop.remove_reader(self._errors.ours)
         self._errors.read()
-        os.close(self._errors.ours)
+        self._errors.close()
         death = self._death(waited.result())
         if self._was_stopped:
             death.is_crash = False

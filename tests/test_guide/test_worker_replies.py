@@ -6,12 +6,15 @@ import pkgutil
 import re
 from pathlib import Path
 
+import psutil
 import pytest
 
-from guide import LimitExceeded, Unknown
+from guide import LimitExceeded, ModelFileNotValid, Unknown
+from guide._local.opening import try_out
 from guide._sandbox.linux.system_calls import NUMBERS
 from guide._settings.model import TargetSettings
 from guide._worker import answers, wire
+from guide._worker.opening import RunOptions
 from guide._worker.reader import Reader
 from guide._worker.replies import BadReply, ReplyReader
 from model_cache.errors import Refused
@@ -100,6 +103,17 @@ def test_an_error_is_plain_text_of_a_known_kind():
     for body in (b"{", b'["Unknown"]', b'["Unknown",1]', b'["Overloaded","m"]'):
         with pytest.raises(BadReply):
             awaiting("embed").feed(as_error(body))
+
+
+def test_a_refused_model_leaves_no_process_descriptor_or_complaint(tmp_path, caplog):
+    (tmp_path / "model.tflite").write_bytes(b"no model")
+    process = psutil.Process()
+    before = set(process.children()), process.num_fds()
+    with pytest.raises(ModelFileNotValid):
+        try_out(tmp_path, None, RunOptions(), 60)
+    assert set(process.children()) <= before[0]
+    assert process.num_fds() <= before[1]
+    assert caplog.text == ""
 
 
 def taken_over(code):
