@@ -3,7 +3,7 @@
 None is frozen: that would triple the cost of building a large batch's results.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 if TYPE_CHECKING:
@@ -17,6 +17,13 @@ def from_json(kind: type[Plain], members: dict[str, Any]) -> Plain:
     """A newer daemon may send members that this release has not heard of."""
     known = vars(kind)["__dataclass_fields__"]
     return kind(**{name: value for name, value in members.items() if name in known})
+
+
+def _restore(result: Any, state: tuple[None, dict[str, Any]]) -> None:
+    """For a class that has gained fields: older pickles lack them, and slots have no defaults."""
+    for each in fields(result):
+        default = each.default if each.default_factory is MISSING else each.default_factory()
+        setattr(result, each.name, state[1].get(each.name, default))
 
 
 @dataclass(slots=True)
@@ -113,6 +120,8 @@ class Target:
     """The model's own, from `model-info.pb`, whatever number it was delivered under."""
     sandbox: Literal["full", "partial", "none"] | None = None
     """Of a loaded worker. A note says what is missing, and why."""
+
+    __setstate__ = _restore
 
 
 @dataclass(slots=True, kw_only=True)

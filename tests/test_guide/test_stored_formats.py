@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import pickle
 
+from guide import Target
 from guide._lifecycle.records import Records
 from model_cache.store import SnapshotStore
 
@@ -64,3 +66,8 @@ def test_a_v1_snapshot_opens(tmp_path):
     folder = SnapshotStore(tmp_path / "cache", tmp_path / "state").open(digest)
 
     assert {name: (folder / name).read_bytes() for name in files} == files
+
+
+def test_a_pickled_target_gains_the_newer_fields():
+    pickled = b"cguide._results\nTarget\n)\x81N}(Vname\nVspam\nVstate\nVidle\nVversion\nV5\nu\x86b."
+    assert pickle.loads(pickled) == Target(name="spam", state="idle", version="5")
