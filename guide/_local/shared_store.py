@@ -10,6 +10,7 @@ import errno
 import hashlib
 import mmap
 import os
+import secrets
 import shutil
 import tempfile
 import time
@@ -26,9 +27,10 @@ from guide._paths import Paths
 from model_cache.checksums import sums_in
 from model_cache.deliver import Read, unpacked
 from model_cache.delivery import Delivery, DeliveryLimits, stamp_at
+from model_cache.durable import discard
 from model_cache.errors import Refused
 from model_cache.intake import SnapshotInfo, digest_of, take_in
-from model_cache.snapshot_copy import sound_draft
+from model_cache.snapshot_copy import sound_draft, stamps_in
 
 Files = Mapping[str, bytes | mmap.mmap | memoryview]
 Stamps = Mapping[str, object]
@@ -232,7 +234,7 @@ def _temporary_root() -> Path:
     @atexit.register
     def remove() -> None:
         if os.getpid() == owner:
-            shutil.rmtree(root, ignore_errors=True)
+            discard(Path(root))
 
     return Path(root)
 
@@ -248,12 +250,12 @@ def _tidy(root: Path) -> None:
         leases = sorted(root.glob("*/lease"), key=os.path.getmtime, reverse=True)
         total = 0
         for rank, entry in enumerate(lease.parent for lease in leases):
-            total += sum(path.stat().st_size for path in entry.rglob("*"))
+            total += sum(stamp.size for stamp in stamps_in(entry).values())
             if total > _SPARE_BYTES or rank >= _SPARE_ENTRIES:
                 _evict(entry)
         for draft in _scratch_in(root).iterdir():
             if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
-                shutil.rmtree(draft, ignore_errors=True)
+                discard(draft)
 
 
 def _evict(entry: Path) -> None:
@@ -261,6 +263,6 @@ def _evict(entry: Path) -> None:
         if (lock := _posix.try_lock(entry / "lease")) is None:
             return
         # Moved away first, so that a newcomer finds all of the entry or none.
-        with open(lock), tempfile.TemporaryDirectory(dir=_scratch_in(entry.parent)) as trash:
+        with open(lock):
             if os.path.samestat(os.fstat(lock), os.stat(entry / "lease")):
-                entry.rename(Path(trash, "entry"))
+                discard(entry.rename(_scratch_in(entry.parent) / secrets.token_hex(8)))

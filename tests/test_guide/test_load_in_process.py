@@ -164,6 +164,19 @@ def test_the_cache_is_bounded_but_keeps_what_is_in_use(write, cache, no_worker, 
     assert entries(cache) == {held.digest, latest.digest}
 
 
+def test_what_one_model_prepared_holds_up_no_other(write, cache, no_worker, monkeypatch):
+    monkeypatch.setattr(shared_store, "_SPARE_BYTES", 0)
+    digest = guide.load(write("hostile.tflite", model("hostile"))).digest
+    monkeypatch.chdir(cache / "in-process" / digest / "prepared")
+    for _ in range(2500):
+        os.mkdir("a")
+        os.chdir("a")
+
+    latest = guide.load(write("latest.tflite", model("latest")))
+    assert entries(cache) == {latest.digest}
+    assert not list((cache / "in-process/scratch").iterdir())
+
+
 def test_threads_may_share_one_and_a_running_loop_is_no_obstacle(write):
     async def load():
         return guide.load(write("spam.tflite", bert_classifier()))
