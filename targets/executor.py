@@ -34,6 +34,10 @@ class LoadOptions:
     """From guide.toml. They replace the model's own."""
     max_tokens: int | None = None
     """From guide.toml. It replaces the length at which the model's own files cut a text."""
+    task: str | None = None
+    """From guide.toml: `classify` or `embed`, for a file that could be either."""
+    has_checks: bool = False
+    """Whether guide.toml expects labels for some texts, as only a classifier's does."""
 
 
 @dataclass(slots=True)
@@ -45,6 +49,14 @@ class Classification:
     """One per label, in the same order."""
     truncated: bool = False
     unreliable: bool = False
+
+
+@dataclass(slots=True)
+class Embedding:
+    """One text's vector."""
+
+    vector: NDArray[np.float32]
+    truncated: bool = False
 
 
 Classify = Callable[[Sequence[str]], list[Classification]]

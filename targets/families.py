@@ -64,6 +64,12 @@ def load(folder: Path, options: LoadOptions) -> Executor:
             "guide.toml sets max_tokens, which applies only to a Hugging Face text model or its "
             "ONNX export. Remove it."
         )
+    if options.task and options.task not in executor.capabilities:
+        answers = " and ".join(name.capitalize() for name in executor.capabilities)
+        raise InvalidModel(
+            f'guide.toml sets task = "{options.task}", but this model can answer only {answers}. '
+            "Remove it."
+        )
     return executor
 
 

@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -118,6 +118,7 @@ class Card(_CardSection):
 
     labels: list[str] | None = None
     max_tokens: Annotated[int, Field(strict=True, gt=0, lt=1 << 31)] | None = None
+    task: Literal["classify", "embed"] | None = None
     check: list[Check] = []
 
 
