@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
-from guide._errors import ModelFileNotAvailable, ModelFileNotValid, Unknown
-from guide._lifecycle.compatibility import require_same_calls
+from guide._errors import GuideError, ModelFileNotAvailable, ModelFileNotValid, Unknown
+from guide._lifecycle.compatibility import lost_calls, require_same_calls
 from guide._lifecycle.context import Context
 from guide._lifecycle.damage import ATTEMPTS, ModelFiles
 from guide._lifecycle.failures import Blocker, Cause, Failures
@@ -359,6 +359,8 @@ class Target:
         try:
             await model.load(is_trial=True)
             if not self._is_users_choice(version) and (before := self.predecessor()):
+                if lost_calls(before, model.info):
+                    before = await self._predecessor_as_it_loads() or before
                 require_same_calls(self.name, version, before, model.info)
             await self._store_as_good(model)
         except Exception as error:
@@ -371,6 +373,20 @@ class Target:
             if model is not self.serving:
                 model.unload()
         self._option_changes = 0
+
+    async def _predecessor_as_it_loads(self) -> ExecutorInfo | None:
+        """None if its record will do. An earlier release may have taken it for another kind."""
+        good, current = self.record.good_history(), self.serving
+        if not good or (current and current.has_loaded and current.version == good[0].version):
+            return None
+        earlier = ServedModel(self, self._context, good[0].version, self._options)
+        try:
+            await earlier.load(is_trial=False)
+        except (GuideError, SnapshotLost):
+            return None
+        finally:
+            earlier.unload()
+        return earlier.info
 
     async def _store_as_good(self, model: ServedModel) -> None:
         """Before it answers, so that whatever has answered outlives the daemon and the cache."""
