@@ -140,6 +140,8 @@ def load_arguments(
         "checks": [(check.text, check.label) for check in card.check],
         "labels": card.labels,
         "max_tokens": card.max_tokens,
+        "task": card.task,
+        "has_checks": bool(card.check),
         "usable_cpus": _posix.usable_cpus(),
     }
 
