@@ -1,11 +1,11 @@
 """What a model family provides. Lifecycle, deadlines and tracing are not its concern."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,22 +59,55 @@ class Embedding:
     truncated: bool = False
 
 
+@dataclass(slots=True)
+class Relevance:
+    """One text's score against a query."""
+
+    score: float
+    truncated: bool = False
+    """Whether the text or the query was cut."""
+
+
 Classify = Callable[[Sequence[str]], list[Classification]]
+Embed = Callable[[Sequence[str]], list[Embedding]]
+Rerank = Callable[[str, Sequence[str]], list[Relevance]]
 
 
 class Capabilities(TypedDict, total=False):
     """What a model can do. Texts are non-empty, valid Unicode, and each is answered by itself."""
 
     classify: Classify
-    embed: Callable[[Sequence[str]], NDArray[np.float32]]
-    """One row for each text."""
-    rerank: Callable[[str, Sequence[str]], NDArray[np.float32]]
-    """One score for each text, against the query that comes first."""
+    embed: Embed
+    rerank: Rerank
+    """The query comes first."""
     run: Callable[[Sequence[Tensor], str | None], list[Tensor]]
     """A signature's outputs, each with a name of its own. Raises InvalidInput.
 
     The inputs' arrays are read-only. Nothing of one call may show in the next.
     """
+
+
+class Window(NamedTuple):
+    """How much of a text a model reads. It reads all of one whose `count` is at most `room`."""
+
+    count: Callable[[str], int]
+    """A text's own tokens, however many. Those of two texts need not add up to those of both."""
+    room: int
+    """What is left beside the special tokens, any prompt, and the other text of a pair."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Features:
+    """What the optional parameters of calls need, as far as a model has it."""
+
+    window: Window | None = None
+    """It holds under each of the model's prompts. A reranker's leaves room for a short query."""
+    window_beside: Callable[[str], Window] | None = None
+    """For the texts that go with this query, or with this second text of a pair."""
+    prompts: Mapping[str, Embed] = field(default_factory=dict)
+    """By name, `embed` with that prompt in place of the default one."""
+    normalises: bool = False
+    """Whether the model scales its vectors to a length of 1."""
 
 
 class Executor(ABC):
@@ -87,6 +120,7 @@ class Executor(ABC):
     notes: Sequence[str] = ()
     """For status: which faster variants serve, and why any do not."""
     follows_max_tokens: bool = False
+    features = Features()
 
     @property
     @abstractmethod

@@ -19,7 +19,7 @@ _MODEL_KEYS = (
     # These change no answer.
     *("__version__", "requirements", "similarity_fn_name", "keep_in_fp32_modules"),
 )
-_ALWAYS_PROMPTS = {"query": "", "document": ""}
+_ALWAYS_PROMPTS = ("query", "document")
 
 _ENCODER_KEYS = (
     *("max_seq_length", "do_lower_case", "processing_kwargs"),
@@ -57,9 +57,9 @@ class ModelSettings:
         self.values = values = Settings.optional(root / SENTENCE_SETTINGS)
         self.model_type = values.choice("model_type", "", "SentenceTransformer", CROSS_ENCODER)
         prompts = values.checked("prompts", Settings(), "an object of strings", _are_prompts)
-        self.prompts = _ALWAYS_PROMPTS | {name: text or "" for name, text in prompts.items()}
+        self.prompts: dict[str, str] = {name: text or "" for name, text in prompts.items()}
         name = values.text("default_prompt_name")
-        if name and name not in self.prompts:
+        if name and name not in (*self.prompts, *_ALWAYS_PROMPTS):
             raise InvalidModel(
                 f"{SENTENCE_SETTINGS}'s default_prompt_name is {name[:80]!r}, not one of its "
                 "prompts. Correct it."

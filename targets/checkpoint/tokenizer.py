@@ -1,7 +1,7 @@
 """Turns a text or a pair into a model's input: cut to its length, between its special tokens."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 from targets.checkpoint.tokenizer_definition import Definition
 from targets.checkpoint.tokenizer_settings import TokenizerSettings
 from targets.errors import InvalidModel
+from targets.executor import Window
 
 _Ids = TypeVar("_Ids", list[int], NDArray[Any])
 _Template = list[tuple[int | None, int]]
 """Special tokens' ids, with None where a text goes, each with its segment."""
 
 _QUERIES_KEPT = 64
+_USUAL_QUERY_TOKENS = 64
 _SAMPLES = ("a", "b c")
 
 
@@ -73,6 +75,25 @@ class Tokenizer:
             parts = [self._cut(first.ids, share), self._cut(second.ids, room - share)]
             pairs.append(self._filled(self._pair, parts, first.count + second.count > room))
         return pairs
+
+    def window(self, prompts: Collection[str] = ("",)) -> Window:
+        """For a text after any one of these prompts, whose last token may merge with its first."""
+        lengths = {prompt: self.count(prompt) for prompt in prompts}
+
+        def count(text: str) -> int:
+            return max(0, *(self.count(prompt + text) - own for prompt, own in lengths.items()))
+
+        return Window(count, max(self._room(self._single) - max(lengths.values()), 0))
+
+    def window_beside(self, other: str | None) -> Window:
+        """For a text that loses nothing in a pair with `other`, or with any short query."""
+        room = self._room(self._pair)
+        if other is None:
+            return Window(self.count, room - min(_USUAL_QUERY_TOKENS, room // 4))
+        return Window(self.count, max(room - self._query_words(other).count, room // 2))
+
+    def count(self, text: str) -> int:
+        return len(self.definition.encode(text, add_special_tokens=False))
 
     def _words(self, text: str) -> _Words:
         encoding = self.definition.encode(text, add_special_tokens=False)

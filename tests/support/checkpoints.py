@@ -14,12 +14,20 @@ from tools.record_checkpoints import QUERIES, TEXTS
 from tools.tiny_checkpoints import VARIANTS, WORD_PIECES, write_checkpoint, write_json
 
 
+def vectors(executor, texts):
+    return np.array([each.vector for each in executor.capabilities["embed"](texts)])
+
+
+def relevance(executor, query, texts):
+    return np.array([each.score for each in executor.capabilities["rerank"](query, texts)])
+
+
 def answers(executor, task):
     """In the form in which they are recorded."""
     if task == "embed":
-        return executor.capabilities["embed"](TEXTS)
+        return vectors(executor, TEXTS)
     if task == "rerank":
-        return np.array([executor.capabilities["rerank"](query, TEXTS) for query in QUERIES])
+        return np.array([relevance(executor, query, TEXTS) for query in QUERIES])
     return np.array([result.scores for result in executor.capabilities["classify"](TEXTS)])
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from targets.executor import LoadOptions
 from targets.families import load
-from tests.support.checkpoints import answers, real_model
+from tests.support.checkpoints import answers, real_model, relevance, vectors
 from tools.checkpoint_settings import SETTINGS
 from tools.record_checkpoints import EVERY_NTH_DIMENSION, QUERIES, REAL_MODELS, RECORDING, TEXTS
 from tools.tiny_checkpoints import VARIANTS, write_checkpoint
@@ -37,8 +37,8 @@ def test_setting_is_followed_as_transformers_follows_it(tmp_path, name):
 def test_model_that_sentence_transformers_saved_gives_its_vectors(reference_data, name):
     folder = reference_data / "faults" / name
     expected = json.loads((folder / "expected.json").read_text())
-    embed = load(folder / "model", LoadOptions()).capabilities["embed"]
-    assert_close(embed(expected["texts"]), expected["embeddings"])
+    executor = load(folder / "model", LoadOptions())
+    assert_close(vectors(executor, expected["texts"]), expected["embeddings"])
 
 
 @pytest.mark.parametrize("name", REAL_MODELS)
@@ -53,7 +53,7 @@ def test_real_model_matches_transformers(tmp_path, name):
 def test_real_onnx_export_matches_the_model_that_it_was_made_from():
     with real_model("Xenova/all-MiniLM-L6-v2") as folder:
         # The export's files do not have the original's limit.
-        embeddings = load(folder, LoadOptions(max_tokens=256)).capabilities["embed"](TEXTS)
+        embeddings = vectors(load(folder, LoadOptions(max_tokens=256)), TEXTS)
     expected = RECORDED["sentence-transformers/all-MiniLM-L6-v2"]
     assert_close(embeddings[:, ::EVERY_NTH_DIMENSION], expected)
 
@@ -74,7 +74,7 @@ def test_real_model_in_int8_ranks_as_in_float(tmp_path):
     name = "cross-encoder/ms-marco-MiniLM-L6-v2"
     with real_model(name, RECORDED["revisions"][name]) as folder:
         executor = load(folder, LoadOptions(prepared_folder=tmp_path, precision="int8"))
-        scores = executor.capabilities["rerank"](QUERIES[0], TEXTS)
+        scores = relevance(executor, QUERIES[0], TEXTS)
     assert "int8 serves" in executor.notes[1]
     assert scores.argmax() == np.argmax(RECORDED[name][0])
     assert np.abs(scores - RECORDED[name][0]).mean() < 0.02 * np.abs(scores).max()

@@ -193,7 +193,10 @@ TOKENS_POOLED = {"cls": slice(1), "lasttoken": slice(-1, None), "mean": slice(No
 @pytest.mark.parametrize("pooling", TOKENS_POOLED)
 def test_an_architecture_unlike_bert_embeds(serve_rotary, pooling):
     expected = np.array([reference_states(text)[TOKENS_POOLED[pooling]].mean(0) for text in TEXTS])
-    exact, int8 = (serve_rotary(each, pooling)["embed"](TEXTS) for each in ("exact", "int8"))
+    exact, int8 = (
+        np.array([text.vector for text in serve_rotary(each, pooling)["embed"](TEXTS)])
+        for each in ("exact", "int8")
+    )
 
     np.testing.assert_allclose(exact, expected, atol=1e-5)
     lengths = np.linalg.norm(int8, axis=1) * np.linalg.norm(expected, axis=1)

@@ -10,7 +10,7 @@ from targets.errors import InvalidModel
 from targets.executor import LoadOptions
 from targets.families import load
 from targets.held_file import FileChanged
-from tests.support.checkpoints import answers, write_onnx_export
+from tests.support.checkpoints import answers, vectors, write_onnx_export
 from tools import tiny_models
 from tools.checkpoint_settings import SETTINGS
 from tools.tiny_checkpoints import LENGTH, VARIANTS, write_checkpoint
@@ -69,7 +69,7 @@ def test_export_says_that_its_length_is_a_guess_until_max_tokens_sets_it(tmp_pat
     assert "set max_tokens in guide.toml" in " ".join(guessed.notes)
     assert "max_tokens" not in " ".join(told.notes)
     long, cut = "bad " * 6 + "good " * 9, "bad " * 6
-    assert (told.capabilities["embed"]([long]) == guessed.capabilities["embed"]([cut])).all()
+    assert (vectors(told, [long]) == vectors(guessed, [cut])).all()
 
 
 def test_max_tokens_may_pass_the_models_own_length(tmp_path):

@@ -14,7 +14,7 @@ from targets.errors import IncompleteModel, InvalidModel
 from targets.executor import LoadOptions
 from targets.families import fetch_needed, identify, load
 from targets.runtimes.litert.session import recording
-from tests.support.checkpoints import answers, edit_json, write_onnx_export
+from tests.support.checkpoints import answers, edit_json, vectors, write_onnx_export
 from tools import tiny_models
 from tools.record_checkpoints import TEXTS
 from tools.tiny_checkpoints import VARIANTS, WORD_PIECES, write_checkpoint, write_safetensors
@@ -237,7 +237,7 @@ def test_export_with_a_copy_of_the_tokenizer_is_pooled_as_its_original(tmp_path)
     write_checkpoint(folder, VARIANTS["roberta_other_poolings"])
     edit_json(folder / "config.json", model_type="mpnet")
     shutil.copy(folder / "vocab.txt", folder / "onnx")
-    assert load(folder, PLAIN).capabilities["embed"](["good"]).shape == (1, 4 * 64)
+    assert vectors(load(folder, PLAIN), ["good"]).shape == (1, 4 * 64)
 
 
 def test_two_checkpoints_side_by_side_are_ambiguous(tiny, tmp_path):
@@ -340,10 +340,7 @@ def test_onnx_exports_output_decides_the_task(tmp_path, output, tasks):
 def test_onnx_export_of_fixed_length_is_padded_and_cut(tmp_path):
     fixed = load(write_onnx_export(tmp_path / "a", "last_hidden_state", length=8), PLAIN)
     dynamic = load(write_onnx_export(tmp_path / "b", "last_hidden_state"), PLAIN)
-    assert (
-        fixed.capabilities["embed"](["bad", "good " * 9])
-        == dynamic.capabilities["embed"](["bad", "good " * 6])
-    ).all()
+    assert (vectors(fixed, ["bad", "good " * 9]) == vectors(dynamic, ["bad", "good " * 6])).all()
 
 
 def test_onnx_export_waits_for_its_tokenizer_only_if_its_config_promises_one(tmp_path):

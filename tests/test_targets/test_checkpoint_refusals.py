@@ -12,7 +12,7 @@ from targets.checkpoint.export import export_classifier
 from targets.errors import IncompleteModel, InvalidModel
 from targets.executor import LoadOptions
 from targets.families import load
-from tests.support.checkpoints import edit_json, write_onnx_export
+from tests.support.checkpoints import edit_json, vectors, write_onnx_export
 from tools.checkpoint_settings import ENCODER, MODEL, SETTINGS
 from tools.tiny_checkpoints import VARIANTS, write_checkpoint, write_json, write_safetensors
 
@@ -162,4 +162,4 @@ def test_onnx_export_follows_the_modules_above_it_without_their_weights(tmp_path
     write_checkpoint(folder, SETTINGS["mean_without_prompt"])
     (folder / "model.safetensors").unlink()
     shutil.copy(folder / "vocab.txt", folder / "onnx")
-    assert load(folder, PLAIN).capabilities["embed"](["good"]).shape == (1, 3)
+    assert vectors(load(folder, PLAIN), ["good"]).shape == (1, 3)

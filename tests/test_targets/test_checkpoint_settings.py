@@ -7,7 +7,7 @@ from targets.checkpoint.export import export_classifier
 from targets.errors import IncompleteModel, InvalidModel
 from targets.executor import LoadOptions
 from targets.families import load
-from tests.support.checkpoints import edit_json
+from tests.support.checkpoints import edit_json, vectors
 from tools.tiny_checkpoints import VARIANTS, write_checkpoint, write_json
 
 CONFIG, SENTENCE = "config.json", "config_sentence_transformers.json"
@@ -69,4 +69,4 @@ def test_a_dense_layer_must_fit_the_pooling_before_it(tmp_path):
     edit_json(tmp_path / "1_Pooling" / CONFIG, pooling_mode=["cls", "max"])
 
     with pytest.raises(InvalidModel, match=r"2_Dense takes \d+ values, but is given"):
-        load(tmp_path, LoadOptions()).capabilities["embed"](["text"])
+        vectors(load(tmp_path, LoadOptions()), ["text"])

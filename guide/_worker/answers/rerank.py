@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from guide._worker.answers import PROBE_TEXTS, LoadedModel, encode_rows, require_finite
 
 
 def answer(model: LoadedModel, texts: Sequence[str], *, query: str) -> list[bytes]:
-    return encode_rows(model.capabilities["rerank"](query, texts))
+    results = model.capabilities["rerank"](query, texts)
+    return encode_rows(np.array([each.score for each in results], np.float32))
 
 
 def probe(model: LoadedModel) -> None:
-    require_finite([model.capabilities["rerank"](PROBE_TEXTS[1], PROBE_TEXTS)])
+    results = model.capabilities["rerank"](PROBE_TEXTS[1], PROBE_TEXTS)
+    require_finite([np.array([each.score for each in results])])

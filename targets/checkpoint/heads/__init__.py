@@ -9,7 +9,7 @@ from targets.checkpoint.modules import EMBEDDING, Pooling
 from targets.checkpoint.text_setup import TextSetup
 from targets.checkpoint.weights import Floats, Weights
 from targets.errors import InvalidModel
-from targets.executor import Capabilities, Executor
+from targets.executor import Capabilities, Executor, Features
 
 HEADS = (
     "classification:ClassificationHead",
@@ -57,6 +57,9 @@ class Head(ABC):
 
     @abstractmethod
     def capabilities(self, network: Network) -> Capabilities: ...
+
+    @abstractmethod
+    def features(self, network: Network) -> Features: ...
 
     @abstractmethod
     def probe(self, network: Network, texts: Sequence[str]) -> Floats:
@@ -110,6 +113,7 @@ class TransformerExecutor(Executor):
         cut = f"Texts are cut to {head.setup.length} tokens."
         self.notes = [cut, *head.notes, *notes, *head.setup.notes]
         self._capabilities = head.capabilities(network)
+        self.features = head.features(network)
 
     @property
     def capabilities(self) -> Capabilities:

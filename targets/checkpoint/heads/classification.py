@@ -1,6 +1,6 @@
 """Classifies a text or scores a pair, with a sequence classifier's logits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from targets.checkpoint.heads import FIRST_TOKEN, Head, Network
 from targets.checkpoint.text_setup import TextSetup
 from targets.checkpoint.weights import Floats, Weights
 from targets.errors import InvalidModel
-from targets.executor import Capabilities, Classification, counted
+from targets.executor import Capabilities, Classification, Features, Relevance, Rerank, counted
 
 _SINGLE_LABEL = "single_label_classification"
 _BY_PROBLEM = {"regression": "identity", "multi_label_classification": "sigmoid"}
@@ -73,6 +73,11 @@ class ClassificationHead(Head):
             capabilities["rerank"] = partial(self.rerank, network)
         return capabilities
 
+    def features(self, network: Network) -> Features:
+        if self.reranks:
+            return reranker_features(self.setup)
+        return Features(window=self.setup.tokenizer.window([self.prompt]))
+
     def classify(self, network: Network, texts: Sequence[str]) -> list[Classification]:
         tokens = [self.setup.tokenizer.encode(self.prompt + text) for text in texts]
         return [
@@ -80,9 +85,13 @@ class ClassificationHead(Head):
             for text, scores in zip(tokens, _scores(network, tokens, self.activation), strict=True)
         ]
 
-    def rerank(self, network: Network, query: str, texts: Sequence[str]) -> Floats:
+    def rerank(self, network: Network, query: str, texts: Sequence[str]) -> list[Relevance]:
         pairs = self.setup.tokenizer.encode_pairs(self.setup.prompt + query, texts)
-        return np.array([row[0] for row in _scores(network, pairs, self._pair_activation)], "f4")
+        scores = _scores(network, pairs, self._pair_activation)
+        return [
+            Relevance(float(row[0]), pair.truncated)
+            for pair, row in zip(pairs, scores, strict=True)
+        ]
 
     def probe(self, network: Network, texts: Sequence[str]) -> Floats:
         if self.reranks:
@@ -93,10 +102,17 @@ class ClassificationHead(Head):
         return comparable_scores(exact, reduced)
 
 
-def probe_pairs(rerank: Callable[[str, Sequence[str]], Floats], texts: Sequence[str]) -> Floats:
+def reranker_features(setup: TextSetup) -> Features:
+    return Features(
+        window=setup.tokenizer.window_beside(None),
+        window_beside=lambda query: setup.tokenizer.window_beside(setup.prompt + query),
+    )
+
+
+def probe_pairs(rerank: Rerank, texts: Sequence[str]) -> Floats:
     """Each text is the query for the next."""
     pairs = zip(texts, [*texts[1:], texts[0]], strict=True)
-    return np.array([rerank(query, [text]) for query, text in pairs])
+    return np.array([[rerank(query, [text])[0].score] for query, text in pairs], np.float32)
 
 
 def comparable_scores(exact: Floats, reduced: Floats) -> tuple[Floats, Floats, str]:

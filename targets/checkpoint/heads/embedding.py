@@ -1,7 +1,6 @@
 """Embeds a text, by pooling its tokens' states."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from targets.checkpoint.modules import EMBEDDING, Pooling, normalise
 from targets.checkpoint.text_setup import TextSetup
 from targets.checkpoint.weights import Floats, Weights
 from targets.errors import IncompleteModel, InvalidModel
-from targets.executor import Capabilities
+from targets.executor import Capabilities, Embed, Embedding, Features
 
 _ENCODER_CLASSES = ("Model", "ForMaskedLM", "ForPreTraining")
 _NO_MODULES = "There is no modules.json, so embeddings are the tokens' mean, normalised."
@@ -27,8 +26,9 @@ class EmbeddingHead(Head):
 
     def __init__(self, setup: TextSetup, pooling: Pooling, *notes: str) -> None:
         self.setup, self.pooling, self.notes = setup, pooling, notes
+        self.prompts = setup.sentence.prompts
+        self.normalises = pooling.steps[-1:] == (normalise,)
         self.reads = tokens_read_by(pooling)
-        self._prompt_tokens = setup.prompt_tokens(setup.prompt)
         self.description = {"pooling": list(pooling.modes)}
 
     @classmethod
@@ -59,7 +59,7 @@ class EmbeddingHead(Head):
                     "its pooling's include_prompt is false, but the export pools every token. "
                     "Export the encoder alone."
                 )
-            return cls(setup, Pooling(("cls",)), *notes)
+            return _PooledExportHead(setup, sample[0], *notes)
         if not are_states(output, sample):
             return None
         if setup.modules:
@@ -70,20 +70,44 @@ class EmbeddingHead(Head):
         return net.model.states(net, pick)
 
     def capabilities(self, network: Network) -> Capabilities:
-        return {"embed": partial(self.embed, network)}
+        return {"embed": self._embed_after(self.setup.prompt, network)}
 
-    def embed(self, network: Network, texts: Sequence[str]) -> Floats:
-        tokens = [self.setup.tokenizer.encode(self.setup.prompt + text) for text in texts]
+    def features(self, network: Network) -> Features:
+        return Features(
+            window=self.setup.tokenizer.window({self.setup.prompt, *self.prompts.values()}),
+            prompts={name: self._embed_after(text, network) for name, text in self.prompts.items()},
+            normalises=self.normalises,
+        )
+
+    def _embed_after(self, prompt: str, network: Network) -> Embed:
+        prompt_tokens = self.setup.prompt_tokens(prompt)
         # `truncate_dim` comes last, so what is left is not normalised again.
         kept = slice(self.setup.sentence.dimensions)
-        pooled = [self.pooling(states, self._prompt_tokens)[kept] for states in network(tokens)]
-        return np.array(pooled, np.float32)
+
+        def embed(texts: Sequence[str]) -> list[Embedding]:
+            tokens = [self.setup.tokenizer.encode(prompt + text) for text in texts]
+            return [
+                Embedding(self.pooling(states, prompt_tokens)[kept], text.truncated)
+                for text, states in zip(tokens, network(tokens), strict=True)
+            ]
+
+        return embed
 
     def probe(self, network: Network, texts: Sequence[str]) -> Floats:
-        return self.embed(network, texts)
+        return np.array([each.vector for each in self.capabilities(network)["embed"](texts)])
 
     def comparable(self, exact: Floats, reduced: Floats) -> tuple[Floats, Floats, str]:
         lengths = np.linalg.norm(exact, axis=1) * np.linalg.norm(reduced, axis=1)
         cosines = ((exact * reduced).sum(axis=1) / np.maximum(lengths, 1e-12))[:, None]
         wording = "embeddings' cosine distance from exact is {error} ({tolerance})"
         return np.ones_like(cosines), cosines, wording
+
+
+class _PooledExportHead(EmbeddingHead):
+    """For an export that does its own pooling, over every token."""
+
+    def __init__(self, setup: TextSetup, sample: Floats, *notes: str) -> None:
+        super().__init__(setup, Pooling(("cls",)), *notes)
+        self.normalises = bool(abs(np.linalg.norm(sample) - 1) < 1e-3)
+        if setup.modules and not setup.modules.includes_prompt:
+            self.prompts = {name: text for name, text in self.prompts.items() if not text}

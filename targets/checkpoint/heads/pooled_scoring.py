@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
-
 from targets.checkpoint.activations import ACTIVATIONS
 from targets.checkpoint.architectures.base import Architecture, Layers, Pick, Value
 from targets.checkpoint.heads import Head, Network, are_states, tokens_read_by
-from targets.checkpoint.heads.classification import comparable_scores, pair_activation, probe_pairs
+from targets.checkpoint.heads.classification import (
+    comparable_scores,
+    pair_activation,
+    probe_pairs,
+    reranker_features,
+)
 from targets.checkpoint.modules import Modules
 from targets.checkpoint.text_setup import TextSetup
 from targets.checkpoint.weights import Floats, Weights
 from targets.errors import InvalidModel
-from targets.executor import Capabilities
+from targets.executor import Capabilities, Features, Relevance
 
 
 class PooledScoringHead(Head):
@@ -53,10 +56,16 @@ class PooledScoringHead(Head):
     def capabilities(self, network: Network) -> Capabilities:
         return {"rerank": partial(self.rerank, network)}
 
-    def rerank(self, network: Network, query: str, texts: Sequence[str]) -> Floats:
+    def features(self, network: Network) -> Features:
+        return reranker_features(self.setup)
+
+    def rerank(self, network: Network, query: str, texts: Sequence[str]) -> list[Relevance]:
         pairs = self.setup.tokenizer.encode_pairs(self.setup.prompt + query, texts)
         pooled = [self.pooling(states, self._prompt_tokens) for states in network(pairs)]
-        return np.array([ACTIVATIONS[self.activation](each)[0] for each in pooled], np.float32)
+        return [
+            Relevance(float(ACTIVATIONS[self.activation](row)[0]), pair.truncated)
+            for pair, row in zip(pairs, pooled, strict=True)
+        ]
 
     def probe(self, network: Network, texts: Sequence[str]) -> Floats:
         return probe_pairs(partial(self.rerank, network), texts)
