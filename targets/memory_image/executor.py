@@ -8,22 +8,26 @@ import numpy as np
 from targets.embedding_networks import UNDETERMINED, Judge
 from targets.errors import InvalidInput
 from targets.executor import Capabilities, Classification, Executor, LoadOptions
+from targets.memory_image import original_order
 from targets.memory_image.model_file import ImageModel
-from targets.memory_image.network import Network, probabilities
+from targets.memory_image.network import Floats, Network, probabilities
 from targets.memory_image.text_network import FEATURES, TextNetwork, TextSpec, in_groups, read_spec
 from targets.memory_image.tokens import TokenBatch
 from targets.tensors import InputSpec, Tensor, match_inputs
 
 _OUTPUTS = ("logits", "probabilities")
 
-# With the score that the original gives its default answer.
-_TOO_SHORT = Classification([UNDETERMINED], np.array([0.001], np.float32), unreliable=True)
+# With the scores that the original gives its default answer, before Android 10 and since.
+_TOO_SHORT = [
+    Classification([UNDETERMINED], np.array([score], np.float32), unreliable=True)
+    for score in (0.001, 1)
+]
 
 
 def executor_for(model: ImageModel, options: LoadOptions) -> "NetworkExecutor":
     if FEATURES not in model.parameters:
         return NetworkExecutor(model)
-    spec = read_spec(model.parameters, model.network)
+    spec = read_spec(model.parameters, model.network, model.is_flatbuffer)
     return TextExecutor(model, spec, options.labels or model.labels)
 
 
@@ -63,13 +67,16 @@ class NetworkExecutor(Executor):
         with np.errstate(all="ignore"):  # Inputs that are not finite give NaN, without a warning.
             sums = network.embed(known_ids.swapaxes(0, 1), weights.swapaxes(0, 1))
             logits = network.logits(np.concatenate([sums, *dense], axis=1))
-            return list(map(Tensor, (logits, probabilities(logits)), _OUTPUTS))
+            return list(map(Tensor, (logits, self._probabilities(logits)), _OUTPUTS))
 
     def probe_inputs(self) -> list[Tensor]:
         return [
             Tensor(np.ones([abs(size) for size in spec.shape or ()], spec.dtype), spec.name)
             for spec in _input_specs(self._model.network)
         ]
+
+    def _probabilities(self, logits: Floats) -> Floats:
+        return probabilities(logits, shifts_upwards=self._model.is_flatbuffer)
 
     def _check_file(self) -> None:
         if self._model.file:
@@ -87,7 +94,10 @@ class NetworkExecutor(Executor):
 class TextExecutor(NetworkExecutor):
     def __init__(self, model: ImageModel, spec: TextSpec, labels: Sequence[str] | None) -> None:
         super().__init__(model)
-        self._judge = Judge(labels, model.network.classes, spec.threshold, {})
+        # By the model's own labels, which guide.toml may have replaced.
+        named = enumerate(map(spec.label_thresholds.get, model.labels or ()))
+        own = {place: threshold for place, threshold in named if threshold is not None}
+        self._judge = Judge(labels, model.network.classes, spec.threshold, own)
         self.notes = self._judge.notes
         self.text_network = TextNetwork(model.network, spec)
 
@@ -97,28 +107,39 @@ class TextExecutor(NetworkExecutor):
 
     def classify(self, texts: Sequence[str]) -> list[Classification]:
         self._check_file()
-        stops_at_nul = self.text_network.spec.tokeniser == TextSpec.tokeniser
+        stops_at_nul = self.text_network.spec.tokeniser.startswith("android")
         results = []
         for group in in_groups(texts):
             truncated = [stops_at_nul and "\0" in text for text in group]
-            results += self.judge(self.text_network.lay_out(group), truncated)
+            results += self.judge(self.text_network.lay_out(group), truncated, group)
         return results
 
-    def judge(self, batch: TokenBatch, truncated: Sequence[bool]) -> list[Classification]:
+    def judge(
+        self, batch: TokenBatch, truncated: Sequence[bool], texts: Sequence[str] = ()
+    ) -> list[Classification]:
+        """Only Android 10's form needs the texts, to read a few of them again."""
         spec = self.text_network.spec
-        results = self._judge(probabilities(self.text_network.logits(batch)), truncated)
+        logits = self.text_network.logits(batch)
+        scores = self._probabilities(logits)
+        if self._model.is_flatbuffer and not spec.logit_scales:
+            for row in original_order.near_a_step(logits, scores):
+                exact = original_order.logits_of(texts[row], self.text_network)
+                scores[row] = self._probabilities(exact[None])
+        results = self._judge(scores, truncated)
+        too_short = _TOO_SHORT[self._model.is_flatbuffer]
         return [
-            result if size >= spec.min_bytes else _TOO_SHORT
+            result if size >= spec.min_bytes else too_short
             for size, result in zip(batch.token_bytes, results, strict=True)
         ]
 
 
 def describe_model(model: ImageModel) -> dict[str, object]:
-    is_quantised = any(table.scales is not None for table in model.network.tables)
+    per_byte = {table.per_byte for table in model.network.tables if table.scales is not None}
+    types = " and ".join(f"uint{8 // count}" for count in sorted(per_byte))
     description: dict[str, object] = {
         "kind": "text classifier" if FEATURES in model.parameters else "embedding network",
         **_describe_network(model.network),
-        "quantisation": "uint8 tables, one scale per row" if is_quantised else "none",
+        "quantisation": f"{types} tables, one scale per row" if types else "none",
     }
     if model.labels:
         description["labels"] = list(model.labels)

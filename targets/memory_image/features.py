@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from targets.characters import by_code_point, tables
 from targets.memory_image.network import Integers
 from targets.memory_image.tokens import END, PADDING, START, Characters
 
@@ -16,6 +18,8 @@ Mask = NDArray[np.bool_]
 NGRAMS = "continuous-bag-of-ngrams"
 SCRIPTS = "continuous-bag-of-relevant-scripts"
 PAGES = "continuous-bag-of-code-pages"
+UNICODE_SCRIPTS = "approx-unicode-script-detector"
+"""Not a name that a TaskSpec may give, but the argument that makes SCRIPTS follow Unicode."""
 
 _FEW_CHARACTERS = 400
 # As arrays, which numpy takes in less time than it takes scalars.
@@ -25,6 +29,7 @@ _U32 = [np.array(number, np.uint32) for number in range(33)]
 _START, _END, _PADDING = (np.array(byte, np.uint8) for byte in (START, END, PADDING))
 
 SCRIPT_IDS = 12
+_UNKNOWN_SCRIPT = 103
 
 # Scripts and code pages are told by table, from a character's first bytes, without decoding.
 _PAGE_BITS = 7
@@ -43,6 +48,7 @@ _SCRIPT_RANGES = [
 _KEY_BITS = np.array(0x3FFF, np.uint32)
 _SECOND, _FIRST = np.divmod(np.arange(int(_KEY_BITS) + 1), 256)
 _LENGTHS = np.digitize(_FIRST, [0, 0xC0, 0xE0, 0xF0])
+_FIRST_BYTE_BITS = np.array([0, 0x7F, 0x1F, 0x0F, 0x07], np.uint32)
 # A three-byte character's lacks its last six bits, and all longer characters count as U+FFFF.
 _CODE_POINTS = np.choose(
     _LENGTHS - 1,
@@ -62,6 +68,8 @@ class FeatureFunction:
     def __str__(self) -> str:
         if self.name == SCRIPTS:
             return self.name
+        if self.name == UNICODE_SCRIPTS:
+            return f"{SCRIPTS}(num_supported_scripts={self.id_dim})"
         size = f",size={self.size}" if self.name == NGRAMS else ""
         return f"{self.name}(id_dim={self.id_dim}{size})"
 
@@ -88,6 +96,12 @@ class Extractor:
             ]
         )
         self._id_dims = np.array([[function.id_dim] for function in functions], np.uint32)
+        # A script that the table has no row for is not counted.
+        self._partial = [
+            at
+            for at, item in enumerate(functions)
+            if item.name == UNICODE_SCRIPTS or (item.name == SCRIPTS and item.id_dim < SCRIPT_IDS)
+        ]
 
     def __call__(self, characters: Characters) -> Features:
         count, longest = len(characters), self._longest
@@ -109,6 +123,8 @@ class Extractor:
 
         ids = values.take(self._rows, axis=0)
         is_present = is_present.take(self._rows, axis=0)
+        for row in self._partial:
+            is_present[row] &= ids[row] < self._id_dims[row]
         if count < _FEW_CHARACTERS:
             ids %= self._id_dims
         else:
@@ -186,7 +202,22 @@ def _relevant_scripts(first_words: NDArray[np.uint32]) -> NDArray[np.uint8]:
     return _SCRIPTS.take((first_words & _KEY_BITS) << 6 | first_words >> 16 & 63)
 
 
+def _unicode_scripts(first_words: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    """ICU's number for each character's script."""
+    lengths = _LENGTHS.take(first_words & _KEY_BITS)
+    first = first_words & _FIRST_BYTE_BITS.take(lengths)
+    second, third, fourth = (first_words >> shift & 63 for shift in (8, 16, 24))
+    points = (first << 18 | second << 12 | third << 6 | fourth) >> 6 * (4 - lengths)
+    return _scripts_by_code_point().take(points, mode="clip")
+
+
+@cache
+def _scripts_by_code_point() -> NDArray[np.uint8]:
+    return by_code_point(tables.ANDROID_SCRIPTS, _UNKNOWN_SCRIPT)
+
+
 _BY_CHARACTER: dict[str, Callable[[Words], Integers]] = {
     SCRIPTS: _relevant_scripts,
     PAGES: _code_pages,
+    UNICODE_SCRIPTS: _unicode_scripts,
 }

@@ -1,6 +1,6 @@
 """Reads a model file into networks whose weights are read-only views of it, and writes one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ ONLY_NETWORK = "network"
 
 _TASK_SPEC_ENTRY = "TASK-SPEC-#@"
 _ENTRY_PREFIX = "in-mem-model::"
-_NETWORK_INPUT = "language-identifier-network"
+NETWORK_INPUT = "language-identifier-network"
 _LABELS_INPUT = "language-name-id-map"
 _BFLOAT16_EXPONENT = 0x7F80
 _STRINGS = 1
@@ -57,15 +57,12 @@ class ImageModel:
     labels: Sequence[str] | None = None
     file: HeldFile | None = None
     """What its arrays are mapped from."""
+    is_flatbuffer: bool = False
+    """Android 10's form, whose reader has other defaults and more parameters."""
 
     @property
     def network(self) -> Network:
         return next(iter(self.networks.values()))
-
-
-def map_model(path: Path) -> ImageModel:
-    file = HeldFile(path)
-    return replace(read_model(memoryview(file.map())), file=file)
 
 
 def read_model(content: memoryview | bytes) -> ImageModel:
@@ -81,6 +78,11 @@ def read_model(content: memoryview | bytes) -> ImageModel:
         return _read_data_store(payload, blobs)
     parameters = _read_parameters(payload.message(NetworkFields.TASK_SPEC))
     return ImageModel({ONLY_NETWORK: _read_network(payload, blobs)}, parameters)
+
+
+def map_model(path: Path, read: Callable[[memoryview], ImageModel] = read_model) -> ImageModel:
+    file = HeldFile(path)
+    return replace(read(memoryview(file.map())), file=file)
 
 
 def _read_data_store(payload: Message, blobs: Sequence[memoryview]) -> ImageModel:
@@ -105,7 +107,7 @@ def _read_data_store(payload: Message, blobs: Sequence[memoryview]) -> ImageMode
             raise damaged(f"the TaskSpec has {len(parts)} parts for {name} instead of 1")
         return read_entry(parts[0].text(_TaskSpec.PART_ENTRY))
 
-    network = _read_network(read_input(_NETWORK_INPUT), blobs=None)
+    network = _read_network(read_input(NETWORK_INPUT), blobs=None)
     labels = None
     if _LABELS_INPUT in inputs:
         names = read_input(_LABELS_INPUT).message(_STRINGS).views(_STRINGS)
@@ -143,7 +145,7 @@ def _read_network(
     options = message.message(NetworkFields.MODEL_OPTIONS)
     if lender and options.integer(NetworkFields.USES_SHARED_TABLES):
         tables = lender.tables
-    *hidden, softmax = _chain_layers(weights, biases)
+    *hidden, softmax = chain_layers(weights, biases)
     network = Network(tables, _features_per_table(message, len(tables)), hidden, softmax)
     if network.dense_size < 0:
         inputs = len(weights[0])
@@ -166,7 +168,7 @@ def _features_per_table(message: Message, tables: int) -> list[int]:
     return counts
 
 
-def _chain_layers(weights: Sequence[Floats], biases: Sequence[Floats]) -> Iterator[Layer]:
+def chain_layers(weights: Sequence[Floats], biases: Sequence[Floats]) -> Iterator[Layer]:
     width = len(weights[0])
     for index, (matrix, bias) in enumerate(zip(weights, biases, strict=True)):
         if len(matrix) != width:
@@ -175,6 +177,12 @@ def _chain_layers(weights: Sequence[Floats], biases: Sequence[Floats]) -> Iterat
         if bias.shape != (width, 1):
             raise damaged(f"layer {index} has {width} outputs but a bias of {list(bias.shape)}")
         yield Layer(matrix, bias[:, 0])
+
+
+def finite(values: Floats, name: str) -> Floats:
+    if not np.isfinite([values.min(), values.max()]).all():
+        raise damaged(f"{name} has weights that are not finite")
+    return values
 
 
 class _Arrays:
@@ -198,10 +206,7 @@ class _Arrays:
     def floats(self, matrix: Message, name: str) -> Floats:
         if matrix.integer(_Matrix.IS_QUANTISED):
             raise damaged(f"{name} is quantised, which only tables can be")
-        values = self._view(matrix, _Matrix.FLOATS, "<f4", name)
-        if not np.isfinite([values.min(), values.max()]).all():
-            raise damaged(f"{name} has weights that are not finite")
-        return values
+        return finite(self._view(matrix, _Matrix.FLOATS, "<f4", name), name)
 
     def expect_end(self) -> None:
         if spare := len(list(self._blobs or ())):
@@ -225,7 +230,7 @@ def data_store_image(
     """A text classifier with its labels, laid out like Android's language model."""
     names = b"".join(field(_STRINGS, label) for label in labels)
     inputs = {
-        _NETWORK_INPUT: network_message(network, blobs=None),
+        NETWORK_INPUT: network_message(network, blobs=None),
         _LABELS_INPUT: field(_STRINGS, names),
     }
     entries = {_ENTRY_PREFIX + name: content for name, content in inputs.items()}

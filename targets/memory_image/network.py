@@ -23,7 +23,7 @@ _ZERO = np.array(0, np.float32)
 # The original's softmax trades precision for speed, and its answers are matched.
 _CUTOFF = np.array(-16, np.float32)
 _STEPS_PER_OCTAVE = 128
-_STEPS_DOWN_PER_UNIT = np.array(-np.float32(np.log2(np.e)) * _STEPS_PER_OCTAVE)
+STEPS_DOWN_PER_UNIT = np.array(-np.float32(np.log2(np.e)) * _STEPS_PER_OCTAVE)
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class EmbeddingTable:
     """Rows by width."""
     scales: NDArray[np.uint16] | None = None
     """For quantised values, a column of bfloat16: the top halves of float32s."""
+    per_byte: int = 1
+    """2 for values of four bits, the high ones first. A value v stands for the byte 16v + 8."""
 
     @property
     def rows(self) -> int:
@@ -39,7 +41,16 @@ class EmbeddingTable:
 
     @property
     def width(self) -> int:
-        return int(self.values.shape[1])
+        return int(self.values.shape[1]) * self.per_byte
+
+    def read(self, ids: Integers) -> tuple[Floats, Floats]:
+        """These rows before scaling, and a column of their scales."""
+        rows = self.values[ids]
+        if self.scales is None:
+            return rows.astype(np.float32), np.ones((len(ids), 1), np.float32)
+        if self.per_byte == 2:
+            rows = _spread_half_bytes(rows.view(np.uint8))
+        return rows.astype(np.float32) - _ZERO_POINT, from_bfloat16(self.scales[ids])
 
     def quantised(self) -> "EmbeddingTable":
         """These float rows in 8 bits, each with its own scale."""
@@ -79,7 +90,7 @@ class Network:
     def _runs(self) -> list[tuple[slice, "_AlikeTables"]]:
         """Neighbouring slots whose tables are alike, and so can be summed in one product."""
         runs, start = [], 0
-        for _, alike in groupby(self.slots, lambda table: (table.width, table.values.dtype)):
+        for _, alike in groupby(self.slots, lambda t: (t.width, t.values.dtype, t.per_byte)):
             tables = list(alike)
             runs.append((slice(start, start + len(tables)), _AlikeTables(tables)))
             start += len(tables)
@@ -125,9 +136,12 @@ class _AlikeTables:
         self._values = [table.values.view(np.uint8) for table in tables]
         self._scales = [table.scales.view(np.uint8) for table in tables if table.scales is not None]
         self._width = len(tables) * tables[0].width
+        self._has_half_bytes = tables[0].per_byte == 2
 
     def sums(self, ids: Integers, weights: Floats) -> Floats:
         rows = _gather(self._values, ids)
+        if self._has_half_bytes:
+            rows = _spread_half_bytes(rows)
         if self._scales:
             rows ^= _SIGN_BIT  # Read as signed, each byte is now 128 less.
             scales = from_bfloat16(_gather(self._scales, ids).view(np.uint16))
@@ -135,6 +149,14 @@ class _AlikeTables:
         else:
             sums = np.matmul(weights[:, :, None], rows.view(np.float32))[:, :, 0]
         return sums.swapaxes(0, 1).reshape(ids.shape[1], self._width)
+
+
+def _spread_half_bytes(rows: Bytes) -> Bytes:
+    pairs = rows.astype("<u2")
+    pairs |= pairs << 12
+    pairs &= 0xF0F0
+    pairs |= 0x0808
+    return pairs.view(np.uint8)
 
 
 def _weigh_bytes(rows: NDArray[np.int8], weights: Floats) -> Floats:
@@ -158,7 +180,7 @@ def _gather(matrices: Sequence[Bytes], ids: Integers) -> Bytes:
 
 def _coarse_exponentials() -> Floats:
     """Entry n is the original's value for 2 ** (-n / 128)."""
-    count = int(_CUTOFF * _STEPS_DOWN_PER_UNIT) + 2
+    count = int(_CUTOFF * STEPS_DOWN_PER_UNIT) + 2
     octaves, steps = np.divmod(-np.arange(count), _STEPS_PER_OCTAVE)
     mantissas = np.floor(2 ** (23 + steps / _STEPS_PER_OCTAVE))
     return np.asarray(np.ldexp(mantissas, octaves - 23), np.float32)
@@ -167,14 +189,14 @@ def _coarse_exponentials() -> Floats:
 _EXPONENTIALS = _coarse_exponentials()
 
 
-def probabilities(logits: Floats) -> Floats:
+def probabilities(logits: Floats, *, shifts_upwards: bool = False) -> Floats:
     """libtextclassifier's softmax, whose exponential has steps of 0.54 %. Overflow gives NaN."""
     largest = np.maximum.reduce(logits, 1, keepdims=True)
-    # The original never shifts logits upwards, and so divides by zero when all are past the cutoff.
-    if not min(largest.ravel().tolist(), default=0) >= 0:
+    # Before Android 10 it never did, and so divided by zero when all were past the cutoff.
+    if not shifts_upwards and not min(largest.ravel().tolist(), default=0) >= 0:
         largest = np.where(largest < _CUTOFF, largest, np.maximum(largest, 0))
     shifted = logits - largest
-    steps = np.rint(shifted * _STEPS_DOWN_PER_UNIT).astype(np.intp)
+    steps = np.rint(shifted * STEPS_DOWN_PER_UNIT).astype(np.intp)
     powers: Floats = _EXPONENTIALS.take(steps, mode="clip")
     powers *= shifted >= _CUTOFF
     powers /= np.add.reduce(powers, 1, keepdims=True)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from typing import TypeVar
@@ -18,6 +18,7 @@ from targets.memory_image.features import (
     PAGES,
     SCRIPT_IDS,
     SCRIPTS,
+    UNICODE_SCRIPTS,
     Extractor,
     FeatureFunction,
     Features,
@@ -32,17 +33,26 @@ _NAMES = "language_identifier_embedding_names"
 _WIDTHS = "language_identifier_embedding_dims"
 _THRESHOLD = "reliability_thresh"
 _MIN_BYTES = "min_text_size_in_bytes"
+_LABEL_THRESHOLDS = "per_lang_reliability_thresholds"
 _TOKENISER = "guide_tokenizer"
 _LOGIT_SCALES = "guide_logit_scales"
 _LARGEST_SCALE = 100
 
+# What Android 10 demands of each n-gram function, with each argument's default.
+_NGRAM_ARGUMENTS = {
+    "include_terminators": ("true", "false"),
+    "include_spaces": ("false", "false"),
+    "use_equal_weight": ("false", "false"),
+}
+_SCRIPT_DETECTORS = {"tiny-script-detector": SCRIPTS, UNICODE_SCRIPTS: UNICODE_SCRIPTS}
+
 _FUNCTION = re.compile(r"([^\s(]+)\s*(?:\(([^()]*)\))?")
 
 # In characters. Longer windows leave the CPU's cache, and numpy buffers the rows of shorter ones.
-_WINDOW = 16_384
+WINDOW = 16_384
 _GROUP_CHARACTERS = 1 << 16
 _GROUP_TEXTS = 512
-_ONE, _ONES = np.array(1, np.float32), np.ones(_WINDOW, np.float32)
+_ONE, _ONES = np.array(1, np.float32), np.ones(WINDOW, np.float32)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +63,7 @@ class TextSpec:
     """One for each of the network's slots."""
     tokeniser: str = "android"
     threshold: float = DEFAULT_THRESHOLD
+    label_thresholds: Mapping[str, float] = field(default_factory=dict)
     min_bytes: int = 20
     logit_scales: Sequence[tuple[float, float]] = ()
     """Rising sizes of a text's tokens in bytes, each with the factor for that text's logits."""
@@ -77,8 +88,12 @@ class TextSpec:
         return parameters
 
 
-def read_spec(parameters: Mapping[str, str], network: Network) -> TextSpec:
+def read_spec(
+    parameters: Mapping[str, str], network: Network, is_flatbuffer: bool = False
+) -> TextSpec:
     """Raises InvalidModel unless the parameters suit the network."""
+    if is_flatbuffer:
+        parameters = _with_flatbuffer_defaults(parameters)
     per_table = [_FUNCTION.findall(item) for item in parameters[FEATURES].split(";")]
     counts = [len(functions) for functions in per_table]
     if counts != list(network.features_per_table):
@@ -93,20 +108,39 @@ def read_spec(parameters: Mapping[str, str], network: Network) -> TextSpec:
     if network.dense_size:
         raise _unusable(f"leaves {network.dense_size} of the first layer's inputs unfilled")
 
-    functions = [_read_function(*found) for functions in per_table for found in functions]
+    named = (found for functions in per_table for found in functions)
+    functions = [_read_function(name, arguments, is_flatbuffer) for name, arguments in named]
     for function, table in zip(functions, network.slots, strict=True):
         if not 1 <= function.id_dim <= table.rows:
             raise _unusable(f"pairs {function} with a table of {table.rows} rows")
     tokeniser = parameters.get(_TOKENISER, TextSpec.tokeniser)
     if tokeniser not in TOKENISERS:
         raise _unusable(f"names the tokenizer {tokeniser[:80]!r}, not {' or '.join(TOKENISERS)}")
+    thresholds = parameters.get(_LABEL_THRESHOLDS, "") if is_flatbuffer else ""
     return TextSpec(
         functions=functions,
         tokeniser=tokeniser,
         threshold=_number(float, _THRESHOLD, parameters.get(_THRESHOLD, TextSpec.threshold)),
+        label_thresholds=_read_thresholds(thresholds),
         min_bytes=_number(int, _MIN_BYTES, parameters.get(_MIN_BYTES, TextSpec.min_bytes)),
         logit_scales=_read_scales(parameters[_LOGIT_SCALES]) if _LOGIT_SCALES in parameters else (),
     )
+
+
+def _with_flatbuffer_defaults(parameters: Mapping[str, str]) -> dict[str, str]:
+    if (name := parameters.get("hash_type", "Hash32")) != "Hash32":
+        raise _unusable(f"gives hash_type as {name[:80]!r}, and only Hash32 is known")
+    lowers = parameters.get("lang_id_lowercase_input") == "true"
+    return {
+        _MIN_BYTES: "0",
+        _TOKENISER: "android-lower-case" if lowers else "android",
+        **parameters,
+    }
+
+
+def _read_thresholds(text: str) -> dict[str, float]:
+    pairs = (pair.partition("=") for pair in text.split(",") if pair)
+    return {label: _number(float, _LABEL_THRESHOLDS, value) for label, _, value in pairs}
 
 
 def _read_scales(text: str) -> list[tuple[float, float]]:
@@ -121,11 +155,11 @@ def _read_scales(text: str) -> list[tuple[float, float]]:
     return points
 
 
-def _read_function(name: str, arguments: str) -> FeatureFunction:
+def _read_function(name: str, arguments: str, is_flatbuffer: bool) -> FeatureFunction:
     pairs = (argument.partition("=") for argument in arguments.split(","))
     given = {key.strip(): value.strip(' "') for key, _, value in pairs}
     if name == SCRIPTS:
-        return FeatureFunction(name, SCRIPT_IDS)
+        return _read_script_function(given) if is_flatbuffer else FeatureFunction(name, SCRIPT_IDS)
     if name not in (NGRAMS, PAGES):
         raise _unusable(f"names the function {name[:80]!r}, not {NGRAMS}, {SCRIPTS} or {PAGES}")
     id_dim = _number(int, "id_dim", given.get("id_dim", 10_000))
@@ -134,7 +168,18 @@ def _read_function(name: str, arguments: str) -> FeatureFunction:
     size = _number(int, "size", given.get("size", 3))
     if not 1 <= size <= LONGEST_NGRAM:
         raise _unusable(f"asks for n-grams of {size} characters, outside 1 to {LONGEST_NGRAM}")
+    for key, (wanted, default) in _NGRAM_ARGUMENTS.items() if is_flatbuffer else ():
+        if given.get(key, default) != wanted:
+            raise _unusable(f"has n-grams without {key}={wanted}, which Android refuses too")
     return FeatureFunction(name, id_dim, size)
+
+
+def _read_script_function(given: Mapping[str, str]) -> FeatureFunction:
+    detector = given.get("script_detector_name", "tiny-script-detector")
+    if (name := _SCRIPT_DETECTORS.get(detector)) is None:
+        raise _unusable(f"names the script detector {detector[:80]!r}, which is not known")
+    count = _number(int, "num_supported_scripts", given.get("num_supported_scripts", 172))
+    return FeatureFunction(name, min(count, SCRIPT_IDS) if name == SCRIPTS else count)
 
 
 def _number(kind: Callable[[str], Number], name: str, value: object) -> Number:
@@ -160,10 +205,10 @@ class TextNetwork:
         return lay_out(texts, TOKENISERS[self.spec.tokeniser])
 
     def logits(self, batch: TokenBatch) -> Floats:
-        if len(batch.characters) <= _WINDOW:
+        if len(batch.characters) <= WINDOW:
             sums, counts = self.sum_blocks(self.extract(batch.characters))
         else:
-            parts = map(self.sum_blocks, map(self.extract, batch.characters.windows(_WINDOW)))
+            parts = map(self.sum_blocks, map(self.extract, batch.characters.windows(WINDOW)))
             sums, counts = map(np.concatenate, zip(*parts, strict=True))
         means, _ = self.average(batch, sums, counts)
         logits = self.network.logits(means)

@@ -5,10 +5,12 @@ import string
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from targets.characters import lower_cases, tables
 from targets.memory_image.prose import prose_of
 
 Tokeniser = Callable[[str], list[bytes]]
@@ -51,6 +53,16 @@ def android_tokens(text: str) -> list[bytes]:
     return text.encode().partition(b"\0")[0].translate(_ONLY_LETTERS).split()
 
 
+def android_lower_case(text: str) -> list[bytes]:
+    """As `android_tokens`, with Unicode 6.3's lower case."""
+    return android_tokens(text.lower() if text.isascii() else text.translate(_lower_cases()))
+
+
+@cache
+def _lower_cases() -> dict[int, int]:
+    return lower_cases(tables.LOWER_CASES_6_3)
+
+
 def folded_letters(text: str) -> list[bytes]:
     """Runs of letters, whatever their case or normal form."""
     folded = _fold(text)
@@ -83,6 +95,7 @@ def _normalise(text: str) -> str:
 
 TOKENISERS: dict[str, Tokeniser] = {
     "android": android_tokens,
+    "android-lower-case": android_lower_case,
     "folded-letters": folded_letters,
     "folded-prose": folded_prose,
     "folded-words": folded_words,

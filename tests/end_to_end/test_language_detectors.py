@@ -13,6 +13,8 @@ from tools.tiny_detectors import Recipe, detector_graph
 MODELS = {
     "chrome": "user_data/*/2/*/*",
     "mediapipe": "mediapipe/language_detector.tflite",
+    "android10": "android/lang_id.android10.model",
+    "android11": "android/lang_id.android11.model",
 }
 FRENCH = "Bonjour tout le monde, comment ça va aujourd'hui ?"
 
@@ -64,7 +66,18 @@ def test_mediapipes_gives_its_scores(answered):
         assert outcome.truncated == (len(row["text"]) > 126 or "\0" in row["text"])
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", ["android10", "android11"])
+def test_androids_give_its_scores_and_verdicts(answered, name):
+    for row, outcome, ours in answered(name, "android"):
+        theirs = dict(row["top"])
+        if name == "android10" and "und" in theirs:
+            assert "und" not in ours  # Only Android 11 has a least size.
+            continue
+        assert {label: ours[label] for label in theirs} == pytest.approx(theirs, abs=1e-4)
+        assert outcome.unreliable == (row["language"] == "und")
+
+
+@pytest.mark.parametrize("name", ["chrome", "mediapipe", "android11"])
 def test_each_is_described_and_loads_in_process(served, paths, name):
     described = json.loads(served.guide("model", "inspect", paths[name], "--json").stdout)
     result = guide.load(paths[name]).classify(FRENCH, top_k=0)

@@ -14,6 +14,7 @@ _PLACES = {
     "tflite-metadata": ("tflite", "METADATA"),
     "tflite-file": ("tflite", "FILE"),
     "detector": ("detectors", "DETECTOR"),
+    "lang-id": ("detectors", "LANG_ID"),
     "crx": ("deliveries", "CRX"),
     "companions": ("deliveries", "COMPANIONS"),
     "framing": ("varlink", "FRAMING"),
