@@ -141,7 +141,7 @@ class Runtime:
 def start_runtime(name: str, model: Model) -> Iterator[Runtime]:
     """With one thread."""
     command = [PEERS.python, "-m", "tools.bench.peers.in_process", name, model.path, 1]
-    prefix = _offline() if name == "MediaPipe" else ()
+    prefix = _offline() if name.startswith("MediaPipe") else ()
     with started(PEERS.failure_of(name), [*prefix, *command], peer_variables()) as process:
         yield Runtime(process)
 

@@ -62,6 +62,16 @@ def language() -> Model:
     return Model("Language", "built_in", BUILT_IN, ("CLD3",), usual, agreement)
 
 
+def language_detector() -> Model:
+    path, peers = (
+        texts.reference("chrome/mediapipe/language_detector.tflite"),
+        ("MediaPipe's detector",),
+    )
+    return Model(
+        "Detector", "detector", path, peers, texts.in_many_languages(200), scores_within(1e-4)
+    )
+
+
 def _best_language(scores: Mapping[str, float]) -> str:
     return todays_tag(max(scores, key=scores.__getitem__))
 

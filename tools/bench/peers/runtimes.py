@@ -60,6 +60,19 @@ def mediapipe(folder: Path, threads: int) -> Runtime:
     ]
 
 
+def mediapipe_detector(path: Path, threads: int) -> Runtime:
+    from mediapipe.tasks.python import BaseOptions
+    from mediapipe.tasks.python.text import LanguageDetector, LanguageDetectorOptions
+
+    model = BaseOptions(model_asset_path=str(path), cpu_num_threads=threads)
+    # The model's own threshold would leave at most three labels to compare.
+    options = LanguageDetectorOptions(model, max_results=TOP_K, score_threshold=1e-30)
+    detect = LanguageDetector.create_from_options(options).detect
+    return lambda texts: [
+        {each.language_code: each.probability for each in detect(text).detections} for text in texts
+    ]
+
+
 def transformers(folder: Path, threads: int) -> Runtime:
     import torch
     from transformers import AutoTokenizer, pipeline
@@ -147,6 +160,7 @@ def cld3(_model: Path, _threads: int) -> Runtime:
 RUNTIMES: dict[str, Callable[[Path, int], Runtime]] = {
     "LiteRT": litert,
     "MediaPipe": mediapipe,
+    "MediaPipe's detector": mediapipe_detector,
     "transformers": transformers,
     "ONNX Runtime": onnx_runtime,
     "OpenVINO": openvino,
