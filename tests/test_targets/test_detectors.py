@@ -6,6 +6,7 @@ import subprocess
 import tracemalloc
 from dataclasses import replace
 
+import flatbuffers
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -15,6 +16,8 @@ from targets import tflite
 from targets.errors import InvalidModel
 from targets.executor import LoadOptions
 from targets.held_file import FileChanged
+from targets.tflite.edit import metadata_writer
+from targets.tflite.format.metadata import METADATA_NAME
 from tests.support.prerequisites import require
 from tools.offline import offline_prefix
 from tools.tiny_detectors import Recipe, custom_options, detector_graph, with_metadata
@@ -217,6 +220,14 @@ def test_labels_are_the_users_or_the_models_or_numbers(load):
         load(with_metadata(detector_graph(KMEANS), ["a"]))
 
 
+def test_score_calibration_in_the_metadata_is_refused(load):
+    graph = detector_graph(KMEANS)
+    calibrated = {3: [{3: [{0: "score", 4: [{0: 2, 1: {}}]}]}]}
+    graph.set_metadata(METADATA_NAME, metadata_writer._finish(flatbuffers.Builder(), calibrated))
+    with pytest.raises(InvalidModel, match="score calibration"):
+        load(graph)
+
+
 def test_a_file_that_changes_is_not_read(load, tmp_path):
     detector = load(detector_graph(Recipe()))
     (tmp_path / "0.tflite").write_bytes(b"")
@@ -288,6 +299,7 @@ FAULTS = {
     "values go from 9": constant(LOOKUP, 2, np.array(9, np.float32)),
     "do not come from UNPACK": rewired(LOOKUP, HASH),
     "an axis other than 1": option(JOIN, axis=0),
+    "more than 64 lookups": lambda graph: graph.operators[JOIN].inputs.extend([0] * 63),
     "activation 4": option(HIDDEN, fusedActivationFunction=4),
     "shuffled": option(HIDDEN, weightsFormat=1),
     "matrix is uint8": tensor(HIDDEN, 1, type=schema.TensorType.UINT8),

@@ -38,7 +38,7 @@ _ACTIVATIONS = {0: (-np.inf, np.inf), 1: (0, np.inf), 2: (-1, 1), 3: (0, 6)}
 _MOST_SPLITS = 4096
 _LONGEST_NGRAM = 64
 _WIDEST = 8192
-_MOST_LAYERS = 64
+_MOST_LAYERS = _MOST_LOOKUPS = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,6 +157,8 @@ class _Reader:
         operator = self._maker(tensor, "CONCATENATION")
         if operator.option(0, "i") not in (1, -1) or operator.option(1, "b"):
             raise unsupported("its CONCATENATION has an activation, or an axis other than 1")
+        if len(operator.inputs) > _MOST_LOOKUPS:
+            raise unsupported(f"it has more than {_MOST_LOOKUPS} lookups")
         return operator.inputs
 
     def _lookup(self, operator: Operator, ngrams: NGramOptions, unpacked: list[int]) -> Lookup:
@@ -172,10 +174,10 @@ class _Reader:
 
     def _linear_table(self, operator: Operator) -> tuple[NDArray[Any], NDArray[Any] | None]:
         _, words, *limits = _with_inputs(operator, 4).inputs
-        table = self._graph.array(words, "a table", "float32 or int32", 2)
         given = operator.custom_options("is_quantized", "num_precision_bits")
         if not _number(given, "is_quantized", False, 0, 1):
             return self._graph.array(words, "a table", "float32", 2), None
+        table = self._graph.array(words, "a table", "float32 or int32", 2)
         if (bits := _number(given, "num_precision_bits", 0, 2, 16)) not in (2, 4, 8, 16):
             raise unsupported(f"its num_precision_bits is {bits}, not 2, 4, 8 or 16")
         ends = [self._graph.array(each, "a table's limit", "float32", None) for each in limits]
