@@ -94,6 +94,24 @@ class Window(NamedTuple):
     """A text's own tokens, however many. Those of two texts need not add up to those of both."""
     room: int
     """What is left beside the special tokens, any prompt, and the other text of a pair."""
+    length: int
+    """Of the model's whole input."""
+
+
+class Prompt(NamedTuple):
+    """An embedder under one of its prompts, in place of the default one."""
+
+    embed: Embed
+    window: Window
+
+
+class Entailment(NamedTuple):
+    """Logits, for whether a premise implies one hypothesis."""
+
+    no: float
+    yes: float
+    truncated: bool
+    """Whether the premise was cut. A hypothesis never is."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,13 +119,16 @@ class Features:
     """What the optional parameters of calls need, as far as a model has it."""
 
     window: Window | None = None
-    """It holds under each of the model's prompts. A reranker's leaves room for a short query."""
+    """Under the default prompt. That of a model which only reranks leaves room for a query."""
     window_beside: Callable[[str], Window] | None = None
     """For the texts that go with this query, or with this second text of a pair."""
-    prompts: Mapping[str, Embed] = field(default_factory=dict)
-    """By name, `embed` with that prompt in place of the default one."""
+    prompts: Mapping[str, Prompt] = field(default_factory=dict)
     normalises: bool = False
     """Whether the model scales its vectors to a length of 1."""
+    classify_pairs: Callable[[Sequence[str], str], list[Classification]] | None = None
+    """Each text goes first, before the same second one. Raises InvalidInput."""
+    entail: Callable[[str, Sequence[str]], list[Entailment]] | None = None
+    """Takes a premise, and hypotheses. Raises InvalidInput."""
 
 
 class Executor(ABC):

@@ -1,7 +1,7 @@
 """Turns a text or a pair into a model's input: cut to its length, between its special tokens."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from targets.checkpoint.tokenizer_definition import Definition
 from targets.checkpoint.tokenizer_settings import TokenizerSettings
-from targets.errors import InvalidModel
+from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Window
 
 _Ids = TypeVar("_Ids", list[int], NDArray[Any])
@@ -65,35 +65,56 @@ class Tokenizer:
         words, room = self._words(text), self._room(self._single)
         return self._filled(self._single, [self._cut(words.ids, room)], words.count > room)
 
-    def encode_pairs(self, query: str, texts: Sequence[str]) -> list[Tokens]:
-        """A pair loses tokens from its longer text first."""
-        first, room = self._query_words(query), self._room(self._pair)
-        pairs = []
-        for second in map(self._words, texts):
-            half = room // 2 + room % 2 * (first.count > second.count)
-            share = min(first.count, max(half, room - second.count))
-            parts = [self._cut(first.ids, share), self._cut(second.ids, room - share)]
-            pairs.append(self._filled(self._pair, parts, first.count + second.count > room))
-        return pairs
+    def encode_pairs(
+        self, query: str, texts: Sequence[str], *, are_hypotheses: bool = False
+    ) -> list[Tokens]:
+        """Each text after the query."""
+        first = self._query_words(query)
+        return [self._paired(first, self._words(text), are_hypotheses) for text in texts]
 
-    def window(self, prompts: Collection[str] = ("",)) -> Window:
-        """For a text after any one of these prompts, whose last token may merge with its first."""
-        lengths = {prompt: self.count(prompt) for prompt in prompts}
+    def encode_before(self, texts: Sequence[str], last: str, is_hypothesis: bool) -> list[Tokens]:
+        second = self._query_words(last)
+        return [self._paired(self._words(text), second, is_hypothesis) for text in texts]
 
-        def count(text: str) -> int:
-            return max(0, *(self.count(prompt + text) - own for prompt, own in lengths.items()))
+    def window(self, prompt: str = "") -> Window:
+        return self._window(prompt, self._room(self._single))
 
-        return Window(count, max(self._room(self._single) - max(lengths.values()), 0))
-
-    def window_beside(self, other: str | None) -> Window:
+    def window_beside(
+        self, other: str | None, prompt: str = "", *, is_hypothesis: bool = False
+    ) -> Window:
         """For a text that loses nothing in a pair with `other`, or with any short query."""
         room = self._room(self._pair)
         if other is None:
-            return Window(self.count, room - min(_USUAL_QUERY_TOKENS, room // 4))
-        return Window(self.count, max(room - self._query_words(other).count, room // 2))
+            taken = min(_USUAL_QUERY_TOKENS, room // 4)
+        elif is_hypothesis:
+            taken = self.count(other)
+        else:
+            taken = min(self._query_words(other).count, (room + 1) // 2)
+        return self._window(prompt, room - taken)
+
+    def _window(self, prompt: str, room: int) -> Window:
+        own = self.count(prompt)
+
+        def count(text: str) -> int:  # The prompt's last token may merge with the text's first.
+            return max(self.count(prompt + text) - own, 0)
+
+        return Window(count, max(room - own, 0), self.length)
 
     def count(self, text: str) -> int:
         return len(self.definition.encode(text, add_special_tokens=False))
+
+    def _paired(self, first: _Words, second: _Words, is_hypothesis: bool) -> Tokens:
+        """A pair loses tokens from its longer text first, but never from a hypothesis."""
+        room = self._room(self._pair)
+        if is_hypothesis and second.count >= room:
+            raise InvalidInput(
+                f"The hypothesis has {second.count:,} tokens, and is never cut. "
+                f"Shorten it to {room - 1:,} or fewer."
+            )
+        half = 0 if is_hypothesis else room // 2 + room % 2 * (first.count > second.count)
+        share = min(first.count, max(half, room - second.count))
+        parts = [self._cut(first.ids, share), self._cut(second.ids, room - share)]
+        return self._filled(self._pair, parts, first.count + second.count > room)
 
     def _words(self, text: str) -> _Words:
         encoding = self.definition.encode(text, add_special_tokens=False)

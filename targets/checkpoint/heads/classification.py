@@ -12,7 +12,16 @@ from targets.checkpoint.heads import FIRST_TOKEN, Head, Network
 from targets.checkpoint.text_setup import TextSetup
 from targets.checkpoint.weights import Floats, Weights
 from targets.errors import InvalidModel
-from targets.executor import Capabilities, Classification, Features, Relevance, Rerank, counted
+from targets.executor import (
+    Capabilities,
+    Classification,
+    Entailment,
+    Features,
+    Relevance,
+    Rerank,
+    Window,
+    counted,
+)
 
 _SINGLE_LABEL = "single_label_classification"
 _BY_PROBLEM = {"regression": "identity", "multi_label_classification": "sigmoid"}
@@ -23,11 +32,8 @@ class ClassificationHead(Head):
 
     def __init__(self, setup: TextSetup, classes: int) -> None:
         self.setup = setup
-        self.labels = (
-            _labels(setup.config, classes)
-            if setup.labels is None
-            else counted(setup.labels, classes, "guide.toml")
-        )
+        self.labels = read_labels(setup, classes)
+        self._entailment = _entailment_class(setup, self.labels)
         stated = pair_activation(setup)
         for_pairs = classes == 1 and bool(stated or setup.is_cross_encoder)
         self._pair_activation = stated or "sigmoid"  # A CrossEncoder heeds no problem_type.
@@ -74,12 +80,42 @@ class ClassificationHead(Head):
         return capabilities
 
     def features(self, network: Network) -> Features:
-        if self.reranks:
+        if not self.classifies:
             return reranker_features(self.setup)
-        return Features(window=self.setup.tokenizer.window([self.prompt]))
+        tokenizer, entails = self.setup.tokenizer, self._entailment is not None
+
+        def classify_pairs(texts: Sequence[str], last: str) -> list[Classification]:
+            firsts = [self.prompt + text for text in texts]
+            return self._classified(network, tokenizer.encode_before(firsts, last, entails))
+
+        def window_beside(other: str) -> Window:
+            return tokenizer.window_beside(other, self.setup.prompt, is_hypothesis=entails)
+
+        return Features(
+            window=tokenizer.window(self.prompt),
+            window_beside=window_beside,
+            classify_pairs=classify_pairs,
+            entail=None
+            if self._entailment is None
+            else partial(self.entail, network, self._entailment),
+        )
 
     def classify(self, network: Network, texts: Sequence[str]) -> list[Classification]:
         tokens = [self.setup.tokenizer.encode(self.prompt + text) for text in texts]
+        return self._classified(network, tokens)
+
+    def entail(
+        self, network: Network, yes: int, premise: str, hypotheses: Sequence[str]
+    ) -> list[Entailment]:
+        no = 0 if yes else -1  # As in transformers, whatever that class is called.
+        encode = self.setup.tokenizer.encode_pairs
+        pairs = encode(self.prompt + premise, hypotheses, are_hypotheses=True)
+        return [
+            Entailment(float(logits[no]), float(logits[yes]), pair.truncated)
+            for pair, logits in zip(pairs, _scores(network, pairs, "identity"), strict=True)
+        ]
+
+    def _classified(self, network: Network, tokens: Texts) -> list[Classification]:
         return [
             Classification(self.labels, scores, text.truncated)
             for text, scores in zip(tokens, _scores(network, tokens, self.activation), strict=True)
@@ -135,8 +171,10 @@ def _scores(network: Network, tokens: Texts, activation: str) -> list[Floats]:
     return [ACTIVATIONS[activation](logits.ravel()) for logits in network(tokens)]
 
 
-def _labels(config: Settings, classes: int) -> tuple[str, ...]:
-    names = config.mapping("id2label")
+def read_labels(setup: TextSetup, classes: int) -> tuple[str, ...]:
+    if setup.labels is not None:
+        return counted(setup.labels, classes, "guide.toml")
+    names = setup.config.mapping("id2label")
     if not names:
         return tuple(f"LABEL_{index}" for index in range(classes))
     try:
@@ -144,6 +182,16 @@ def _labels(config: Settings, classes: int) -> tuple[str, ...]:
     except KeyError:
         raise InvalidModel("config.json's id2label must count up from 0. Correct it.") from None
     return counted(labels, classes, "config.json")
+
+
+def _entailment_class(setup: TextSetup, labels: Sequence[str]) -> int | None:
+    """transformers looks in label2id. Where that names none it guesses, and we do not."""
+    stated = setup.config.get("label2id") if setup.labels is None else None
+    places = [*stated.items()] if isinstance(stated, dict) else []
+    for label, place in [*places, *zip(labels, range(len(labels)), strict=True)]:
+        if label.lower().startswith("entail") and len(labels) > 1 and place in range(len(labels)):
+            return int(place)
+    return None
 
 
 def _activation(config: Settings, classes: int) -> str:

@@ -11,7 +11,7 @@ from targets.checkpoint.modules import EMBEDDING, Pooling, normalise
 from targets.checkpoint.text_setup import TextSetup
 from targets.checkpoint.weights import Floats, Weights
 from targets.errors import IncompleteModel, InvalidModel
-from targets.executor import Capabilities, Embed, Embedding, Features
+from targets.executor import Capabilities, Embed, Embedding, Features, Prompt
 
 _ENCODER_CLASSES = ("Model", "ForMaskedLM", "ForPreTraining")
 _NO_MODULES = "There is no modules.json, so embeddings are the tokens' mean, normalised."
@@ -73,9 +73,13 @@ class EmbeddingHead(Head):
         return {"embed": self._embed_after(self.setup.prompt, network)}
 
     def features(self, network: Network) -> Features:
+        window = self.setup.tokenizer.window
         return Features(
-            window=self.setup.tokenizer.window({self.setup.prompt, *self.prompts.values()}),
-            prompts={name: self._embed_after(text, network) for name, text in self.prompts.items()},
+            window=window(self.setup.prompt),
+            prompts={
+                name: Prompt(self._embed_after(text, network), window(text))
+                for name, text in self.prompts.items()
+            },
             normalises=self.normalises,
         )
 
