@@ -10,6 +10,8 @@ from targets.flatbuffer import DamagedFlatbuffer
 from targets.tflite import detector
 from targets.tflite.detector.model import read_detector
 from targets.tflite.edit.graph import Graph, as_text
+from targets.tflite.embedders.passage_files import find_passage_files
+from targets.tflite.embedders.recognition import Output, kind_of_output, why_not_one_vector
 from targets.tflite.format.metadata import TokenizerKind, read_about
 from targets.tflite.format.model_file import packed_lines
 from targets.tflite.writer.source import SourceModel, operator_kind
@@ -33,7 +35,7 @@ def describe_file(path: Path) -> dict[str, object]:
     main, signatures = graphs[0], source.model.signatureDefs or ()
     operators = Counter(operator_kind(graph, each) for graph in graphs for each in graph.operators)
     return {
-        "kind": _kind(source),
+        "kind": _kind(source, path.parent),
         "inputs": [_tensor(main, each) for each in main.subgraph.inputs],
         "outputs": [_tensor(main, each) for each in main.subgraph.outputs],
         "operators": dict(operators.most_common()),
@@ -57,10 +59,19 @@ def _as_detector(data: bytes, source: SourceModel) -> dict[str, object]:
     return {}
 
 
-def _kind(source: SourceModel) -> str:
-    if (tokenizer := source.metadata.any_tokenizer) is None:
+def _kind(source: SourceModel, folder: Path) -> str:
+    metadata, graph = source.metadata, source.graphs[0]
+    if (tokenizer := metadata.any_tokenizer) is None:
+        with suppress(InvalidModel):
+            if find_passage_files(folder):
+                return "passage embedder, as Chrome runs it"
         return "tensor graph"
-    role = "classifier" if source.metadata.promises_scores else "model"
+    if metadata.promises_scores:
+        role = "classifier"
+    elif metadata.is_cut_at_inner_tensors or why_not_one_vector(graph):
+        role = "model"
+    else:
+        role = "classifier" if kind_of_output(graph, metadata) is Output.SCORES else "embedder"
     return f"{_TEXT_MODELS[tokenizer.kind]} text {role}"
 
 

@@ -12,7 +12,9 @@ from targets.executor import (
     Capabilities,
     Classification,
     Executor,
+    Features,
     LoadOptions,
+    Window,
     counted,
     numbered_labels,
 )
@@ -44,6 +46,8 @@ class NLClassifierExecutor(Executor):
         )
         self.delegate, self.num_threads = kernels.delegate, kernels.num_threads
         self.run = plain_entry_points(model, self.delegate, self.num_threads).answer
+        if self._tokenizer:
+            self.features = Features(window=self._tokenizer.window(self._input.shape[-1]))
 
     @property
     def capabilities(self) -> Capabilities:
@@ -121,6 +125,12 @@ class RegexTokenizer:
         words = islice(filter(None, self._split(text)), length + 1)
         ids = self._start + [self._ids.get(word.encode(), self._unknown) for word in words]
         return ids[:length], len(ids) > length
+
+    def window(self, length: int) -> Window:
+        return Window(self._count, length - len(self._start), length)
+
+    def _count(self, text: str) -> int:
+        return sum(map(bool, self._split(text)))
 
     def _split(self, text: str) -> Iterator[str]:
         start = 0

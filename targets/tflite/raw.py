@@ -9,12 +9,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from targets.errors import InvalidInput
+from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Capabilities, Executor, LoadOptions
 from targets.runtimes.litert import RUNTIME_ERRORS, Kernels, TensorSpec
 from targets.runtimes.litert.select_kernels import select_kernels
 from targets.runtimes.litert.session import LiteRtSession
 from targets.tensors import InputSpec, Tensor, made_up, match_inputs
+from targets.tflite.custom_operators import explained, is_missing_operator
 from targets.tflite.format.model_file import ModelFile
 
 T = TypeVar("T")
@@ -22,7 +23,6 @@ T = TypeVar("T")
 _FREE_SIZES = (1, 32)
 """Tried in turn for a resizable axis. A convolution needs more than one row."""
 _GUARD_PROBES = 6
-_UNKNOWN_OPERATOR_SIGNS = ("custom op", "Select TensorFlow op")
 
 Example = tuple[list[Tensor], list[Tensor]]
 """Inputs on which the main graph ran, and its outputs."""
@@ -41,7 +41,10 @@ def start(
 ) -> tuple[T, Kernels, list[str]]:
     """`select_kernels`, with all that the file tells of its graph."""
     traits = {"is_stateful": model.is_stateful, "is_quantised": model.is_quantised}
-    return select_kernels(try_out, model.size, options, probe, **traits)
+    try:
+        return select_kernels(try_out, model.size, options, probe, **traits)
+    except InvalidModel as refusal:
+        raise explained(refusal, model, options) from refusal.__cause__
 
 
 class RawModelExecutor(Executor):
@@ -181,7 +184,7 @@ def _try_out(model: ModelFile, kernels: Kernels) -> tuple[EntryPoints, Example |
         try:
             example = inputs, entry_points.run(inputs, None)
         except RUNTIME_ERRORS as error:
-            if any(sign in str(error) for sign in _UNKNOWN_OPERATOR_SIGNS):
+            if is_missing_operator(error):
                 raise
             failures.append(error)
         else:

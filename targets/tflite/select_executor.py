@@ -2,6 +2,8 @@
 
 import math
 import zipfile
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from targets.errors import InvalidModel
 from targets.executor import Executor, LoadOptions
@@ -9,18 +11,35 @@ from targets.runtimes.litert import RUNTIME_ERRORS, Kernels
 from targets.runtimes.litert.session import LiteRtSession
 from targets.tflite import detector
 from targets.tflite.classifier import NotAClassifier
+from targets.tflite.embedders.passage_files import find_passage_files
+from targets.tflite.embedders.recognition import (
+    Output,
+    kind_of_output,
+    read_graph,
+    why_not_one_vector,
+)
+from targets.tflite.embedders.text import TextEmbedderExecutor
 from targets.tflite.format.metadata import BERT_INPUTS, TokenizerKind
 from targets.tflite.format.model_file import ModelFile
 from targets.tflite.nl_classifier import NLClassifierExecutor
 from targets.tflite.raw import RawModelExecutor
 
-_NO_TEXT_METADATA = (
-    "It has no text metadata, so it answers only Run. If it is a BERT classifier, "
-    "`guide model pack` adds the vocabulary and labels that Classify needs."
+if TYPE_CHECKING:
+    from targets.tflite.edit.graph import Graph
+
+_NO_TEXT_METADATA = "It has no text metadata, so it answers only Run."
+_PACK_IT = (
+    " If it is a BERT classifier, `guide model pack` adds the vocabulary and labels that Classify "
+    "needs."
 )
 _CUT_BEFORE_ITS_SCORES = (
     "It was cut from a text model, so it answers only Run. If its output is still one score for "
-    "each class, name the labels in guide.toml."
+    "each class, name the labels in guide.toml. If it is one vector for the text, "
+    'set task = "embed" there.'
+)
+_MAY_BE_LOGITS = (
+    "It has no labels and gives no probabilities, so it is taken for an embedder. If its numbers "
+    'are scores, name the labels in guide.toml, or set task = "classify" there.'
 )
 
 
@@ -31,24 +50,52 @@ def select_executor(model: ModelFile, options: LoadOptions) -> Executor:
 
         return DetectorExecutor(model, options)
 
-    metadata = model.metadata
-    if not (metadata.any_tokenizer or _scores_a_string(model)):
-        if _has_lost_its_tokenizer(model):
-            raise InvalidModel(
-                "it is a text classifier that names no tokenizer, so its metadata is lost or "
-                "damaged. Copy it again, or pack it again with `guide model pack`."
-            )
-        return RawModelExecutor(model, options, _NO_TEXT_METADATA)
+    if passage_files := find_passage_files(model.file.path.parent):
+        from targets.tflite.embedders.passage import PassageEmbedderExecutor
 
-    if metadata.promises_scores or options.labels is not None:
+        return PassageEmbedderExecutor(model, passage_files, _without_labels(options))
+    if model.metadata.any_tokenizer or _scores_a_string(model):
+        return _text_model(model, options)
+    if _has_lost_its_tokenizer(model):
+        raise InvalidModel(
+            "it is a text classifier that names no tokenizer, so its metadata is lost or "
+            "damaged. Copy it again, or pack it again with `guide model pack`."
+        )
+    advice = "" if model.is_a_browsers else _PACK_IT
+    return RawModelExecutor(model, options, _NO_TEXT_METADATA + advice)
+
+
+def _text_model(model: ModelFile, options: LoadOptions) -> Executor:
+    metadata = model.metadata
+    if options.task == "embed":
+        return _embedder(model, _without_labels(options), read_graph(model))
+    if options.task or metadata.promises_scores or options.labels is not None:
         return _classifier(model, options)
-    # An embedding has the shape of scores, and would be answered with numbered labels.
-    if metadata.outputs and all(each.is_made_by_a_cut for each in metadata.outputs):
+    if metadata.is_cut_at_inner_tensors:
         return RawModelExecutor(model, options, _CUT_BEFORE_ITS_SCORES)
     try:
+        if not options.has_checks and (metadata.inputs or metadata.tokenizer):
+            graph = read_graph(model)
+            if (kind := kind_of_output(graph, metadata)) is not Output.SCORES:
+                notes = [_MAY_BE_LOGITS] if kind is Output.LIKELY_EMBEDDING else []
+                return _embedder(model, options, graph, notes)
         return _classifier(model, options)
     except NotAClassifier as error:
         return RawModelExecutor(model, options, f"It answers only Run, since {error}")
+
+
+def _embedder(
+    model: ModelFile, options: LoadOptions, graph: "Graph", notes: Sequence[str] = ()
+) -> Executor:
+    if fault := why_not_one_vector(graph):
+        raise NotAClassifier(fault)
+    return TextEmbedderExecutor(_classifier(model, options), notes)
+
+
+def _without_labels(options: LoadOptions) -> LoadOptions:
+    if options.labels is not None:
+        raise InvalidModel("guide.toml has labels, but this is an embedder. Remove them.")
+    return options
 
 
 def _classifier(model: ModelFile, options: LoadOptions) -> Executor:

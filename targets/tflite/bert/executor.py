@@ -8,7 +8,15 @@ from functools import partial
 from pathlib import Path
 
 from targets.errors import InvalidModel
-from targets.executor import Capabilities, Classification, Executor, LoadOptions, numbered_labels
+from targets.executor import (
+    Capabilities,
+    Classification,
+    Executor,
+    Features,
+    LoadOptions,
+    Window,
+    numbered_labels,
+)
 from targets.prepared import prepare_once
 from targets.runtimes.litert import RUNTIME_ERRORS, RUNTIME_VERSION, Kernels, reason
 from targets.runtimes.litert.select_kernels import replica_count
@@ -30,6 +38,8 @@ class BertModelExecutor(Executor):
     def __init__(self, model: ModelFile, vocabulary: list[bytes], options: LoadOptions) -> None:
         self._tokenizer = BertTokenizer(vocabulary)
         self._start(model, options)
+        window = Window(self._tokenizer.count, self._length - 2, self._length)
+        self.features = Features(window=window)
         self.run = plain_entry_points(model, self.delegate, self.num_threads).answer
         self._replicas.warm_up()  # Only now, in the memory of a delivered graph that is let go.
 

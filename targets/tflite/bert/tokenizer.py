@@ -1,6 +1,7 @@
 """BertNLClassifier's WordPiece tokenizer. It differs from Hugging Face's outside ASCII."""
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
 
 _LONGEST_WORD_BYTES = 100
@@ -85,6 +86,10 @@ class BertTokenizer:
             if len(pieces) > room:
                 return self.wrap(pieces[:room]), True
         return self.wrap(pieces), False
+
+    def count(self, text: str) -> int:
+        """Without [CLS] and [SEP]."""
+        return len(self.encode(text, sys.maxsize)[0]) - 2
 
     def wrap(self, pieces: Sequence[int]) -> list[int]:
         return [self._start, *pieces, self._end]

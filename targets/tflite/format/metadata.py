@@ -57,6 +57,10 @@ class Metadata:
     def promises_scores(self) -> bool:
         return any(each.label_file or each.name in _SCORE_NAMES for each in self.outputs)
 
+    @property
+    def is_cut_at_inner_tensors(self) -> bool:
+        return bool(self.outputs) and all(each.is_made_by_a_cut for each in self.outputs)
+
 
 def read_metadata(model: bytes) -> Metadata:
     """A model's metadata, empty if it has none. Raises DamagedFlatbuffer."""

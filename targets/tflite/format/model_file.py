@@ -16,6 +16,8 @@ from targets.flatbuffer import DamagedFlatbuffer, FlatbufferTable
 from targets.held_file import HeldFile
 from targets.tflite.format.metadata import Metadata, TokenizerMetadata, read_metadata
 
+MODEL_INFO = "model-info.pb"
+
 _QUANTISED_TYPES = {3, 7, 9, 17}  # UINT8, INT16, INT8, INT4.
 _CALL_ONCE = 129
 _STATE_WRITERS = {138, 144}  # HASHTABLE_IMPORT, ASSIGN_VARIABLE.
@@ -64,6 +66,11 @@ class ModelFile:
             ) from None
         packed_files = _unpack(data) if _names_files(metadata) else {}
         return cls(file, len(data), metadata, packed_files, signatures, is_stateful, is_quantised)
+
+    @property
+    def is_a_browsers(self) -> bool:
+        """Asked while it loads. Such a model's user cannot convert it or pack it again."""
+        return self.file.path.with_name(MODEL_INFO).exists()
 
     def vocabulary(self, tokenizer: TokenizerMetadata) -> list[bytes]:
         name = tokenizer.vocabulary_file

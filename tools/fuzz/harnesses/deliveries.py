@@ -16,6 +16,7 @@ from model_cache.errors import Incomplete, Refused
 from model_cache.intake import take_in
 from model_cache.protos.chrome_pb2 import ModelInfo
 from targets.errors import InvalidModel
+from targets.tflite.embedders.passage_files import find_passage_files
 from targets.topics.files import OVERRIDE_LIST, TopicsFiles
 from targets.topics.pipeline import read_metadata, read_overrides, read_taxonomy
 from targets.topics.protos.topics_pb2 import OverrideList
@@ -67,10 +68,12 @@ def _check_companions(data: bytes, folder: Path) -> None:
     files = split_files(data, "model", MODEL_INFO, "taxonomy.md", OVERRIDE_LIST, CHECKSUMS)
     if OVERRIDE_LIST in files and not files[OVERRIDE_LIST].startswith(b"\x1f\x8b"):
         files[OVERRIDE_LIST] = gzip.compress(files[OVERRIDE_LIST])
-    model = _take_in(files | {"VERSION.txt": b""}, folder)  # Chrome's model info lists it.
+    listed_by_chrome = {"VERSION.txt": b"", "sentencepiece.model": b"pieces"}
+    model = _take_in(files | listed_by_chrome, folder)
     held = TopicsFiles(model)
     read_taxonomy(held, read_metadata(held).taxonomy_version)
     read_overrides(held)
+    find_passage_files(model)
 
 
 def _companions(folder: Path) -> Iterator[bytes]:
@@ -82,6 +85,8 @@ def _companions(folder: Path) -> Iterator[bytes]:
     yield b"version https://git-lfs.github.com/spec/v1\nsize 12"
     for info in reference_files(f"topics/*/{MODEL_INFO}"):
         yield join_files(b"weights", info, b"", overrides)
+    for info in reference_files(f"chrome/passage_embedder_partial/{MODEL_INFO}"):
+        yield join_files(b"weights", info)
 
 
 CRX = Harness(check=_check_crx, refusals=(Refused, Incomplete), seeds=_archives)

@@ -1,0 +1,1 @@
+"""TFLite models that answer Embed."""

@@ -1,0 +1,1 @@
+"""The passage embedder's messages. The `_pb2` files are generated: see docs/architecture.md."""
