@@ -1,5 +1,6 @@
 """Chrome's `model-info.pb`, and the models that it has downloaded. Nothing else of its is read."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +12,9 @@ from model_cache.errors import Refused
 MODEL_INFO = "model-info.pb"
 _DEFAULT_LIFETIME_SECONDS = 30 * 24 * 3600
 STORE = "optimization_guide_model_store"
+_COMPONENTS = "OptGuidePredictionModels"
+_MODEL_FOLDERS = {STORE: "*/*/*", _COMPONENTS: "*/*"}
+"""Each store's layout: a number, a hash and a random name, or a target's name and a version."""
 
 
 @dataclass(frozen=True)
@@ -54,35 +58,51 @@ def _base_name(path: bytes) -> str:
 
 
 class StoredModel(NamedTuple):
+    target: str
+    """Its number, or failing that the name of its component's folder."""
     version: int
+    """-1 if its `model-info.pb` cannot be read."""
     downloaded_at: float
     folder: Path
 
 
+def stores_in(user_data: Path) -> list[Path]:
+    return [user_data / name for name in _MODEL_FOLDERS if os.path.isdir(user_data / name)]
+
+
 def stores_near(folder: Path) -> list[Path]:
-    """The store, given itself, the browser's user data folder or a profile in that."""
-    places = [folder] if folder.name == STORE else [folder / STORE, folder.parent / STORE]
-    return [place for place in places if place.is_dir()][:1]
+    """Given a store, the browser's user data folder or a profile in that."""
+    if folder.name in _MODEL_FOLDERS:
+        return [folder]
+    return stores_in(folder) or stores_in(folder.parent)
 
 
-def newest_models(stores: Iterable[Path]) -> dict[int, StoredModel]:
-    """The highest version of each target, by target number.
+def models_in(stores: Iterable[Path]) -> list[StoredModel]:
+    """In the order of their targets' numbers, and each target's newest first.
 
     Replaced versions linger in a store. The browser's `Local State` says which is live, but it
     also holds much that is none of our business.
     """
-    models = []
-    for store in stores:
-        for info in store.glob(f"*/*/*/{MODEL_INFO}"):
-            number = info.relative_to(store).parts[0]
-            if number.isdecimal():
-                model = StoredModel(_version_in(info.parent), info.stat().st_mtime, info.parent)
-                models.append((int(number), model))
-    return dict(sorted(models))
+    models = [
+        model
+        for store in dict.fromkeys(stores)
+        for info in store.glob(f"{_MODEL_FOLDERS[store.name]}/{MODEL_INFO}")
+        if (model := _stored_model(store, info.parent))
+    ]
+    return sorted(models, key=lambda m: (len(m.target), m.target, -m.version, -m.downloaded_at))
 
 
-def _version_in(folder: Path) -> int:
+def _stored_model(store: Path, folder: Path) -> StoredModel | None:
+    target = folder.relative_to(store).parts[0]
+    if store.name == STORE and not target.isdecimal():
+        return None
     try:
-        return read_model_info(folder).version or 0
-    except Refused:
-        return -1
+        downloaded_at = (folder / MODEL_INFO).stat().st_mtime
+        info = read_model_info(folder)
+    except FileNotFoundError:  # The browser has just replaced it.
+        return None
+    except (Refused, OSError):
+        return StoredModel(target, -1, 0, folder)
+    if store.name == _COMPONENTS and info.target_number:
+        target = str(info.target_number)
+    return StoredModel(target, info.version or 0, downloaded_at, folder)

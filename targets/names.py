@@ -84,6 +84,27 @@ CHROMIUM_TARGETS = {
     77: "webrtc_voice_isolation_denoiser",
 }
 
+# What the browser does with the models that desktop stores have been seen to hold or ask for.
+_PURPOSES = {
+    2: "tells a text's language",
+    9: "predicts whether a site will be allowed to send notifications",
+    13: "tells whether a page is about something sensitive",
+    15: "gives a host its advertising topics",
+    16: "tells whether the browser is seldom used",
+    20: "predicts whether a site will be allowed to know the location",
+    21: "tells whether the user shops online",
+    23: "tells how much the user searches",
+    24: "completes what is typed in the address bar",
+    25: "spots phishing in a page's screenshot; its rules for the page itself are not run",
+    26: "ranks the address bar's suggestions",
+    27: "tells whether the user moves between devices",
+    30: "embeds a page's screenshot, to spot phishing",
+    43: "embeds passages of text, to search the history",
+    45: "decides when to offer help with writing",
+    46: "ranks the tabs that the user may want to go back to",
+    58: "decides how to offer signing in with another site's account",
+}
+
 # Chromium's histograms and traces mostly use the name in camel case. These are the exceptions.
 _HISTOGRAM_LABELS = {"notificationpermissions": CHROMIUM_TARGETS[9]}
 
@@ -108,3 +129,13 @@ def name_for_number(number: int) -> str:
 
 def is_chromium_target(name: str) -> bool:
     return name in CHROMIUM_TARGETS.values()
+
+
+def purpose_of(name: str) -> str | None:
+    """What Chromium uses the target for, as the rest of a sentence that begins with its name."""
+    for number, purpose in _PURPOSES.items():
+        if CHROMIUM_TARGETS[number] == name:
+            return purpose
+    return (
+        "sorts users into groups by how they browse" if name.startswith("segmentation_") else None
+    )

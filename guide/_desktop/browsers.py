@@ -1,10 +1,12 @@
-"""Tells browsers where the host is, and which extensions may start it."""
+"""Finds browsers' folders, and tells them where the host is and which extensions may start it."""
 
+import glob
 import json
 import os
 import re
 import shlex
 import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,16 @@ HOST_NAME = "org.optimizationguide"
 
 _CHROME_ID = re.compile(r"(?:chrome-extension://)?([a-p]{32})/?")
 _FIREFOX_ID = re.compile(r"[\w.+-]*@[\w.-]+|\{[0-9a-fA-F-]{36}\}", re.ASCII)
+
+# Each matches every channel, such as google-chrome-beta, google-chrome-unstable and Chrome Dev.
+_LINUX_USER_DATA = ("google-chrome*", "chromium*", "microsoft-edge*", "BraveSoftware/Brave-*")
+_MAC_USER_DATA = ("Google/Chrome*", "Chromium", "Microsoft Edge*", "BraveSoftware/Brave-*")
+_PACKAGED_CONFIG_HOMES = (
+    ".var/app/*/config",
+    "snap/chromium/common",
+    "snap/chromium/current/.config",
+    "snap/brave/current/.config",
+)
 
 
 @dataclass(frozen=True)
@@ -74,6 +86,33 @@ def known_browsers(platform: str = sys.platform) -> list[Browser]:
         chromium_at("edge", base / "microsoft-edge"),
         chromium_at("brave", base / "BraveSoftware/Brave-Browser"),
         Browser("firefox", home / ".mozilla", home / ".mozilla/native-messaging-hosts", True),
+    ]
+
+
+def user_data_folders(platform: str = sys.platform) -> list[Path]:
+    """Of every browser that is built on Chromium, whatever its channel or packaging."""
+    home = Path.home()
+    if platform == "darwin":
+        return _matches([home / "Library/Application Support"], _MAC_USER_DATA)
+    config_homes = [
+        *_folder_in("CHROME_CONFIG_HOME"),
+        xdg_folder("XDG_CONFIG_HOME"),
+        *_matches([home], _PACKAGED_CONFIG_HOMES),
+    ]
+    return [*_folder_in("CHROME_USER_DATA_DIR"), *_matches(config_homes, _LINUX_USER_DATA)]
+
+
+def _folder_in(variable: str) -> list[Path]:
+    return [Path(value).absolute()] if (value := os.environ.get(variable)) else []
+
+
+def _matches(folders: Iterable[Path], patterns: Sequence[str]) -> list[Path]:
+    # Unlike Path.glob, this passes over a folder that cannot be read.
+    return [
+        folder / match
+        for folder in folders
+        for pattern in patterns
+        for match in sorted(glob.glob(pattern, root_dir=folder))
     ]
 
 

@@ -44,7 +44,7 @@ _PANELS = {
         "model pack": "model_graphs.pack",
         "model export": "model_files.export",
         "model sign": "model_files.sign",
-        "import chrome": "versions.chrome",
+        "import chrome": "import_chrome.chrome",
     },
     "Daemon": {
         "status": "daemon.status",

@@ -10,7 +10,7 @@ from typing import Annotated, ClassVar
 from urllib.parse import urlsplit
 
 from guide._cli.inputs import AsLines, daemon_channel
-from guide._cli.output import print_table
+from guide._cli.output import print_table, say
 from guide._cli.parsing import Argument
 from guide._cli.texts import Answers, Outcome, Show, TextSource, invalid, print_back, print_outcomes
 from guide._client import calls
@@ -24,6 +24,12 @@ from guide._tasks.topics import GetTopics
 _SHOWN_COLUMNS = ("host", "topics", "source", "names", "error")
 _ADDED_COLUMNS = ("topics", "names", "source", "version", "error")
 _NO_HOST = "This is not a host or a URL. In a table, give --column."
+_NO_NAMES = (
+    "The model has no names for its topics. To get them, download taxonomy_v2.md from "
+    "https://github.com/patcg-individual-drafts/topics, and put it in a folder with a copy of the "
+    "model's files, which `guide history page_topics_v2` locates. Then run "
+    "`guide add page_topics_v2 FOLDER`."
+)
 _MAX_HOST_LENGTH = 253
 _AUTHORITY = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*:)?//")
 _PLAIN_HOST = re.compile(rf"[a-z0-9._-]{{1,{_MAX_HOST_LENGTH}}}")
@@ -61,8 +67,17 @@ def topics(source: HostSource, as_json: AsLines = False) -> int:
     """Give each host the topics that Chrome would, and say whether its list or its model did."""
     with source.with_layout().opened("Topics") as (table, batches), daemon_channel() as channel:
         _ask(channel, [])  # A missing model fails before any input is waited for.
-        show = _printer(table, as_json=as_json)
-        return source.show_all((_ask(channel, batch) for batch in batches), show)
+        print_answers, lacks_names = _printer(table, as_json=as_json), False
+
+        def show(answers: Answers) -> None:
+            nonlocal lacks_names
+            lacks_names |= any("topics" in each and "names" not in each for _, each in answers)
+            print_answers(answers)
+
+        status = source.show_all((_ask(channel, batch) for batch in batches), show)
+    if lacks_names:
+        say(_NO_NAMES)
+    return status
 
 
 def _ask(channel: Channel, batch: Sequence[Entry]) -> Answers:

@@ -8,7 +8,7 @@ from guide._cli.inputs import AsJson, ModelSource, TargetName, ask_daemon, local
 from guide._cli.output import print_json, print_serving, print_table, say
 from guide._cli.parsing import Argument
 from guide._client import calls
-from guide._errors import DaemonUnavailable, GuideError, ModelFileNotAvailable
+from guide._errors import GuideError
 
 
 def add(target: TargetName, source: ModelSource) -> None:
@@ -29,42 +29,6 @@ def remove(target: TargetName) -> None:
     if "target" in reply:
         say("It is still built in, or in a system folder or the settings. See `guide status`.")
         print_serving(calls.read_target(reply))
-
-
-def chrome(
-    folder: Annotated[
-        Path | None,
-        Argument(
-            exists=True,
-            file_okay=False,
-            help="A browser's user data folder. The default is the usual ones.",
-        ),
-    ] = None,
-) -> int:
-    """Deliver the models that Chrome, Chromium, Edge or Brave has downloaded."""
-    from guide._desktop.browsers import known_browsers
-    from model_cache.chrome import STORE, newest_models, stores_near
-    from targets.names import name_for_number
-
-    usual = [browser.profile_folder / STORE for browser in known_browsers()]
-    stores = stores_near(folder.absolute()) if folder else usual
-    models = newest_models(stores)
-    if not models:
-        raise ModelFileNotAvailable(
-            f"No {STORE} with models was found in {folder or 'the usual places'}. "
-            "Give the folder that chrome://version shows as Profile Path."
-        )
-    served = 0
-    for number, model in sorted(models.items()):
-        name = name_for_number(number)
-        try:
-            _add(name, model.folder, max(model.version, 1))
-            served += 1
-        except DaemonUnavailable:
-            raise
-        except GuideError as error:
-            say(f"{name} does not serve. {error.message}")
-    return 0 if served else 1
 
 
 def history(target: TargetName, as_json: AsJson = False) -> None:
@@ -106,8 +70,8 @@ def unpin(target: TargetName) -> None:
     _change("Unpin", target=target)
 
 
-def _add(target: str, path: Path, least_number: int | None = None) -> None:
-    reply = ask_daemon(calls.add(target, path, least_number).unparsed())
+def _add(target: str, path: Path) -> None:
+    reply = ask_daemon(calls.add(target, path).unparsed())
     print_serving(calls.read_target(reply))
     for warning in reply.get("warnings", ()):
         say(f"Warning: {warning}")
