@@ -57,6 +57,7 @@ def test_a_real_store_is_explained_and_leaves_no_problem(daemon, reference_data,
 def test_packaged_and_component_stores_are_found_and_imported_once(daemon, tmp_path):
     snap = tmp_path / "snap/chromium/common/chromium" / STORE
     write(snap / "15/E6DC/A", stored(15, 4, model("good")))
+    write(snap / "24/E6DC/A", {"model-info.pb": model_info(optimization_target=24), "words": b"a"})
     write(snap / "13/E6DC/A", stored(13, 1, b"<html>"))
     write(tmp_path / ".config/google-chrome-beta" / STORE / "15/E6DC/B", stored(15, 5, b"junk"))
     flatpak = tmp_path / ".var/app/com.google.Chrome/config/google-chrome"
@@ -77,6 +78,7 @@ def test_packaged_and_component_stores_are_found_and_imported_once(daemon, tmp_p
     assert answering(daemon, "geolocation_permission_predictions") == "component"
     assert "Another version is left out: not a model in a known format" in first.stderr
     assert "It is left out: model.tflite is a web page, not a model.\n" in first.stderr
+    assert "It is left out: the browser's folder has no model.tflite." in first.stderr
     assert (second.stdout, second.stderr, state()) == (first.stdout, first.stderr, before)
     assert daemon.guide("status", "--check").returncode == 0
 

@@ -1,5 +1,6 @@
 """`guide import chrome`, which delivers those of a browser's models that can serve."""
 
+import os
 import re
 import sys
 from collections import defaultdict
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from model_cache.chrome import StoredModel
 
 _TOPICS = "page_topics_v2"
+_MAIN_FILE = "model.tflite"
 _FIRST_SENTENCE = re.compile(r"(?:\([^)]*\)|.)*?\.(?= |$)")
 
 
@@ -94,7 +96,9 @@ def _import(name: str, models: list["StoredModel"]) -> bool:
 
 def _cause(refusal: GuideError, folder: Path) -> str:
     """Without its advice, which is for someone who can copy or export the model again."""
-    message = refusal.message.removeprefix(f"{folder}: ").removeprefix("model.tflite: ")
+    if not os.path.exists(folder / _MAIN_FILE) and os.access(folder, os.X_OK):
+        return f"the browser's folder has no {_MAIN_FILE}."
+    message = refusal.message.removeprefix(f"{folder}: ").removeprefix(f"{_MAIN_FILE}: ")
     return first[0] if (first := _FIRST_SENTENCE.match(message)) else message
 
 
