@@ -12,8 +12,7 @@ from tests.support.models import model_info
 from tools import tiny_models
 from tools.tiny_models import BERT_VOCABULARY, WORD_VOCABULARY, RandomBuilder
 
-WORDS = 12
-"""The length of both kinds of text model."""
+_LENGTH = 12
 
 
 def without_labels(graph, inputs, vocabulary, output_name):
@@ -27,7 +26,7 @@ def without_labels(graph, inputs, vocabulary, output_name):
 def word_model(width=24, ending=lambda build, row: [row], name="Identity"):
     """It has no labels. `ending` makes its outputs of a dense layer's."""
     build = RandomBuilder()
-    ids = build.input("text", (1, WORDS), np.int32)
+    ids = build.input("text", (1, _LENGTH), np.int32)
     vectors = build.gather(build.weights(len(WORD_VOCABULARY), 8), ids)
     row = build.dense(build.reshape(build.reduce("MEAN", vectors, 1), 1, 8), width)
     inputs = metadata_writer.word_vector_input(r"[^\w\']+")
@@ -42,9 +41,9 @@ def normalised(build, row):
 def bert_embedder(pooling, hidden=16):
     """`pooling` is `first`, or `mean`, which takes the padding in too."""
     build = RandomBuilder()
-    ids, _, mask = tiny_models.bert_inputs(build, 2 * WORDS)
+    ids, _, mask = tiny_models.bert_inputs(build, 2 * _LENGTH)
     x = build.gather(build.weights(len(BERT_VOCABULARY), hidden), ids)
-    x = build.elementwise("ADD", x, build.weights(1, 2 * WORDS, hidden))
+    x = build.elementwise("ADD", x, build.weights(1, 2 * _LENGTH, hidden))
     x = tiny_models.encoder_layer(build, x, tiny_models.attention_bias(build, mask))
     if pooling == "first":
         x = build.slice(x, (0, 0, 0), (1, 1, hidden))
