@@ -42,6 +42,11 @@ ATTEMPTS = {
     "leave a link": "os.symlink('{files}', '{prepared}/' + folder.name + '/link')",
     "link to its snapshot": "os.link('{library}', '{prepared}/' + folder.name + '/hard')",
     "leave a pipe": "os.mkfifo('{prepared}/' + folder.name + '/pipe')",
+    # RENAME_WHITEOUT puts a device in the file's place.
+    "leave a device": (
+        "name = b'{prepared}/' + folder.name.encode() + b'/moved'; open(name, 'w')\n"
+        "call('renameat2', -100, name, -100, name + b'.away', 4); os.unlink(name)"
+    ),
     "leave a locked folder": "os.mkdir('{prepared}/' + folder.name + '/locked', 0o500)",
     "use TCP": "socket.socket().connect({tcp})",
     "use UDP": "socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {udp})",

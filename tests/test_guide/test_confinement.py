@@ -33,9 +33,9 @@ print(json.dumps([level, why, [name for name, deed in can.items() if works(deed)
 """
 
 
-def confined_after(change):
+def confined_after(change, program=PROGRAM):
     change = f"system_files._DEVICES = (); {change}"
-    return json.loads(subprocess.check_output([sys.executable, "-c", PROGRAM, change, __file__]))
+    return json.loads(subprocess.check_output([sys.executable, "-c", program, change, __file__]))
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -47,7 +47,7 @@ def full_sandbox():
     ("change", "level", "words", "can"),
     [
         ("with_abi(3)", "full", "", []),
-        ("with_abi(1)", "partial", "before Linux 6.2", []),
+        ("with_abi(1)", "full", "", []),
         (
             "threading.Thread(target=threading.Event().wait, daemon=True).start()",
             "partial",
@@ -64,3 +64,18 @@ def test_what_is_missing_is_named_and_the_rest_holds(change, level, words, can):
     assert (found_level, found_can) == (level, can)
     assert words in why
     assert bool(why) == bool(words)
+
+
+@pytest.mark.parametrize(
+    "deed",
+    [
+        "os.open(path, os.O_RDONLY | os.O_TRUNC)",
+        "os.open(path, os.O_ACCMODE | os.O_TRUNC)",
+        "os.truncate(path, 0)",
+    ],
+)
+def test_no_file_is_emptied_where_landlock_would_allow_it(tmp_path, deed):
+    (model := tmp_path / "model").write_text("whole")
+    program = PROGRAM.replace("accelerators=True", "read=[path]") + f"works(lambda: {deed})"
+    assert confined_after(f"with_abi(2); path = {str(model)!r}", program)[0] == "full"
+    assert model.read_text() == "whole"

@@ -33,10 +33,8 @@ def confine(access: Access) -> Confinement:
 
     kernel.forbid_new_privileges()
     try:
-        abi = landlock.restrict(read, access.write, [os.devnull, *devices])
+        landlock.restrict(read, access.write, [os.devnull, *devices])
         layers += 1
-        if abi < landlock.GUARDS_TRUNCATION:
-            gaps.append("before Linux 6.2, Landlock lets a model empty your files")
     except OSError as error:
         gaps.append(f"Landlock {_absence(error)}, so a model can read and write your files")
     memory.cap(access.max_memory_mb)

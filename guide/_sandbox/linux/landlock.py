@@ -8,9 +8,6 @@ from collections.abc import Iterable
 
 from guide._sandbox.linux import kernel
 
-GUARDS_TRUNCATION = 3
-"""The first ABI that does."""
-
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = (444, 444), (445, 445), (446, 446)
 _GET_VERSION = _PATH_BENEATH = 1
 
@@ -26,8 +23,8 @@ _OF_FILES = _USE & ~_READ_DIR
 _TCP = _SIGNALS_AND_ABSTRACT_SOCKETS = 0b11
 
 
-def restrict(read: Iterable[str], write: Iterable[str], devices: Iterable[str]) -> int:
-    """Returns the kernel's ABI. Raises OSError."""
+def restrict(read: Iterable[str], write: Iterable[str], devices: Iterable[str]) -> None:
+    """Raises OSError."""
     abi = kernel.call(_CREATE_RULESET, None, 0, _GET_VERSION)
     known = (1 << _RIGHTS_BY_ABI[min(abi, max(_RIGHTS_BY_ABI))]) - 1
     denied = struct.pack(
@@ -41,7 +38,6 @@ def restrict(read: Iterable[str], write: Iterable[str], devices: Iterable[str]) 
         kernel.call(_RESTRICT_SELF, ruleset, 0)
     finally:
         os.close(ruleset)
-    return abi
 
 
 def _allow(ruleset: int, path: str, rights: int) -> None:

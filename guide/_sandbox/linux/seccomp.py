@@ -26,6 +26,13 @@ _PR_SET_NAME, _PR_GET_NAME = 15, 16
 _AF_NETLINK, _NETLINK_KOBJECT_UEVENT = 16, 15
 # Duplicating, flags and seals. Not F_SETOWN, which aims signals, nor locks and leases.
 _FCNTL_COMMANDS = (0, 1, 2, 3, 4, 1030, 1033, 1034)
+# Flags and their masks. Landlock lets any file be opened for ioctls alone, with both access bits,
+# and before Linux 6.2 it lets one be emptied by opening it to read.
+_WAYS_TO_OPEN = (
+    (os.O_RDONLY, os.O_ACCMODE | os.O_TRUNC),
+    (os.O_WRONLY, os.O_ACCMODE),
+    (os.O_RDWR, os.O_ACCMODE),
+)
 _FAILURES = {"ioctl": errno.ENOTTY, "mmap": errno.ENOMEM}
 
 
@@ -49,9 +56,8 @@ def _conditions(*, has_devices: bool, has_drivers: bool) -> dict[str, list[list[
         "prlimit64": [[_Is(0, 0), _Is(2, 0), _Is(2, 0, high_half=True)]],  # Reading its own.
         "prctl": [[_Is(0, _PR_SET_NAME)], [_Is(0, _PR_GET_NAME)]],
         "fcntl": [[_Is(1, command)] for command in _FCNTL_COMMANDS],
-        # With both bits, a file is opened for ioctls alone, which Landlock allows anywhere.
-        "open": [[_Is(1, 0, os.O_WRONLY)], [_Is(1, 0, os.O_RDWR)]],
-        "openat": [[_Is(2, 0, os.O_WRONLY)], [_Is(2, 0, os.O_RDWR)]],
+        "open": [[_Is(1, *flags)] for flags in _WAYS_TO_OPEN],
+        "openat": [[_Is(2, *flags)] for flags in _WAYS_TO_OPEN],
         # Its owner must be able to delete whatever it leaves.
         "mkdir": [[_Is(1, 0o700, 0o700)]],
         "mkdirat": [[_Is(2, 0o700, 0o700)]],

@@ -33,7 +33,6 @@ NUMBERS: dict[str, tuple[int, int | None]] = {
     "mkdirat": (258, 34),
     "rename": (82, None),
     "renameat": (264, 38),
-    "renameat2": (316, 276),
     "unlink": (87, None),
     "unlinkat": (263, 35),
     "rmdir": (84, None),
