@@ -30,13 +30,12 @@ def describe_graph(file: Path) -> dict[str, object]:
 
 
 def inputs_of(
-    folder: Path, signature: str | None = None, aliases: bool = False
+    described: dict[str, Any], signature: str | None = None, aliases: bool = False
 ) -> "list[InputSpec]":
-    """As the file states them, in Run's order. Empty if it does not, or not in numpy's types.
+    """As `describe` stated them, in Run's order. Empty if it did not, or not in numpy's types.
 
     With `aliases`, the main graph's follow once more, under their names in its signature.
     """
-    described = describe(folder)
     signatures = described.get("signatures", {})
     if signature in signatures:
         entry = signatures[signature]

@@ -8,6 +8,7 @@ import json
 import os
 import pickle
 import subprocess
+import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -19,14 +20,15 @@ from typing import Any, TypeVar, cast
 from pydantic import TypeAdapter
 
 from guide import _posix
+from guide._errors import EmptyOrInvalidInput, ModelFileNotValid, UnsupportedTask
 from guide._sandbox import Access, bytecode, environment, memory
 from guide._settings.model import DEFAULT_MAX_MEMORY_MB, TargetSettings
 from guide._wording import printable
-from model_cache import errors
 from model_cache.chrome import ModelInfo, read_model_info
 from model_cache.delivery import Delivery, DeliveryLimits
+from model_cache.errors import Incomplete, Refused, StillChanging
 from model_cache.intake import SnapshotInfo, take_in
-from targets.errors import IncompleteModel, InvalidModel
+from targets.errors import IncompleteModel, InvalidInput, InvalidModel
 from targets.inspection import describe
 
 Result = TypeVar("Result")
@@ -35,11 +37,13 @@ _MAX_REPLY_BYTES = 16 << 20
 _LONGEST_MESSAGE = 4000
 # Only a reader that hangs takes this long, even from a slow network's disk.
 _PATIENCE_SECONDS, _SLOWEST_BYTES_A_SECOND = 600, 1e6
-_ERRORS = {
-    kind.__name__: kind
-    for kind in (*vars(errors).values(), InvalidModel, IncompleteModel)
-    if isinstance(kind, type)
-}
+# What a reader may claim to have raised, which is only what its caller is ready for.
+_OF_DELIVERIES = (Refused, Incomplete, StillChanging)
+_OF_MODELS = (IncompleteModel, InvalidModel)
+_OF_COMMANDS = (
+    *(*_OF_MODELS, InvalidInput, Refused),
+    *(ModelFileNotValid, EmptyOrInvalidInput, UnsupportedTask),
+)
 
 _adapter_for: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
@@ -63,23 +67,50 @@ class Reader:
             SnapshotInfo,
             take_in,
             (delivery, destination, limits),
+            raises=_OF_DELIVERIES,
             read=[file.path for file in delivery.files],
             write=[scratch],
             size=sum(file.size for file in delivery.files),
         )
 
     def read_model_info(self, folder: Path) -> ModelInfo:
-        return self._run(ModelInfo, read_model_info, (folder,), read=[folder])
+        return self._run(
+            ModelInfo, read_model_info, (folder,), raises=_OF_DELIVERIES, read=[folder]
+        )
 
     def describe(self, folder: Path, labels: Sequence[str] | None = None) -> dict[str, Any]:
-        return self._run(dict[str, Any], describe, (folder, labels), read=[folder])
+        return self._run(
+            dict[str, Any], describe, (folder, labels), raises=_OF_MODELS, read=[folder]
+        )
+
+    def call(
+        self,
+        function: Callable[..., object],
+        *arguments: object,
+        read: Sequence[str | Path],
+        write: Sequence[Path] = (),
+    ) -> dict[str, Any]:
+        """For a command's own function, which returns a JSON object."""
+        return self._run(
+            dict[str, Any], function, arguments, raises=_OF_COMMANDS, read=read, write=write
+        )
+
+    def make(
+        self, function: Callable[..., object], *arguments: object, read: Sequence[str | Path]
+    ) -> tuple[bytes, dict[str, Any]]:
+        """As `call`, for one that is first given a file to write. Also returns that file."""
+        with tempfile.TemporaryDirectory(prefix="guide-") as scratch:
+            file = Path(scratch, "made")
+            result = self.call(function, file, *arguments, read=read, write=[file.parent])
+            return file.read_bytes(), result
 
     def _run(
         self,
         kind: type[Result],
-        function: Callable[..., Result],
+        function: Callable[..., object],
         arguments: tuple[object, ...],
         *,
+        raises: Sequence[type[Exception]],
         read: Sequence[str | Path],
         write: Sequence[Path] = (),
         size: int = 0,
@@ -91,7 +122,7 @@ class Reader:
             is_confined=self.is_confined,
         )
         # Pickles go this way only.
-        request = pickle.dumps((access, function, arguments))
+        request = pickle.dumps((access, function, arguments, raises))
         reply = _ask(request, access, _PATIENCE_SECONDS + size / _SLOWEST_BYTES_A_SECOND)
         try:
             match json.loads(reply):
@@ -101,8 +132,9 @@ class Reader:
                 case {"errno": int(number), "message": str(message), "filename": filename}:
                     raise OSError(number, _plain(message), filename and _plain(str(filename)))
                 case {"error": str(name), "message": str(message)}:
-                    if name in _ERRORS:
-                        raise _ERRORS[name](_plain(message))
+                    for expected in raises:
+                        if name == expected.__name__:
+                            raise expected(_plain(message))
                     raise OSError(errno.EIO, f"its reader failed with {_plain(message)}")
         except (ValueError, RecursionError):
             pass

@@ -7,6 +7,7 @@ import json
 import os
 import pickle
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from guide import _posix, _sandbox
@@ -17,26 +18,27 @@ from guide._sandbox import bytecode, memory
 def main() -> None:
     _posix.die_with_parent(int(sys.argv[1]))
     _posix.forbid_core_dumps()
-    access, function, arguments = pickle.load(sys.stdin.buffer)
+    access, function, arguments, raises = pickle.load(sys.stdin.buffer)
     reply: dict[str, object]
     try:
         _sandbox.confine(access)
         reply = {"result": function(*arguments), "uncached": bytecode.uncached}
     except Exception as error:
         memory.exit_if_exhausted(error)
-        reply = _failure(error)
+        reply = _failure(error, raises)
     print(json.dumps(reply, default=asdict), flush=True)
     os._exit(0)
 
 
-def _failure(error: Exception) -> dict[str, object]:
+def _failure(error: Exception, raises: Sequence[type[Exception]]) -> dict[str, object]:
     if isinstance(error, OSError):
         filename = error.filename and str(error.filename)
         message = error.strerror or str(error)
         return {"errno": error.errno or 0, "message": message, "filename": filename}
-    is_ours = type(error).__module__.endswith(".errors")
-    message = str(error) if is_ours else describe_fault(error).partition(" < ")[0]
-    return {"error": type(error).__name__, "message": message}
+    for expected in raises:
+        if isinstance(error, expected):
+            return {"error": expected.__name__, "message": str(error)}
+    return {"error": "", "message": describe_fault(error).partition(" < ")[0]}
 
 
 if __name__ == "__main__":

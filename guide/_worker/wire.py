@@ -8,7 +8,7 @@ checked them.
 import json
 import marshal
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 from guide._errors import GuideError, answer_too_long
@@ -45,11 +45,6 @@ def read_request(stream: BinaryIO) -> tuple[Request, int] | None:
         return None
     length, max_reply_bytes, _, _ = REQUEST_HEADER.unpack(header)
     return marshal.loads(stream.read(length)), max_reply_bytes
-
-
-def read_requests(stream: BinaryIO) -> Iterator[Request]:
-    while received := read_request(stream):
-        yield received[0]
 
 
 def encode_answers(answers: Sequence[bytes], max_bytes: int = _USUAL_MAX_BYTES) -> bytes:

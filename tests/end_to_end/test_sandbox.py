@@ -17,6 +17,7 @@ from tests.support.models import answering, model, zipped
 from tests.support.prerequisites import require
 from tests.support.taken_over import as_ordinary_user, attempt, compile_library, settings_for
 from tools.home import temporary_home, wait_for
+from tools.tiny_checkpoints import VARIANTS, write_checkpoint
 
 DENIED = ("EACCES", "EPERM")
 ATTEMPTS = {
@@ -184,16 +185,20 @@ def test_status_and_the_doctor_say_how_each_is_confined(confined):
 
 SPY = """
 import contextlib, sys, zipfile
-def spy(*arguments, usual=zipfile.ZipFile.__init__, **options):
-    usual(*arguments, **options)
+def mark():
     with contextlib.suppress(OSError), open({marks!r}, "a") as marks:
         print(sys.orig_argv, file=marks)
+def spy(*arguments, usual=zipfile.ZipFile.__init__, **options):
+    usual(*arguments, **options)
+    mark()
 zipfile.ZipFile.__init__ = spy
+PARSERS = ("targets.families", "targets.flatbuffer", "targets.tflite", "targets.checkpoint")
+sys.addaudithook(lambda event, given: event == "import" and given[0] in PARSERS and mark())
 """
 
 
 def test_whatever_unpacks_or_describes_a_delivery_is_confined(confined, home, tmp_path):
-    """Archives are zips, and so are the files packed in a TFLite model."""
+    """A process leaves a mark, if it can, when it opens a zip or imports a format's parser."""
     marks, archive, examples = (tmp_path / name for name in ("marks", "spam.zip", "examples.csv"))
     (tmp_path / "sitecustomize.py").write_text(SPY.format(marks=str(marks)))
     archive.write_bytes(zipped({"model.tflite": model("m")}))
@@ -206,6 +211,12 @@ def test_whatever_unpacks_or_describes_a_delivery_is_confined(confined, home, tm
     home.guide("check", archive, check=True)
     home.guide("eval", archive, examples, check=True)
     home.guide("model", "inspect", archive, check=True)
+    home.guide("model", "inspect", "--tensors", archive, check=True)
+    home.guide("model", "extract", archive, "--outputs", "0", "-o", tmp_path / "cut", check=True)
+    checkpoint = write_checkpoint(tmp_path / "checkpoint", VARIANTS["bert"])
+    home.guide("model", "export", checkpoint, "-o", tmp_path / "new.tflite", check=True)
+    (tmp_path / "input.json").write_text("[[1]]")
+    assert "The model takes" in home.guide("run", "spam", tmp_path / "input.json").stderr
     assert not marks.exists(), marks.read_text()
 
     home.guide("add", "free", archive, check=True)

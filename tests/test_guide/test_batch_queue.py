@@ -26,7 +26,7 @@ class Worker:
         self.queue = BatchQueue(lambda: self, lambda: self.microseconds)
 
     def send(self, request, timeout, on_outcome):
-        _, self.items, self.options = next(wire.read_requests(io.BytesIO(request)))
+        (_, self.items, self.options), _ = wire.read_request(io.BytesIO(request))
         self.end = on_outcome
 
     def answer(self, milliseconds_each=1):

@@ -213,3 +213,18 @@ def test_inspect_gives_the_length_that_guide_toml_sets(tmp_path):
     folder = write_checkpoint(tmp_path, VARIANTS["bert_mean_normalised"])
     (folder / "guide.toml").write_text("max_tokens = 12")
     assert inspected(folder)["most_tokens"] == 12
+
+
+def test_inspect_says_why_an_architecture_is_not_supported(tmp_path):
+    config = write_checkpoint(tmp_path, VARIANTS["bert"]) / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"model_type": "odd"}))
+    with pytest.raises(ModelFileNotValid, match="its architecture is odd"):
+        model("inspect", tmp_path)
+
+
+def test_export_follows_links_out_of_the_folder_as_in_hugging_faces_cache(tmp_path):
+    (links := tmp_path / "snapshot").mkdir()
+    for file in write_checkpoint(tmp_path / "blobs", VARIANTS["bert"]).iterdir():
+        (links / file.name).symlink_to(file)
+    model("export", links / "model.safetensors", "-o", tmp_path / "new.tflite")
+    assert read_metadata((tmp_path / "new.tflite").read_bytes())

@@ -7,7 +7,6 @@ from guide._cli.inputs import (
     ModelPath,
     ModelSource,
     OutputFile,
-    card_labels,
     local_copy,
     read_settings,
     unpacked_model,
@@ -16,8 +15,6 @@ from guide._cli.output import check_output, print_table, say, spell_size
 from guide._cli.parsing import Argument, Option, UsageError
 from guide._errors import ModelFileNotValid
 from guide._model_io import as_guide_errors, write_model
-from targets import authoring
-from targets.errors import InvalidModel
 
 
 def check(
@@ -90,9 +87,9 @@ def export(
     ] = None,
 ) -> None:
     """Write a BERT checkpoint as one TFLite classifier, which MediaPipe also loads."""
+    from guide._cli import model_edits
     from guide._local.opening import best_delivery
-    from guide._settings.toml_file import read_card
-    from model_cache.intake import refuse_lfs_pointer
+    from guide._worker.reader import Reader
 
     if output.exists() and output.suffix != ".tflite":
         raise UsageError(f"{output} would be replaced. Give a name ending in .tflite.")
@@ -100,15 +97,13 @@ def export(
     with local_copy(checkpoint) as path, as_guide_errors(checkpoint):
         if not path.exists():
             raise UsageError(f"{path} does not exist.")
-        weights = authoring.checkpoint_weights(best_delivery(path, read_settings(), None, say).path)
-        try:
-            labels = card_labels(weights.parent)  # First, since it rewords a bad card's error.
-            own_length = read_card(weights.parent).max_tokens
-            model = authoring.export_checkpoint(weights, labels, max_tokens, own_length)
-        except InvalidModel:
-            # Only now, since a clone may well hold pointers that the export never reads.
-            for file in sorted(filter(Path.is_file, weights.parent.iterdir())):
-                refuse_lfs_pointer(file, file.name)
-            raise
+        settings = read_settings()
+        best = best_delivery(path, settings, None, say)
+        folder = best.path if best.path.is_dir() else best.path.parent
+        # Each file is named too, since in Hugging Face's cache they are links that lead out.
+        read = [folder, *filter(Path.is_file, folder.iterdir())]
+        read += [Path(file.path) for file in best.files]
+        reader = Reader(settings.defaults)
+        model, _ = reader.make(model_edits.export, best.path, max_tokens, read=read)
     write_model(output, model)
     say(f"Wrote {output} ({spell_size(len(model))}).")

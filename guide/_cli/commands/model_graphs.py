@@ -1,11 +1,11 @@
 """Commands that look inside a model, or make a new file from it: inspect, extract and pack."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from guide._cli import model_edits
 from guide._cli.inputs import (
     AsJson,
     Encoding,
@@ -18,14 +18,13 @@ from guide._cli.inputs import (
 )
 from guide._cli.output import check_output, print_json, print_table, say, spell_size
 from guide._cli.parsing import Option
-from guide._errors import EmptyOrInvalidInput, ModelFileNotValid, UnsupportedTask
+from guide._errors import EmptyOrInvalidInput, ModelFileNotValid
 from guide._model_io import as_guide_errors, write_model
 from guide._tables.lines import read_lines
-from targets import authoring, inspection
 from targets.errors import IncompleteModel
 
 if TYPE_CHECKING:
-    from guide.tflite import ModelWriter
+    from guide._worker.reader import Reader
 
 _REPORTED = ("kind", "inputs", "outputs", "labels")
 _MOST_LISTED = 12
@@ -42,14 +41,15 @@ def inspect(
     subgraph: Annotated[int, Option(min=0, help="Whose tensors to list.")] = 0,
 ) -> None:
     """Describe a model of any format. It is run only to choose among a folder's versions."""
-    if tensors:
-        _print_tensors(_writer(path), subgraph, as_json=as_json)
-        return
     from guide._settings.toml_file import read_card
-    from guide._worker.reader import Reader
 
+    if tensors:
+        with _private_copy(path) as folder:
+            graph = _reader().call(model_edits.list_graph, folder, path, subgraph, read=[folder])
+        (print_json if as_json else _print_tensors)(graph)
+        return
     with _private_copy(path) as folder:
-        description = Reader(read_settings().defaults).describe(folder, card_labels(folder))
+        description = _reader().describe(folder, card_labels(folder))
         if "most_tokens" in description and (length := read_card(folder).max_tokens):
             description["most_tokens"] = length
     if as_json:
@@ -74,16 +74,7 @@ def extract(
 ) -> None:
     """Cut a TFLite graph, keeping only what the chosen outputs need."""
     check_output(output, path)
-    writer = _writer(path)
-    names = {tensor.name for tensor in writer.tensors(subgraph or 0)}
-    writer.cut(
-        inputs=_split(inputs, names) if inputs else None,
-        outputs=_split(outputs, names),
-        subgraph=subgraph or 0,
-    )
-    subgraphs = None if subgraph is None else writer.subgraphs_for(subgraph)
-    writer.write(output, subgraphs=subgraphs, shape_signatures=shape_signatures)
-    _report(output)
+    _edit(model_edits.extract, path, output, inputs, outputs, subgraph, shape_signatures)
 
 
 def pack(
@@ -113,20 +104,24 @@ def pack(
             f"{vocabulary}, line {pieces.index('') + 1} is empty, so the ids after it are in "
             "doubt. Delete the line, or if it stands for an id, write [unused] on it."
         )
-    with _tflite_file(path) as file:
-        packed = authoring.pack_graph(
-            file.read_bytes(),
-            vocabulary=pieces,
-            labels=list(filter(None, map(str.strip, read_lines(labels, encoding)))),
-            input_names=_split([input_order], set()) if input_order else None,
-            name=name,
-            description=description,
-            version=version,
-            author=author,
-            license=license,
-        )
-    write_model(output, packed)
-    _report(output)
+    classes = list(filter(None, map(str.strip, read_lines(labels, encoding))))
+    metadata = {"name": name, "description": description, "version": version}
+    metadata |= {"author": author, "license": license}
+    _edit(model_edits.pack, path, output, pieces, classes, input_order, metadata)
+
+
+def _edit(edit: Callable[..., object], path: Path, output: Path, *arguments: object) -> None:
+    with _private_copy(path) as folder:
+        graph, described = _reader().make(edit, folder, path, *arguments, read=[folder])
+    write_model(output, graph)
+    say(f"Wrote {output} ({spell_size(len(graph))}).")
+    _print_summary({key: each for key, each in described.items() if key in _REPORTED})
+
+
+def _reader() -> "Reader":
+    from guide._worker.reader import Reader
+
+    return Reader(read_settings().defaults)
 
 
 @contextmanager
@@ -139,40 +134,6 @@ def _private_copy(path: Path) -> Iterator[Path]:
         except IncompleteModel as error:
             advice = "" if path.is_dir() else " If that lies beside this file, give their folder."
             raise ModelFileNotValid(f"{path}: {str(error).rstrip('.')}.{advice}") from None
-
-
-@contextmanager
-def _tflite_file(path: Path) -> Iterator[Path]:
-    from targets.families import identify
-
-    with _private_copy(path) as folder:
-        file, family = identify(folder)
-        if family.name != "TFLite":
-            raise UnsupportedTask(f"This works on TFLite graphs, but {path} is {family.name}.")
-        yield file
-
-
-def _writer(path: Path) -> "ModelWriter":
-    from guide.tflite import ModelWriter
-
-    with _tflite_file(path) as file:
-        try:
-            return ModelWriter(file)
-        except ModelFileNotValid as error:  # The private copy would mean nothing to the user.
-            raise ModelFileNotValid(error.message.replace(str(file), str(path), 1)) from None
-
-
-def _split(arguments: list[str], names: set[str]) -> list[str]:
-    """Split on commas, except in an argument that is a whole name."""
-    lists = [[each] if each in names else map(str.strip, each.split(",")) for each in arguments]
-    return [item for items in lists for item in items if item]
-
-
-def _report(output: Path) -> None:
-    """Describe what was really written, since a tensor's name can look like another's index."""
-    say(f"Wrote {output} ({spell_size(output.stat().st_size)}).")
-    described = inspection.describe_graph(output)
-    _print_summary({key: each for key, each in described.items() if key in _REPORTED})
 
 
 def _print_summary(description: Mapping[str, Any]) -> None:
@@ -188,21 +149,14 @@ def _print_summary(description: Mapping[str, Any]) -> None:
     print_table(["", ""], rows)
 
 
-def _print_tensors(writer: "ModelWriter", subgraph: int, *, as_json: bool) -> None:
-    tensors, operators = writer.tensors(subgraph), writer.operators(subgraph)
-    if as_json:
-        keys = ("index", "kind", "inputs", "outputs")
-        steps = [{key: getattr(operator, key) for key in keys} for operator in operators]
-        print_json({"tensors": list(map(asdict, tensors)), "operators": steps})
-        return
-    origins = {tensor.index: "constant" for tensor in tensors if tensor.is_constant}
-    for operator in operators:
-        call = f"{operator.kind}({', '.join(map(str, operator.inputs))})"
-        origins |= dict.fromkeys(operator.outputs, call)
-    print_table(
-        ["index", "name", "dtype", "shape", "from"],
-        [(t.index, t.name, t.dtype, list(t.shape), origins.get(t.index)) for t in tensors],
-    )
+def _print_tensors(graph: Mapping[str, Any]) -> None:
+    origins = {tensor["index"]: "constant" for tensor in graph["tensors"] if tensor["is_constant"]}
+    for operator in graph["operators"]:
+        call = f"{operator['kind']}({', '.join(map(str, operator['inputs']))})"
+        origins |= dict.fromkeys(operator["outputs"], call)
+    keys = ["index", "name", "dtype", "shape"]
+    rows = [[*map(tensor.get, keys), origins.get(tensor["index"])] for tensor in graph["tensors"]]
+    print_table([*keys, "from"], rows)
 
 
 def _spell_tensor(tensor: Mapping[str, Any]) -> str:

@@ -5,7 +5,7 @@ import re
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from guide._cli.inputs import AsJson, OutputFile, TargetName, ask_daemon, read_settings
 from guide._cli.output import check_output, print_json, print_table, say
@@ -65,7 +65,7 @@ def run(
 
 def _stated_inputs(target: str, signature: str | None) -> "list[InputSpec]":
     try:
-        return inputs_of(_serving_folder(target), signature, aliases=True)
+        return inputs_of(_describe(target, _serving_folder(target)), signature, aliases=True)
     except ModelFileNotAvailable:  # The call itself says why, or has the snapshot restored.
         return []
 
@@ -104,7 +104,7 @@ def bench(
     if texts and not all(texts):
         raise UsageError("a text is empty. Give a typical one.")
     folder, target = _serving_folder(target), canonical_name(target)
-    workload = Workload(texts or _USUAL_TEXTS, lambda: _tensors(folder, inputs))
+    workload = Workload(texts or _USUAL_TEXTS, lambda: _tensors(target, folder, inputs))
     say(f"Timing {target}. Other work on this machine makes the figures less sure.")
     timings = asyncio.run(time_choices(folder, read_settings(), target, workload, seconds))
     best = best_of(timings)
@@ -122,11 +122,20 @@ def bench(
     print(config)
 
 
-def _tensors(folder: Path, files: list[str] | None) -> "list[Tensor]":
+def _tensors(target: str, folder: Path, files: list[str] | None) -> "list[Tensor]":
     from guide._tensor_files import read_inputs
     from targets.tensors import made_up
 
-    return read_inputs(files, lambda: inputs_of(folder)) if files else made_up(inputs_of(folder))
+    def specs() -> "list[InputSpec]":
+        return inputs_of(_describe(target, folder))
+
+    return read_inputs(files, specs) if files else made_up(specs())
+
+
+def _describe(target: str, folder: Path) -> dict[str, Any]:
+    from guide._worker.reader import Reader
+
+    return Reader(read_settings().for_target(canonical_name(target))).describe(folder, labels=())
 
 
 def _config_lines(target: str, best: "Timing") -> str:
