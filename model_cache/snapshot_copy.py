@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -12,9 +13,11 @@ from pathlib import Path
 from model_cache.checksums import sums_in
 from model_cache.delivery import Stamp, stamp_at
 from model_cache.durable import discard, publish_folder, require_room
+from model_cache.errors import Refused
 from model_cache.intake import damaged_draft, digest_of
 
 _TOP = "."
+_LISTED_SUM = re.compile(rb"\n[0-9a-f]{64}  ")
 
 
 def stamps_in(folder: Path) -> dict[str, Stamp]:
@@ -114,13 +117,24 @@ class SnapshotCopy:
 
 
 def sound_draft(folder: Path, digest: str) -> SnapshotCopy:
-    """What another process says that it has written, checked. Raises OSError."""
+    """What another process says that it has written, checked. Raises Refused or OSError."""
     draft = SnapshotCopy(folder, digest)
     # A link would lead to bytes that are not ours.
-    is_plain = all(file.is_file(follow_symlinks=False) for file in _files_in(folder))
+    files = list(_files_in(folder))
+    is_plain = all(file.is_file(follow_symlinks=False) for file in files)
     if folder.is_symlink() or not (is_plain and draft.is_intact()):
         raise damaged_draft()
+    if _imitates_a_listing(files):
+        raise Refused("it is a list of checksums, or has one as a file's name. Deliver the model.")
     return draft
+
+
+def _imitates_a_listing(files: list[os.DirEntry[str]]) -> bool:
+    """A folder's digest is that of its listing, so these would take another model's place."""
+    if len(files) > 1:
+        return any(_LISTED_SUM.search(os.fsencode(file.path)) for file in files)
+    with open(files[0], "rb") as lone:
+        return bool(_LISTED_SUM.match(b"\n" + lone.read(100)))
 
 
 def _files(stamps: dict[str, Stamp]) -> dict[str, Stamp]:
