@@ -118,7 +118,7 @@ def test_a_refused_model_leaves_no_process_descriptor_or_complaint(tmp_path, cap
 
 def taken_over(code):
     """Runs it in a reader."""
-    return Reader(TargetSettings())._run(int, exec, (f"import os, pickle; {code}", {}), read=[])
+    return Reader(TargetSettings()).call(exec, f"import os, pickle; {code}", {}, read=[])
 
 
 def test_a_readers_reply_is_never_unpickled_nor_read_without_end(tmp_path):
@@ -136,6 +136,12 @@ def test_a_readers_errors_keep_their_kind():
     with pytest.raises(OSError, match="No space") as caught:
         taken_over(f"raise OSError({errno.ENOSPC}, 'No space', 'here')")
     assert (caught.value.errno, caught.value.filename) == (errno.ENOSPC, "here")
+
+
+def test_a_reader_cannot_claim_an_error_that_its_caller_does_not_expect():
+    claim = json.dumps({"error": "SnapshotLost", "message": "it is gone"}).encode()
+    with pytest.raises(OSError, match="its reader failed"):
+        taken_over(f"os.write(1, {claim!r}); os._exit(0)")
 
 
 @pytest.mark.parametrize(
