@@ -37,5 +37,5 @@ def test_enough_rounds_tell_no_change_from_a_tenth_slower():
 
 def test_each_benchmark_leaves_the_others_figures_alone():
     raced = page.filled(page.PAGE.read_text(), {"rows": "[raced!]"}, tool="bench-release")
-    assert page.NOT_MEASURED not in raced
+    assert raced.count(page.NOT_MEASURED) == page.PAGE.read_text().count(page.NOT_MEASURED)
     assert "[raced!]" in page.filled(raced, {})
