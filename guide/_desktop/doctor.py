@@ -92,7 +92,7 @@ def _daemon(paths: Paths) -> Iterator[Finding]:
     try:
         with closing(Channel(paths)) as channel:
             version = channel.call(calls.Call(f"{SERVICE}.GetInfo", {}, dict))["version"]
-            channel.call(calls.control("AwaitDecisions"))
+            as_chosen = channel.call(calls.control("AwaitDecisions")).get("as_chosen", ())
             status = channel.call(calls.get_status())
     except GuideError as error:
         yield Finding("problem", "daemon", error.message)
@@ -104,9 +104,8 @@ def _daemon(paths: Paths) -> Iterator[Finding]:
     for warning in status.warnings:
         yield Finding("problem", "daemon", warning)
     for target in status.targets:
-        yield Finding(
-            "problem" if target.problem else "ok", target.name, target.problem or target.state
-        )
+        is_sound = not target.problem or target.name in as_chosen
+        yield Finding("ok" if is_sound else "problem", target.name, target.problem or target.state)
         for note in target.notes:
             if note.startswith(NOTE_START):
                 yield Finding("warning", target.name, note)

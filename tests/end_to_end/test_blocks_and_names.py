@@ -30,8 +30,20 @@ def test_a_kill_switch_matches_the_models_own_version_even_in_an_old_record(daem
     assert answering(daemon.start()) == "one"
     assert "its own version 5 is blocked" in daemon.status("spam").problem
     assert daemon.guide("status", "--check").returncode == 0
+    findings = daemon.guide("doctor").stdout.splitlines()
+    assert [line for line in findings if line.startswith("ok\tspam\t") and "blocked" in line]
     daemon.drop("spam/3/m", b"broken")
     assert daemon.guide("status", "--check").returncode == 1
+
+
+def test_settings_for_a_name_like_no_other_get_a_note_that_fails_no_check(home):
+    home.configure("[targets.xyz]\nenabled = false\n[targets.page_topics_v2]\nenabled = false")
+
+    built_in, stray = home.start().wait_until("language", lambda status: status.version).notes
+
+    assert "built-in" in built_in
+    assert "the target xyz, which does not exist" in stray
+    assert home.guide("status", "--check").returncode == 0
 
 
 def test_a_model_signed_for_one_target_serves_no_other(shared_daemon, tmp_path):
