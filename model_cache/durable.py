@@ -101,7 +101,7 @@ def free_bytes(place: Path) -> float:
 def require_room(place: Path, size: int) -> None:
     """Finding out by writing would fill the disk for every other program too."""
     if (free := free_bytes(place)) < size:
-        lack = f"it needs {size / 1e6:,.1f} MB, and {free / 1e6:,.1f} MB are free"
+        lack = f"it needs {size:,} bytes, and {free:,.0f} are free"
         raise OSError(errno.ENOSPC, f"{os.strerror(errno.ENOSPC)}: {lack}", str(place))
 
 

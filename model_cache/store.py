@@ -28,6 +28,7 @@ from model_cache.snapshot_copy import (
 )
 
 FORMAT = "v1"
+_UNWRITABLE = (*NO_ROOM, errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST)
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,8 @@ class SnapshotStore:
                         copies.cached.replace_with(draft)
         return snapshot
 
-    def open(self, digest: str) -> Path:
-        """The folder that holds a snapshot's files, known to be undamaged."""
-        with self._copies_of(digest).lock:
-            return self._sound_copy(digest).folder
-
     def open_to_load(self, digest: str, *, apart: bool = False) -> OpenSnapshot:
-        """With `apart`, as in `keep`, a copy that is mended shares nothing with the other."""
+        """An undamaged copy. With `apart`, one that is mended shares nothing with the other."""
         with self._copies_of(digest).lock:
             copy = self._sound_copy(digest, apart=apart)
             with copy.handled(), suppress(OSError):
@@ -113,7 +109,8 @@ class SnapshotStore:
                 with suppress(OSError):
                     kept.copy_from(cached, may_link=False)
             if not kept.is_intact(cached):
-                kept.copy_from(cached, may_link=True)
+                with _naming(self.kept):
+                    kept.copy_from(cached, may_link=True)
 
     def looks_kept(self, digest: str, *, apart: bool) -> bool:
         """Whether `keep` would have nothing to do, as far as names and sizes can tell."""
@@ -226,11 +223,11 @@ def find_snapshot(cache: Path, state: Path, digest: str) -> Path | None:
 
 @contextmanager
 def _naming(folder: Path) -> Iterator[None]:
-    """Says which disk is full, where the delivery's might be thought to be."""
+    """Says which folder cannot be written, where the delivery might be thought to be at fault."""
     try:
         yield
     except OSError as error:
-        if error.errno not in NO_ROOM:
+        if error.errno not in _UNWRITABLE:
             raise
         raise OSError(error.errno, f"{folder}: {error.strerror}") from None
 

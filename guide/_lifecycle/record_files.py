@@ -27,7 +27,7 @@ from model_cache.store import FORMAT
 class RecordFiles:
     """Methods block, and are for one thread. A record goes by the `key` of its target."""
 
-    def __init__(self, state: Path, cache: Path | None) -> None:
+    def __init__(self, state: Path, cache: Path) -> None:
         self.folder = state / FORMAT / "targets"
         self.unread: dict[str, str] = {}
         """Why each record that may be sound cannot be read. It is not written over."""
@@ -38,14 +38,14 @@ class RecordFiles:
         """The targets whose records came from their copies."""
         self._state = state
         # Homes may share a cache, but must not take each other's pins.
-        self._copies = cache and cache / FORMAT / f"targets-{key_of(str(state))}"
+        self._copies = cache / FORMAT / f"targets-{key_of(str(state))}"
         self._adapter = TypeAdapter(Record)
         self._known: dict[Path, tuple[Record, Stamp | None]] = {}
         self._in_memory: set[str] = set()
 
     def load(self) -> list[Record]:
         self._in_memory.clear()
-        for folder in filter(None, (self.folder, self._copies)):
+        for folder in (self.folder, self._copies):
             with suppress(OSError):
                 own_folder(folder.parent)
                 folder.mkdir(exist_ok=True)
@@ -56,8 +56,7 @@ class RecordFiles:
     def load_rest(self, expected: Iterable[str] = ()) -> list[Record]:
         """Those not yet read. Any that are `expected` and have no file are lost."""
         files, self.unlisted = _listing(self.folder)
-        if self._copies:
-            files += _listing(self._copies)[0]
+        files += _listing(self._copies)[0]
         keys = {file.stem for file in files if file.suffix in (".json", ".removed")}
         keys = (keys | self.unread.keys() | set(expected)) - self._in_memory
         self.lost |= {file.stem for file in files if file.suffix == ".damaged"}
@@ -73,7 +72,7 @@ class RecordFiles:
 
     def save_copy(self, record: Record) -> None:
         key = key_of(record.target)
-        if self._copies and key in self._in_memory and self._state.is_dir():
+        if key in self._in_memory and self._state.is_dir():
             path = self._copies / f"{key}.json"
             try:
                 own_folder(self._copies)
@@ -85,19 +84,18 @@ class RecordFiles:
     def erase(self, key: str) -> None:
         """Needs no free space. Raises OSError, and has then changed nothing."""
         self._require_writable(key)
-        copy, mark = self._copies and self._copies / f"{key}.json", self._path(key, ".removed")
+        copy, mark = self._copies / f"{key}.json", self._path(key, ".removed")
         try:
             rename(self._path(key), mark)
         except FileNotFoundError:
-            if copy and os.path.exists(copy):
+            if os.path.exists(copy):
                 write_file(mark, b"")
         with suppress(OSError):
             with suppress(FileNotFoundError, NotADirectoryError):
-                if copy:
-                    copy.unlink()
-                    flush_folder(copy.parent)
+                copy.unlink()
+                flush_folder(copy.parent)
             discard(mark)
-        for path in filter(None, (copy, self._path(key))):
+        for path in (copy, self._path(key)):
             self._known.pop(path, None)
 
     def mark_of_loss(self, key: str) -> Path:
@@ -124,10 +122,9 @@ class RecordFiles:
                 self.erase(key)
             return None
         with suppress(OSError, ValueError):
-            if self._copies:
-                record = self._read(self._copies / f"{key}.json")
-                self.restored.append(record.target)
-                return record
+            record = self._read(self._copies / f"{key}.json")
+            self.restored.append(record.target)
+            return record
         try:
             if is_missing:
                 write_file(self.mark_of_loss(key), b"")

@@ -14,9 +14,9 @@ Result = TypeVar("Result")
 
 
 class Records:
-    def __init__(self, state: Path, cache: Path | None = None) -> None:
+    def __init__(self, state: Path, cache: Path) -> None:
         self._files = RecordFiles(state, cache)
-        self.load, self.save = self._files.load, self._files.save
+        self.load = self._files.load
         self._thread = ThreadPoolExecutor(1, "records")
         self._turn = asyncio.Lock()
         self._current: dict[str, Record] = {}
@@ -52,7 +52,7 @@ class Records:
                 "not hold. No stored model is deleted until they can be."
             )
         elif reason := next(iter(self._failures.values()), None):
-            yield f"History cannot be saved in {self.folder} ({reason}). It will be once it can."
+            yield f"History cannot be saved in {self.folder} ({reason}). It will be tried again."
 
     def note(self, target: str, record: Record | None) -> None:
         """What is true of a target from now on. It is stored soon, or as soon as it can be."""

@@ -144,10 +144,8 @@ class Snapshots:
         """Collect garbage, and keep what must be kept. False if it must be later."""
         store = self.store
         async with self._collecting:
-            use, may_collect = (
-                self.in_use(),
-                not self._reads_under_way,
-            )  # Their digests are unknown.
+            use = self.in_use()
+            may_collect = not self._reads_under_way  # Their digests are not known yet.
             if may_collect:
                 await self._run(
                     lambda: store.collect_garbage(

@@ -26,14 +26,13 @@ from guide import _posix
 from guide._paths import Paths
 from model_cache.checksums import sums_in
 from model_cache.deliver import Read, unpacked
-from model_cache.delivery import Delivery, DeliveryLimits, stamp_at
+from model_cache.delivery import Delivery, DeliveryLimits, Stamp
 from model_cache.durable import discard
 from model_cache.errors import Refused
 from model_cache.intake import SnapshotInfo, digest_of, take_in
 from model_cache.snapshot_copy import sound_draft, stamps_in
 
 Files = Mapping[str, bytes | mmap.mmap | memoryview]
-Stamps = Mapping[str, object]
 Result = TypeVar("Result")
 
 _SPARE_BYTES, _SPARE_ENTRIES = 1 << 30, 16
@@ -51,7 +50,7 @@ class Snapshot:
         self._source: tuple[Delivery, DeliveryLimits] | None = None
         self._entry = Path()
         self._lease: _Lease | None = None
-        self._stamps: Stamps = {}
+        self._stamps: Mapping[str, Stamp] = {}
 
     @property
     def folder(self) -> Path:
@@ -65,7 +64,7 @@ class Snapshot:
     def is_stored(self) -> bool:
         """Whether its folder is as it was when it was verified. False after unpickling."""
         is_leased = self._lease is not None and self._lease.is_valid
-        return is_leased and _stamps_in(self.folder) == self._stamps
+        return is_leased and stamps_in(self.folder) == self._stamps
 
     def locked(self) -> AbstractContextManager[None]:
         return _posix.locked(self._entry / "turn")
@@ -111,14 +110,14 @@ class Snapshot:
         _tidy(self._entry.parent)
 
     def _hold_if_intact(self) -> bool:
-        stamps = _stamps_in(self.folder)
+        stamps = stamps_in(self.folder)
         try:
-            files = {name: _hold(self.folder / name) for name in stamps}
+            files = {name: _hold(self.folder / name) for name in sorted(stamps)}
             sums = sums_in(self.folder)  # Not from the maps, which would then stay in memory.
         except OSError:
             return False
         # No files hash as an empty one does.
-        if not files or digest_of(sums) != self.digest or _stamps_in(self.folder) != stamps:
+        if not files or digest_of(sums) != self.digest or stamps_in(self.folder) != stamps:
             return False
         self._files, self._stamps = files, stamps
         return True
@@ -205,11 +204,6 @@ def _hold(path: Path) -> bytes | mmap.mmap:
 
 def _digest_of(files: Files) -> str:
     return digest_of({name: hashlib.sha256(data).hexdigest() for name, data in files.items()})
-
-
-def _stamps_in(folder: Path) -> Stamps:
-    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
-    return {path.relative_to(folder).as_posix(): stamp_at(path) for path in sorted(paths)}
 
 
 def _in_usual_store(work: Callable[[Path], Result]) -> Result:

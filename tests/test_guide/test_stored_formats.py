@@ -5,7 +5,7 @@ import json
 import pickle
 
 from guide import Target
-from guide._lifecycle.records import Records
+from guide._lifecycle.record_files import RecordFiles
 from model_cache.store import SnapshotStore
 
 VERSION = {
@@ -44,7 +44,7 @@ def test_a_v1_record_opens_and_is_written_back_whole(tmp_path):
     path = tmp_path / "v1" / "targets" / "4ba410f2a35cba88.json"
     path.parent.mkdir(parents=True)
     path.write_text(json.dumps(RECORD))
-    records = Records(tmp_path)
+    records = RecordFiles(tmp_path, tmp_path / "cache")
 
     (record,) = records.load()
     records.save(record)
@@ -63,7 +63,7 @@ def test_a_v1_snapshot_opens(tmp_path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
 
-    folder = SnapshotStore(tmp_path / "cache", tmp_path / "state").open(digest)
+    folder = SnapshotStore(tmp_path / "cache", tmp_path / "state").open_to_load(digest).folder
 
     assert {name: (folder / name).read_bytes() for name in files} == files
 

@@ -50,7 +50,7 @@ def contents(folder):
 @pytest.mark.parametrize("harm", HARMS.values(), ids=HARMS)
 def test_each_copy_is_mended_from_the_other_time_after_time(snapshots, add, harm):
     digest = add(FILES)
-    for folder in [snapshots.open(digest), snapshots.kept / digest] * 2:
+    for folder in [snapshots.open_to_load(digest).folder, snapshots.kept / digest] * 2:
         snapshots.keep(digest, apart=True)
         harm(folder)
         assert contents(snapshots.open_to_load(digest, apart=True).folder) == FILES
@@ -58,15 +58,15 @@ def test_each_copy_is_mended_from_the_other_time_after_time(snapshots, add, harm
 
 def test_damage_to_both_copies_is_told_and_may_pass(snapshots, add, tmp_path):
     snapshots.keep(digest := add(FILES))
-    file = snapshots.open(digest) / "a"
+    file = snapshots.open_to_load(digest).folder / "a"
 
     file.write_bytes(b"FIRST")
     with pytest.raises(SnapshotLost):
-        snapshots.open(digest)
+        snapshots.open_to_load(digest)
     assert store.find_snapshot(tmp_path / "cache", tmp_path / "state", digest) is None
 
     file.write_bytes(b"first")
-    assert contents(snapshots.open(digest)) == FILES
+    assert contents(snapshots.open_to_load(digest).folder) == FILES
 
 
 @pytest.mark.parametrize("moved", ["a", ".", "..", "../../.."])
@@ -103,7 +103,7 @@ def test_a_copy_that_is_harmed_while_it_is_made_is_no_model(add, monkeypatch, ha
 def test_spares_make_room_oldest_first_unless_that_would_not_do(snapshots, add, monkeypatch):
     needed, *spares = [add({"m": bytes([number]) * 100}) for number in range(4)]
     for age, digest in enumerate([needed, *spares]):
-        os.utime(snapshots.open(digest), (age, age))
+        os.utime(snapshots.open_to_load(digest).folder, (age, age))
     monkeypatch.setattr(store, "free_bytes", lambda place: 10)
 
     assert not snapshots.make_room(needed={needed}, least=311, wanted=311)
@@ -116,7 +116,7 @@ def test_an_archive_that_cannot_fit_is_refused_before_a_byte_is_written(add, mon
     monkeypatch.setattr(durable, "free_bytes", lambda place: 1_000_000)
     monkeypatch.setattr(shutil, "copyfile", lambda *paths: pytest.fail("It was copied."))
 
-    with pytest.raises(OSError, match=r"needs 2\.0 MB, and 1\.0 MB are free"):
+    with pytest.raises(OSError, match=r"needs 2,00\d,\d+ bytes, and 1,000,000 are free"):
         add({"m.zip": zipped({"m": bytes(2_000_000)})})
 
 

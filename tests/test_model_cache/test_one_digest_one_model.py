@@ -30,5 +30,5 @@ def test_an_imitation_of_a_folders_listing_is_refused(tmp_path, imitation):
     store = SnapshotStore(tmp_path / "cache", tmp_path / "state")
     with pytest.raises(Refused, match="list of checksums"):
         add("imitation", imitation)
-    snapshot = store.open(add("model", MODEL))
+    snapshot = store.open_to_load(add("model", MODEL)).folder
     assert {file.name: file.read_text() for file in snapshot.iterdir()} == MODEL

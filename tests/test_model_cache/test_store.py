@@ -32,12 +32,12 @@ def test_hashing_one_snapshot_delays_no_other(tmp_path, monkeypatch):
     monkeypatch.setattr(snapshot_copy, "sums_in", slow_for_the_large_one)
 
     with ThreadPoolExecutor() as pool:
-        openings = [pool.submit(snapshots.open, large) for _ in range(2)]
+        openings = [pool.submit(snapshots.open_to_load, large) for _ in range(2)]
         assert has_begun.wait(PATIENCE)
-        assert (snapshots.open(small) / "model").read_text() == "small"
+        assert (snapshots.open_to_load(small).folder / "model").read_text() == "small"
         snapshots.keep(add(snapshots, "new"))
         assert not any(opening.done() for opening in openings)
         may_end.set()
 
-    assert [opening.result().name for opening in openings] == [large, large]
+    assert [opening.result().folder.name for opening in openings] == [large, large]
     assert len(hashings) == 1
