@@ -96,11 +96,13 @@ def error_for(target: Target) -> GuideError:
 
 
 def problems_of(target: Target) -> list[str]:
-    """Every reason why something newer than the serving version is not serving."""
+    """Why the serving version does not load, and why anything newer is not serving."""
     if not target.settings.enabled:
         return []
     passed_over = target.decision.passed_over
     problems = [_about(target, source, _explained(why)) for source, why in passed_over.items()]
+    if target.serving and target.load_failure:
+        problems.append(f"Version {target.serving.version.name}: {_explained(target.load_failure)}")
     if target.reload_failure:
         problems.append(f"The new settings are not applied: {_explained(target.reload_failure)}")
     if isinstance(step := target.decision.step, Serve):
@@ -114,7 +116,7 @@ def problems_of(target: Target) -> list[str]:
 
 def is_as_chosen(target: Target) -> bool:
     """Whether it serves, and passes nothing over but for the user's block, pin or rollback."""
-    if target.serving is None or target.reload_failure:
+    if target.serving is None or target.reload_failure or target.load_failure:
         return False
     if any(why.cause is not Cause.UNWANTED for why in target.decision.passed_over.values()):
         return False

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from guide._errors import GuideError, ModelFileNotAvailable, ModelFileNotValid, Unknown
+from guide._lifecycle import built_in
 from guide._lifecycle.compatibility import lost_calls, require_same_calls
 from guide._lifecycle.context import Context
 from guide._lifecycle.damage import ATTEMPTS, ModelFiles
@@ -29,8 +30,6 @@ log = logging.getLogger(__name__)
 
 # The serving version and the one before it outlive the cache, so that a rollback always can.
 _VERSIONS_KEPT = 2
-# Known in advance, so that a model nobody asks for never costs a worker.
-_BUILT_IN = ExecutorInfo(executor="EmbeddingNetworkExecutor", tasks=("classify", "run"))
 
 
 class Target:
@@ -46,6 +45,8 @@ class Target:
         """The serving one, and retired ones that requests still hold."""
         self.reload_failure: Blocker | None = None
         """Why the serving model still runs with its earlier options."""
+        self.load_failure: Blocker | None = None
+        """The machine's trouble that kept the serving model from loading, until it has loaded."""
         self.absent_since: float | None = None
         self.is_away = False
         """Whether a drop folder that offered it is."""
@@ -103,7 +104,7 @@ class Target:
         if good := self.record.good_history():
             return good[0].profile
         has_built_in = any(offer.origin is Origin.BUILT_IN for offer in self.offers.values())
-        return _BUILT_IN if has_built_in else None
+        return built_in.PROFILE if has_built_in else None
 
     def urgency(self) -> Urgency:
         if self.serving and self.serving.callers and not self.serving.worker:
@@ -167,6 +168,10 @@ class Target:
                 if self.is_away:  # Callers must not wait for that to pass.
                     raise Unknown("its drop folder is away") from None
                 raise
+            except Unknown:
+                if offer.origin is not Origin.BUILT_IN:
+                    raise
+                found = await asyncio.to_thread(built_in.read_in_place)
             return version_of(delivery, found, offer.origin, self.name)
 
     async def open_snapshot(self, version: Version) -> ModelFiles:
@@ -182,7 +187,12 @@ class Target:
                     self.offers[offer.source] = offer.read_as(found)
                 if found.digest == version.digest:
                     break
-        return await open_it()
+        try:
+            return await open_it()
+        except SnapshotLost:
+            if version.origin is not Origin.BUILT_IN:
+                raise
+        return await asyncio.to_thread(built_in.open_in_place, version.digest)
 
     async def completed(self, version: Version) -> Version:
         """With the model's own version, which old records lack and a block may name."""
@@ -269,6 +279,9 @@ class Target:
         if model is not self.serving and model.is_unused:
             self.models.discard(model)
         elif model is self.serving and model.worker:
+            if self.load_failure:
+                self.load_failure = None
+                self.failures.note_success()
             self._remember(model)  # It may do more than its record says.
             if (apart := self.digests_to_keep().get(model.version.digest)) is not None:
                 self._context.snapshots.keep_soon(model.version.digest, apart=apart)
@@ -277,6 +290,8 @@ class Target:
     def model_failed(self, model: ServedModel, error: Exception) -> None:
         if isinstance(error, Unknown):  # It goes on serving, and the next call loads it again.
             log.warning("%s: version %s did not load (%s)", self.name, model.version.name, error)
+            if model is self.serving:
+                self.load_failure = self.failures.blocker_for(error)
         elif model is self.serving:
             self._switch_to(None)
             self._note_failure(model.version, error)
@@ -327,12 +342,12 @@ class Target:
             return served.profile
         if served is None and version.origin is not Origin.BUILT_IN:
             return None
-        info = served.profile if served else _BUILT_IN
+        info = served.profile if served else built_in.PROFILE
         return replace(info, num_threads=self._options.num_threads, delegate=None, notes=())
 
     def _switch_to(self, model: ServedModel | None) -> None:
         previous, self.serving = self.serving, model
-        self.reload_failure = None
+        self.reload_failure = self.load_failure = None
         if model:
             self._has_served = True
             self.models.add(model)
@@ -451,9 +466,12 @@ class Target:
         self.failures.expire({version.digest for version in self.known_versions()})
         if self.reload_failure and self.reload_failure.is_over(now):
             self.reload_failure = None
+        if self.serving and self.load_failure and self.load_failure.is_over(now):
+            self.load_failure = replace(self.load_failure, until=None)
+            self.serving.start_loading()  # Only a load can tell that the trouble is over.
 
         blockers = [offer.blocker for offer in self.offers.values()]
-        blockers += [*self.failures.failed.values(), self.reload_failure]
+        blockers += [*self.failures.failed.values(), self.reload_failure, self.load_failure]
         if self._alarm:
             self._alarm.cancel()
         if (

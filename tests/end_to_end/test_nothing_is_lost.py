@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from guide import GuideError, ModelFileNotValid
+from guide import GuideError, ModelFileNotValid, UnsupportedTask
 from guide._cli.inputs import daemon_channel
 from guide._client import calls
 from tests.support.models import answering, model, steady_calls, wait_until_answering
@@ -142,6 +142,30 @@ def test_a_last_good_model_with_no_delivery_outlives_a_cut_in_the_cache(daemon):
     os.truncate(file, 0)
 
     assert answering(daemon) == "good"
+
+
+def test_the_built_in_model_needs_no_cache_and_an_add_names_it(home, tmp_path):
+    (home.paths.cache / "v1").symlink_to(tmp_path / "unmounted")
+    (tmp_path / "m").write_bytes(model("m"))
+
+    result = home.start().client.classify("language", "Das ist ein ganz gewöhnlicher Satz.")
+
+    assert result.categories[0].label == "de"
+    with pytest.raises(GuideError, match=str(home.paths.cache)):
+        home.client.add("spam", tmp_path / "m")
+
+
+def test_a_record_that_claims_a_call_does_not_hide_that_the_model_lacks_it(daemon):
+    daemon.drop("spam.tflite", model("m"))
+    answering(daemon)
+    daemon.stop()
+    for path in daemon.paths.state.glob("v1/targets/*.json"):
+        path.write_text(path.read_text().replace('"classify"', '"classify", "embed"'))
+    assert "embed" in daemon.start().status("spam").tasks
+
+    with pytest.raises(UnsupportedTask, match="cannot embed"):
+        daemon.client.embed("spam", ["x"])
+    assert "embed" not in daemon.status("spam").tasks
 
 
 def test_a_refused_add_leaves_nothing(shared_daemon, tmp_path):

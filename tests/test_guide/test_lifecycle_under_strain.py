@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import pytest
 
+from guide import Unknown
 from guide._lifecycle import served_model
 from guide._lifecycle.slots import Slots, Urgency
+from guide._lifecycle.status import is_as_chosen
 from guide._settings.model import DaemonSettings
 from tests.support.lifecycle import SETTLE, running_lifecycle
 from tests.support.models import model
@@ -58,6 +60,27 @@ async def test_a_prepared_folder_that_is_in_the_way_is_cleared(lifecycle):
 
     assert entries
     assert (await lifecycle.after(0))["notes"] == before["notes"]
+
+
+async def test_status_says_that_a_model_does_not_load_until_it_does(lifecycle, monkeypatch):
+    async def out_of_processes(*arguments, **options):
+        raise Unknown("no process can be started")
+
+    await lifecycle.serve("spam.tflite")
+    target, held = await lifecycle.manager.hold("spam")
+    held.unload()
+    held.release()
+    monkeypatch.setattr(served_model, "open_model", out_of_processes)
+    await asyncio.wait([held.start_loading()])
+    assert "no process can be started" in (await lifecycle.after(0))["problem"]
+    assert not is_as_chosen(target)
+
+    monkeypatch.undo()
+    lifecycle.clock.advance(30)
+    while held.is_loading:
+        await target.next_change()
+
+    assert "problem" not in await lifecycle.after(0)
 
 
 async def test_a_worker_that_has_grown_past_the_budget_goes_once_it_rests(lifecycle, monkeypatch):
