@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from guide import _results as results
 from guide._client import calls
+from guide._client.channel import Channel
 from guide._client.connection import PAUSE_SECONDS, Connection, Dropped, Steps, Value
 from guide._client.patience import Patience
 from guide._client.pool import Pool
@@ -118,8 +119,12 @@ class AsyncClient:
         return await self._call(calls.ask(task))
 
     async def _call(self, call: calls.Call[Result]) -> Result:
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:  # A child that goes on in the coroutine that forked it has none.
+            with closing(Channel(self._pool.paths, start=self._start)) as channel:
+                return channel.call(call)
         patience = Patience(self._pool.paths, call)
-        loop = asyncio.get_running_loop()
         slots = self._slots.get(loop) or self._new_slots(loop)
         await (_wait_for_slot(slots, patience) if slots.locked() else slots.acquire())
         try:

@@ -47,6 +47,24 @@ if child:
     assert ask(4) == {4}
 """
 
+FORKING_A_COROUTINE = """
+import asyncio, os, signal, guide
+
+async def main():
+    client = guide.AsyncClient()
+    await client.get_status()
+    child = os.fork()
+    signal.alarm(60)
+    count = 1 if child else 2
+    for _ in range(40):
+        assert len((await client.classify_batch("spam", ["x"] * count)).outcomes) == count
+    if not child:
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+
+asyncio.run(main())
+"""
+
 FORKING_IN_FLIGHT = """
 import asyncio, os, signal, sys, guide
 
@@ -131,6 +149,10 @@ def run(home, script, *arguments):
 @pytest.mark.parametrize("client", ["blocking", "same loop", "new loop"])
 def test_after_a_fork_each_process_gets_its_own_answers(serving, client):
     run(serving, FORKING, client)
+
+
+def test_a_child_may_go_on_in_the_coroutine_that_forked_it(serving):
+    run(serving, FORKING_A_COROUTINE)
 
 
 def test_a_child_that_drops_a_call_in_flight_leaves_it_to_the_parent(serving):
