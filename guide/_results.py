@@ -68,6 +68,10 @@ class EmbedResult:
     version: str
     digest: str
     embeddings: list[list[float]]
+    truncated: list[int] = field(default_factory=list)
+    """The positions of the texts that were cut."""
+
+    __setstate__ = _restore
 
 
 @dataclass(slots=True, kw_only=True)
@@ -76,6 +80,49 @@ class RerankResult:
     digest: str
     scores: list[float]
     """One for each text, in the order given. Higher is more relevant."""
+    truncated: list[int] = field(default_factory=list)
+    """The positions of the texts that were cut, or whose query was."""
+
+    __setstate__ = _restore
+
+
+@dataclass(slots=True)
+class Passage:
+    """It is `text[start:end]`."""
+
+    start: int
+    end: int
+    tokens: int
+    """With the model's special tokens and its default prompt."""
+
+
+@dataclass(slots=True, kw_only=True)
+class SplitResult:
+    """The passages cover all of the text, in its order."""
+
+    version: str
+    digest: str
+    passages: list[Passage]
+
+
+@dataclass(slots=True)
+class Entity:
+    """A name, which lies from `start` to `end` in the text."""
+
+    label: str
+    score: float
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(slots=True, kw_only=True)
+class EntitiesResult:
+    """The entities are in the order of the text."""
+
+    version: str
+    digest: str
+    entities: list[Entity]
 
 
 @dataclass(slots=True, kw_only=True, eq=False)

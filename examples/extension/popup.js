@@ -31,7 +31,7 @@ async function topicsOf({ host }) {
     return (names ?? topics)[0].join("\n") || "None";
   } catch (error) {
     if (error.name !== "ModelFileNotAvailable") throw error;
-    return 'No Topics model yet. "guide import chrome" can copy one from Chrome.';
+    return "No Topics model. Browsers no longer download one: see docs/topics.md.";
   }
 }
 

@@ -50,6 +50,9 @@ ModelSource = Annotated[
 ModelPath = Annotated[Path, Argument(exists=True, help="A model's file, folder or archive.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 AsLines = Annotated[bool, Option("--json", help="Print one object per line, in order.")]
+Digest = Annotated[
+    str | None, Option("--digest", help="Answer only from the model with this digest.")
+]
 Encoding = Annotated[
     str | None,
     Option(

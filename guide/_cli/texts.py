@@ -5,6 +5,7 @@ import json
 import os
 import stat
 import sys
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -26,8 +27,11 @@ Answers = list[tuple[Entry, Outcome]]
 Ask = Callable[[list[str]], list[Outcome]]
 Show = Callable[[Answers], None]
 
+FLAGS = ("truncated", "unreliable")
+
 _EMPTY = "The text is empty. Send at least one character."
 _MAX_FAILURES_SHOWN = 5
+_MAX_TEXT_SHOWN = 50
 
 
 @dataclass(frozen=True)
@@ -84,14 +88,19 @@ class TextSource:
                 yield batch
                 show_progress(texts.reader.bytes_read)
 
-    def show_all(self, answered: Iterable[Answers], show: Show) -> int:
-        """Tells of the first few failures too, and counts the rest. Returns the exit status."""
+    def show_all(self, answered: Iterable[Answers], show: Show, if_cut: str = "") -> int:
+        """Tells of the first few failures too, and counts the rest. Returns the exit status.
+
+        `if_cut` is the way to have all of each text read.
+        """
         is_from_file = may_note = not self.texts
         place = "Line" if is_from_file else self.noun.capitalize()
         total = failures = 0
+        flagged = Counter[str]()
         for answers in answered:
             show(answers)
             total += len(answers)
+            flagged.update(flag for flag in FLAGS for _, outcome in answers if outcome.get(flag))
             for entry, outcome in answers:
                 if may_note and (note := lookalike_note(entry.row.line, entry.text)):
                     say(note)
@@ -104,6 +113,11 @@ class TextSource:
                         say(f"{place} {entry.row.line}: {outcome['error']}: {outcome['message']}")
         if failures > _MAX_FAILURES_SHOWN:
             say(f"{failures:,} of {total:,} {self.noun}s failed.")
+        of_all = f"of {total:,} {self.noun}{'s' * (total != 1)}"
+        if cut := flagged["truncated"]:
+            say(f"{cut:,} {of_all} truncated: cut to what the model reads. {if_cut}".rstrip())
+        if doubtful := flagged["unreliable"]:
+            say(f"{doubtful:,} {of_all} unreliable: under the model's own threshold.")
         return 1 if failures else 0
 
 
@@ -117,8 +131,13 @@ def answers_to(batch: Sequence[Entry], ask: Ask) -> Answers:
     ]
 
 
+def answers_to_each(batch: Sequence[Entry], ask: Ask) -> Answers:
+    """For a call that takes one text."""
+    return [answers_to([entry], ask)[0] for entry in batch]
+
+
 def invalid(message: str) -> Outcome:
-    return _failure(EmptyOrInvalidInput(message))
+    return failure(EmptyOrInvalidInput(message))
 
 
 def _in_halves(texts: list[str], ask: Ask) -> list[Outcome]:
@@ -127,13 +146,18 @@ def _in_halves(texts: list[str], ask: Ask) -> list[Outcome]:
         return ask(texts)
     except (EmptyOrInvalidInput, LimitExceeded) as error:
         if len(texts) == 1:
-            return [_failure(error)]
+            return [failure(error)]
     half = len(texts) // 2
     return _in_halves(texts[:half], ask) + _in_halves(texts[half:], ask)
 
 
-def _failure(error: GuideError) -> Outcome:
+def failure(error: GuideError) -> Outcome:
     return {"error": type(error).__name__, "message": error.message.removeprefix("texts[0]: ")}
+
+
+def shortened(text: str) -> str:
+    """For a terminal's table."""
+    return text if len(text) <= _MAX_TEXT_SHOWN else f"{text[: _MAX_TEXT_SHOWN - 1]}…"
 
 
 def print_outcomes(answers: Answers) -> None:

@@ -20,7 +20,10 @@ STOPPING_SECONDS = 45
 """A daemon that is stopping or upgrading accepts nobody until it has finished its calls."""
 _BRIEF_SILENCE_SECONDS = 15
 
-_LISTS_OF_STRINGS = {each.name for task in TASKS for each in fields(task) if each.type == List[str]}
+_LISTS_OF_STRINGS = {
+    "labels",
+    *(each.name for task in TASKS for each in fields(task) if each.type == List[str]),
+}
 
 
 def _stand_in(value: object) -> object:

@@ -10,14 +10,13 @@ from guide._errors import (
     Cancelled,
     Overloaded,
     Unknown,
-    UnsupportedTask,
     answer_too_long,
     out_of_time,
 )
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.served_model import ServedModel
 from guide._lifecycle.target import Target
-from guide._tasks import tasks_for
+from guide._tasks import other_model, tasks_for, unsupported
 from guide._tasks.task import Task
 from guide._tasks.work import Work
 from guide._worker.batch_queue import Job
@@ -53,12 +52,13 @@ class Executions:
                 await asyncio.sleep(attempt * _RETRY_SECONDS)
             target, model = await self.manager.hold(task.target)
             try:
-                version = model.version
-                answers = await _Execution(self, target, model, task, work).complete(arrived)
+                if task.digest is not None and task.digest != model.version.digest:
+                    raise other_model(target.name, model.version.name, model.version.digest)
+                reply = await _Execution(self, target, model, task, work).complete(arrived)
             finally:
                 model.release()
-            if answers is not None:
-                return task.reply(answers, work, version.name, version.digest)
+            if reply is not None:
+                return reply
         cause = model.load_failure
         raise Unknown(f"{target.name}'s model cannot be loaded just now ({cause}). Try again.")
 
@@ -71,14 +71,14 @@ class _Execution:
         self._context = every.manager.context
         self._target = target
         self._model = model
-        self._version = model.version.name
+        self._version = model.version
         self._task = task
         self._work = work
         self._answers: list[bytes] = []
         self._answer_bytes = 0
         self._shortest = sys.maxsize
 
-    async def complete(self, arrived: int) -> list[bytes] | None:
+    async def complete(self, arrived: int) -> bytes | None:
         """None if the model did not load. Its target has been told, and may choose again."""
         if self._task.needs not in self._model.info.tasks and not self._model.has_loaded:
             # Its record may be from a release in which it could do less.
@@ -94,7 +94,7 @@ class _Execution:
             if work.items and not await self._queue(job):
                 status = "Unknown"
                 return None
-            return self._answers
+            return self._task.reply(self._answers, work, self._version.name, self._version.digest)
         except BaseException as error:
             status = _trace.status_after(error)
             raise
@@ -105,9 +105,9 @@ class _Execution:
 
     def _check_capability(self) -> None:
         name, capabilities = self._target.name, self._model.info.tasks
-        if (needed := self._task.needs) not in capabilities:
-            right = " or ".join(tasks_for([each])[0].__name__ for each in capabilities)
-            raise UnsupportedTask(f"{name}'s model cannot {needed}. Call {right} instead.")
+        if self._task.needs not in capabilities and not self._task.can_do_with(capabilities):
+            right = [tasks_for([each])[0].__name__ for each in capabilities]
+            raise unsupported(self._task, f"{name}'s model", right)
 
     def _check_admission(self) -> None:
         self._check_capability()
@@ -142,7 +142,7 @@ class _Execution:
         self._every.answer_bytes += size
         limits = self._context.settings.limits
         expected = self._answer_bytes + _ENVELOPE_BYTES
-        left = len(self._work.items) - len(self._answers)
+        left = len(self._work.items) - len(self._answers)  # Below 0 for one answer's pieces.
         if left and self._work.has_even_answers:
             self._shortest = min([self._shortest, *map(len, answers)])
             expected += left * self._shortest if len(self._answers) >= _TELLING_ANSWERS else 0
@@ -161,7 +161,7 @@ class _Execution:
                     job.began,
                     ended,
                     target=name,
-                    version=self._version,
+                    version=self._version.name,
                     status=status,
                     input_length=sum(self._work.sizes) + self._work.options_size,
                     worker_pid=job.worker_pid or (worker.pid if worker else os.getpid()),

@@ -16,6 +16,12 @@ class _Request(Members):
     input: str | list[Any]
     encoding_format: Literal["float", "base64"] = "float"
     dimensions: int | None = None
+    prompt_name: str | None = None
+    long_text: str | None = None
+    digest: str | None = None
+
+
+_PASSED_ON = {"dimensions", "prompt_name", "long_text", "digest"}
 
 
 def routes(methods: Methods) -> list[web.RouteDef]:
@@ -26,20 +32,18 @@ def routes(methods: Methods) -> list[web.RouteDef]:
             texts = [asked.input] if isinstance(asked.input, str) else asked.input
             if not all(isinstance(text, str) for text in texts):
                 raise EmptyOrInvalidInput("Send texts, not token ids: each model has its own.")
-            rows = (await methods.call("Embed", target=asked.model, texts=texts))["embeddings"]
-        if rows and asked.dimensions not in (None, len(rows[0])):
-            raise EmptyOrInvalidInput(
-                f"dimensions must be the model's own, {len(rows[0])}. Leave it out."
-            )
+            options = asked.model_dump(include=_PASSED_ON)
+            answer = await methods.call("Embed", target=asked.model, texts=texts, **options)
         encode = _as_base64 if asked.encoding_format == "base64" else list
         data = [
             {"object": "embedding", "embedding": encode(row), "index": index}
-            for index, row in enumerate(rows)
+            for index, row in enumerate(answer["embeddings"])
         ]
         # Clients require it, and nothing is billed.
         usage = {"prompt_tokens": 0, "total_tokens": 0}
         reply = {"object": "list", "data": data, "model": asked.model, "usage": usage}
-        return web.json_response(reply | ({"ignored": unread} if unread else {}))
+        remarks = {"truncated": answer.get("truncated"), "ignored": unread}
+        return web.json_response(reply | {name: each for name, each in remarks.items() if each})
 
     return [web.post("/v1/embeddings", create)]
 

@@ -22,7 +22,7 @@ from guide._http.inference_messages import (
     respond,
 )
 from guide._http.inference_tensors import InferenceTensor, datatype_of
-from guide._http.inference_texts import TextCall, call_for, text_calls
+from guide._http.inference_texts import TextCall, call_for, cut_in, text_calls
 from guide._http.methods import Methods
 from guide._lifecycle.manager import Manager
 from guide._lifecycle.served_model import ServedModel
@@ -144,15 +144,16 @@ class Inference:
             unread, name = asked.unread(), request.match_info["name"]
             timeout_ms = math.ceil(asked.parameters.timeout / 1000) or None
             parameters: dict[str, Any] = {"target": name, "timeout_ms": timeout_ms}
+            parameters["digest"] = asked.parameters.digest
+            optional = asked.parameters.model_dump(include={"top_k", "long_text"})
             if call := await self._text_call(request, inputs):
-                parameters |= call.parameters(inputs, top_k=asked.parameters.top_k)
+                parameters |= call.parameters(inputs, **optional)
                 answer = await self._answer_texts(call, parameters, asked.most_classes)
             else:
                 parameters["inputs"] = [tensor.for_socket() for tensor in inputs]
                 answer = await self._run(parameters, asked.most_classes)
         _require_version(request, answer.version)
-        if "top_k" in asked.parameters.model_fields_set and "top_k" not in parameters:
-            unread.append("top_k")
+        unread += sorted(asked.parameters.model_fields_set & optional.keys() - parameters.keys())
         return respond(name, asked, answer, unread)
 
     async def _text_call(
@@ -175,13 +176,17 @@ class Inference:
     ) -> Answer:
         if call.task is not ClassifyBatch or not most_classes:
             reply = await self._methods.call(call.task.__name__, **parameters)
-            return Answer(reply["version"], call.tensors_in(reply), best_classes)
+            return Answer(reply["version"], call.tensors_in(reply), best_classes, cut_in(reply))
 
+        if parameters["long_text"] not in (None, "truncate", "refuse"):
+            raise EmptyOrInvalidInput("long_text does not go with classification. Use top_k.")
         task, top_k = RankClasses(**parameters), parameters["top_k"]
         task.top_k = top_k and max(top_k, most_classes)
         reply = await self._methods.call_as("ClassifyBatch", task)
         outputs = call.tensors_in({"outcomes": first_of_each(reply["outcomes"], top_k)})
-        return Answer(reply["version"], outputs, partial(best_categories, reply["outcomes"]))
+        return Answer(
+            reply["version"], outputs, partial(best_categories, reply["outcomes"]), cut_in(reply)
+        )
 
     async def _run(self, parameters: dict[str, Any], most_classes: int) -> Answer:
         reply = await self._methods.call("Run", **parameters)

@@ -43,6 +43,8 @@ class _Input(Members):
 class _Parameters(Members):
     timeout: _Size = 0
     top_k: _Size = 1
+    long_text: str | None = None
+    digest: str | None = None
     binary_data_output: bool = False
 
 
@@ -70,6 +72,8 @@ class Answer(NamedTuple):
     outputs: Sequence[InferenceTensor]
     classes_of: Callable[[InferenceTensor, int], InferenceTensor]
     """So many of an output's best classes."""
+    truncated: Sequence[int] = ()
+    """The positions of the texts that were cut."""
 
 
 RAW_REQUEST = InferRequest.model_construct(
@@ -106,8 +110,10 @@ def respond(name: str, asked: InferRequest, answer: Answer, ignored: Sequence[st
     about: dict[str, object] = {"model_name": name, "model_version": answer.version}
     if asked.id is not None:
         about["id"] = asked.id
-    if ignored:
-        about["parameters"] = {"ignored": ", ".join(ignored)}
+    # The protocol's parameters cannot be lists.
+    remarks = {"ignored": ", ".join(ignored), "truncated": ", ".join(map(str, answer.truncated))}
+    if any(remarks.values()):
+        about["parameters"] = {key: remark for key, remark in remarks.items() if remark}
     by_name = {tensor.name: tensor for tensor in answer.outputs}
     described, binaries = [], []
     for wanted in asked.outputs or [_Output(name=each) for each in by_name]:

@@ -74,6 +74,12 @@ def call_for(capabilities: Collection[str], tensors: Sequence[InferenceTensor]) 
     raise EmptyOrInvalidInput(f"The model takes {choices}, as BYTES.")
 
 
+def cut_in(reply: Reply) -> list[int]:
+    """The positions of the texts that were cut."""
+    outcomes = enumerate(reply.get("outcomes", ()))
+    return reply.get("truncated") or [place for place, each in outcomes if each.get("truncated")]
+
+
 def _shape_of(array: list[Any], rank: int) -> list[int]:
     inner = _shape_of(array[0] if array else [], rank - 1) if rank > 1 else []
     return [len(array), *inner]

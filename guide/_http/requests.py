@@ -10,8 +10,8 @@ _MOST_NAMED, _MAX_NAME_LENGTH = 20, 100
 # These ask for another answer, so they are refused wherever they are not read.
 _ADVICE = {
     "classification": "Give it among the parameters of an output.",
-    "dimensions": "Only /v1/embeddings takes it, and only as the model's own.",
-    "prompt_name": "Put the prompt before each text.",
+    "dimensions": "Only /v1/embeddings takes it.",
+    "prompt_name": "Only /v1/embeddings takes it.",
     "sequence_id": "No model keeps state from one call to the next.",
     "shared_memory_region": "Send and receive tensors in the body.",
     "signature": "Call Run on the socket to choose one.",

@@ -12,23 +12,25 @@ from pathlib import Path
 from typing import Any
 
 from guide._client.calls import mistyped
-from guide._errors import GuideError, ModelFileNotAvailable, Unknown, UnsupportedTask
+from guide._errors import GuideError, ModelFileNotAvailable, Unknown
 from guide._local.opening import Opened, failures_of, open_best, try_out
 from guide._local.shared_store import Snapshot
 from guide._settings.model import DaemonSettings, Limits, Settings, TargetSettings
+from guide._tasks import other_model, unsupported
 from guide._tasks.task import Result, Task
 from guide._tasks.work import TextLimits, with_plain_integers
 from guide._varlink.dispatch import checked
 from guide._varlink.messages import VarlinkError
 from guide._version import __version__
 from guide._worker.answers import LoadedModel
+from guide._worker.bookmark import Bookmark
 from guide._worker.loading import load
 from guide._worker.opening import UNTUNED_NOTE, RunOptions, load_arguments
 from model_cache.drop_folder import versions_at
 from targets.prepared import code_version
 
 # Bounds the memory of a batch of any length, and lets other threads in between.
-_ITEMS_AT_ONCE = 256
+_ITEMS_AT_ONCE, _SECONDS_AT_ONCE = 256, 0.1
 _UNPICKLED_KEPT = 4
 _ATTEMPTS = 3
 _TEXT_LIMITS = TextLimits(Limits().max_text_bytes)
@@ -91,17 +93,24 @@ class Engine:
         """What a client would get from the daemon."""
         task = _checked(task)
         work = task.split(_TEXT_LIMITS)
+        if task.digest not in (None, self.digest):
+            raise other_model(self.name, version, self.digest)
         with self._lock:
             capabilities = sorted(self._loaded().capabilities)
-        if task.needs not in capabilities:
-            right = " or ".join(capabilities)
-            raise UnsupportedTask(f"{self.name} cannot {task.needs}. Call {right} instead.")
+        if task.needs not in capabilities and not task.can_do_with(capabilities):
+            right = ["find_entities" if each == "entities" else each for each in capabilities]
+            raise unsupported(task, self.name, right)
         if work.refusal:
             raise work.refusal
         answers = []
-        for start in range(0, len(work.items), _ITEMS_AT_ONCE):
-            items = work.items[start : start + _ITEMS_AT_ONCE]
-            with self._lock:
+        if work.in_steps_by:
+            bookmark, options = Bookmark(work), work.options | {"seconds": _SECONDS_AT_ONCE}
+            while not bookmark.is_at_end:
+                parts = bookmark.next_items(_ITEMS_AT_ONCE)
+                answers += bookmark.advance(self._answer(work.in_steps_by, parts, options))
+        else:
+            for start in range(0, len(work.items), _ITEMS_AT_ONCE):
+                items = work.items[start : start + _ITEMS_AT_ONCE]
                 answers += self._answer(task.answered_by, items, work.options)
         return task.read(json.loads(task.reply(answers, work, version, self.digest)))
 
@@ -115,12 +124,13 @@ class Engine:
     def _answer(
         self, name: str, items: Sequence[object], options: Mapping[str, Any]
     ) -> list[bytes]:
-        for _ in range(_ATTEMPTS):
-            model = self._loaded()
-            try:
-                return model.answer(name, items, options)
-            except SystemExit:  # How a worker asks to be loaded again, from a sound copy.
-                self._model = None
+        with self._lock:
+            for _ in range(_ATTEMPTS):
+                model = self._loaded()
+                try:
+                    return model.answer(name, items, options)
+                except SystemExit:  # How a worker asks to be loaded again, from a sound copy.
+                    self._model = None
         raise Unknown(f"{self.name}'s copy in the cache keeps changing. Try again.")
 
     def _loaded(self) -> LoadedModel:
@@ -142,6 +152,7 @@ class Engine:
 
 def _checked(task: Task[Result]) -> Task[Result]:
     given = with_plain_integers(vars(task))
+    given |= {name: list(value) for name, value in given.items() if isinstance(value, tuple)}
     try:
         return checked(type(task), given)
     except VarlinkError as error:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Literal
 from guide import _results as results
 from guide._tasks.classify import Classify, ClassifyBatch
 from guide._tasks.embed import Embed
+from guide._tasks.entities import FindEntities
 from guide._tasks.rerank import Rerank
 from guide._tasks.run import Run, encoded
+from guide._tasks.split import Split
 from guide._tasks.task import NO_TARGET, Result, Task
 from guide._tasks.topics import GetTopics
 from guide._tasks.work import listed
@@ -63,30 +65,96 @@ class Model:
         """Which versions were passed over, and how the model was tuned on this machine."""
         return [*self._passed_over, *self._engine.notes()]
 
-    def classify(self, text: str, top_k: int | None = None) -> results.ClassifyResult:
-        """The `top_k` best categories for `text`: 5 by default, and all of them for 0."""
-        return self._ask(Classify(NO_TARGET, text, top_k))
+    def classify(
+        self,
+        text: str,
+        top_k: int | None = None,
+        *,
+        long_text: str | None = None,
+        labels: list[str] | None = None,
+        template: str | None = None,
+        multi_label: bool | None = None,
+        text_pair: str | None = None,
+        digest: str | None = None,
+    ) -> results.ClassifyResult:
+        """The `top_k` best categories for `text`: 5 by default, and all of them for 0.
 
-    def classify_batch(self, texts: Iterable[str], top_k: int | None = None) -> results.BatchResult:
+        `long_text` is "truncate", "refuse", or the "mean" or "max" of all passages. `labels` are
+        your own, for an entailment model or an embedder. Only a model with `digest` answers.
+        """
+        options = long_text, labels, template, multi_label, text_pair
+        return self._ask(Classify(NO_TARGET, text, top_k, *options, digest=digest))
+
+    def classify_batch(
+        self,
+        texts: Iterable[str],
+        top_k: int | None = None,
+        *,
+        long_text: str | None = None,
+        labels: list[str] | None = None,
+        template: str | None = None,
+        multi_label: bool | None = None,
+        digest: str | None = None,
+    ) -> results.BatchResult:
         """Classify many texts. A bad text fails only its own outcome."""
-        return self._ask(ClassifyBatch(NO_TARGET, listed(texts), top_k))
+        options = top_k, long_text, labels, template, multi_label
+        return self._ask(ClassifyBatch(NO_TARGET, listed(texts), *options, digest=digest))
 
-    def embed(self, texts: Iterable[str]) -> results.EmbedResult:
-        return self._ask(Embed(NO_TARGET, listed(texts)))
+    def embed(
+        self,
+        texts: Iterable[str],
+        *,
+        long_text: str | None = None,
+        prompt_name: str | None = None,
+        dimensions: int | None = None,
+        digest: str | None = None,
+    ) -> results.EmbedResult:
+        """A vector for each text. With `long_text="mean"`, it stands for all of a long one."""
+        options = long_text, prompt_name, dimensions
+        return self._ask(Embed(NO_TARGET, listed(texts), *options, digest=digest))
 
-    def rerank(self, query: str, texts: Iterable[str]) -> results.RerankResult:
-        """How relevant each text is to `query`."""
-        return self._ask(Rerank(NO_TARGET, query, listed(texts)))
+    def rerank(
+        self,
+        query: str,
+        texts: Iterable[str],
+        *,
+        long_text: str | None = None,
+        digest: str | None = None,
+    ) -> results.RerankResult:
+        """How relevant each text is to `query`. With `long_text="max"`, its best passage counts."""
+        return self._ask(Rerank(NO_TARGET, query, listed(texts), long_text, digest=digest))
+
+    def split(
+        self,
+        text: str,
+        max_tokens: int | None = None,
+        overlap_tokens: int | None = None,
+        *,
+        digest: str | None = None,
+    ) -> results.SplitResult:
+        """Cut `text` into passages that the model reads whole."""
+        return self._ask(Split(NO_TARGET, text, max_tokens, overlap_tokens, digest=digest))
+
+    def find_entities(self, text: str, *, digest: str | None = None) -> results.EntitiesResult:
+        """The names in all of `text`, in their order."""
+        return self._ask(FindEntities(NO_TARGET, text, digest=digest))
 
     def run(
-        self, inputs: "Inputs", *, signature: str | None = None, lod: "Offsets | None" = None
+        self,
+        inputs: "Inputs",
+        *,
+        signature: str | None = None,
+        lod: "Offsets | None" = None,
+        digest: str | None = None,
     ) -> results.RunResult:
         """Run the model on numpy arrays: a dict by name, a list by position, or a single array."""
-        return self._ask(Run(NO_TARGET, encoded(inputs, lod), signature))
+        return self._ask(Run(NO_TARGET, encoded(inputs, lod), signature, digest=digest))
 
-    def get_topics(self, hosts: Iterable[str]) -> results.TopicsResult:
+    def get_topics(
+        self, hosts: Iterable[str], *, digest: str | None = None
+    ) -> results.TopicsResult:
         """The topics that Chrome would give each host, if this is its Topics model."""
-        return self._ask(GetTopics(listed(hosts)))
+        return self._ask(GetTopics(listed(hosts), digest=digest))
 
     def __repr__(self) -> str:
         return f"<guide.Model {self._engine.name}, version {self.version}>"

@@ -17,7 +17,7 @@ CODE_FENCE = "```"
 _MAX_NAME_SHOWN = 40
 _MAX_COLUMNS_LISTED = 50
 
-Value = str | float | None
+Value = str | float | bool | None
 
 # In each, the first is the usual name, and wins over the others.
 TEXT_NAMES = (
@@ -130,6 +130,8 @@ def label_key(label: str) -> str:
 
 def inert(value: Value) -> str:
     """A cell that no spreadsheet takes for a formula. Labels come from a stranger's model."""
+    if isinstance(value, int):
+        return str(value).lower()
     if not isinstance(value, str):
         return "" if value is None else f"{value:.6f}"
     cell = printable(value)

@@ -5,16 +5,41 @@ standard library.
 from collections.abc import Collection
 from typing import Any
 
+from guide._errors import ModelFileNotAvailable, UnsupportedTask
 from guide._tasks.classify import Classify, ClassifyBatch
 from guide._tasks.embed import Embed
+from guide._tasks.entities import FindEntities
 from guide._tasks.rerank import Rerank
 from guide._tasks.run import Run
+from guide._tasks.split import Split
 from guide._tasks.task import Task
 from guide._tasks.topics import GetTopics
 
-TASKS: tuple[type[Task[Any]], ...] = (Classify, ClassifyBatch, Embed, Rerank, Run, GetTopics)
+TASKS: tuple[type[Task[Any]], ...] = (
+    Classify,
+    ClassifyBatch,
+    Embed,
+    Rerank,
+    FindEntities,
+    Run,
+    GetTopics,
+    Split,
+)
 
 
 def tasks_for(capabilities: Collection[str]) -> list[type[Task[Any]]]:
     """Those that a model can answer, in the table's order."""
     return [task for task in TASKS if task.needs in capabilities]
+
+
+def unsupported(task: Task[Any], model: str, right_calls: list[str]) -> UnsupportedTask:
+    verb = "find entities" if isinstance(task, FindEntities) else task.needs
+    return UnsupportedTask(f"{model} cannot {verb}. Call {' or '.join(right_calls)} instead.")
+
+
+def other_model(name: str, version: str, digest: str) -> ModelFileNotAvailable:
+    """For a call whose `digest` is not that of the model at hand."""
+    return ModelFileNotAvailable(
+        f"{name} is now version {version}, with the digest {digest}, and not the model that the "
+        "call asks for. Work out stored answers again with this one, or bring the other back."
+    )

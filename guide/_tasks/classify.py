@@ -1,14 +1,18 @@
 """Classify and ClassifyBatch: each text's best categories."""
 
 import json
+from collections.abc import Collection
 from typing import Any, Self
 
-from guide._errors import GuideError, error_named
+from guide._errors import EmptyOrInvalidInput, GuideError, error_named
 from guide._results import BatchResult, Category, ClassifyResult, Outcome
+from guide._tasks.labels import use_labels
+from guide._tasks.long_text import follow, too_long
 from guide._tasks.task import NO_TARGET, Count, List, Output, Reply, Samples, Task
-from guide._tasks.work import TextLimits, Work, costs_of, each_text
+from guide._tasks.work import TextLimits, Work, each_text, one_text, pair_with
 
 DEFAULT_TOP_K = 5
+_CUT_ENDINGS = (b'"truncated":true}', b'"truncated":true,"unreliable":true}')
 
 
 class Classify(Task[ClassifyResult]):
@@ -19,18 +23,32 @@ class Classify(Task[ClassifyResult]):
     target: str
     text: str
     top_k: Count | None = None
+    long_text: str | None = None
+    labels: List[str] | None = None
+    template: str | None = None
+    multi_label: bool | None = None
+    text_pair: str | None = None
+
+    def can_do_with(self, capabilities: Collection[str]) -> bool:
+        return self.labels is not None and "embed" in capabilities
 
     def split(self, limits: TextLimits) -> Work:
-        size = limits.measure(self.text)
-        if isinstance(size, GuideError):
-            return Work([], [len(self.text.encode(errors="replace"))], [], refusal=size)
-        return Work([self.text], [size], costs_of([size]), {"top_k": _or_default(self.top_k)})
+        top_k = DEFAULT_TOP_K if self.top_k is None else self.top_k
+        work = one_text(self.text, limits, {"top_k": top_k})
+        if self.text_pair is not None:
+            pair_with(work, "text_pair", self.text_pair, limits)
+            if self.labels is not None:
+                work.refuse(EmptyOrInvalidInput("Give text_pair or labels, not both."))
+        _follow_options(self, work)
+        return work
 
     def join(self, answers: list[bytes], work: Work) -> bytes:
         (outcome,) = answers
         if outcome.startswith(b'{"error"'):
             failure = json.loads(outcome)
             raise error_named(failure["error"], failure["message"])
+        if self.long_text == "refuse" and outcome.endswith(_CUT_ENDINGS):
+            raise too_long()
         return outcome[1:-1]
 
     @staticmethod
@@ -57,16 +75,27 @@ class ClassifyBatch(Task[BatchResult]):
     target: str
     texts: List[str]
     top_k: Count | None = None
+    long_text: str | None = None
+    labels: List[str] | None = None
+    template: str | None = None
+    multi_label: bool | None = None
+
+    def can_do_with(self, capabilities: Collection[str]) -> bool:
+        return self.labels is not None and "embed" in capabilities
 
     def split(self, limits: TextLimits) -> Work:
-        work = each_text(self.texts, limits, top_k=_or_default(self.top_k))
-        work.has_even_answers = self.top_k == 0  # Else it depends on which labels win.
+        top_k = DEFAULT_TOP_K if self.top_k is None else self.top_k
+        work = each_text(self.texts, limits, top_k=top_k)
+        work.has_even_answers = top_k == 0  # Else it depends on which labels win.
+        _follow_options(self, work)
         return work
 
     def join(self, answers: list[bytes], work: Work) -> bytes:
+        if self.long_text == "refuse":
+            refusal = _encode_failure(too_long())
+            answers = [refusal if each.endswith(_CUT_ENDINGS) else each for each in answers]
         for place, fault in work.faults.items():
-            outcome = {"error": type(fault).__name__, "message": fault.message}
-            answers.insert(place, json.dumps(outcome).encode())
+            answers.insert(place, _encode_failure(fault))
         return b'"outcomes":[%b]' % b",".join(answers)
 
     @staticmethod
@@ -91,8 +120,15 @@ class ClassifyBatch(Task[BatchResult]):
         return [[[each[key] for each in row] for row in rows] for key in ("label", "score")]
 
 
-def _or_default(top_k: int | None) -> int:
-    return DEFAULT_TOP_K if top_k is None else top_k
+def _follow_options(call: Classify | ClassifyBatch, work: Work) -> None:
+    if call.labels is not None or call.template is not None or call.multi_label:
+        use_labels(work, call.labels, call.template, call.multi_label)
+    if call.long_text is not None:
+        follow(call.long_text, work, "classify")
+
+
+def _encode_failure(error: GuideError) -> bytes:
+    return json.dumps({"error": type(error).__name__, "message": error.message}).encode()
 
 
 def _read_categories(outcome: Reply) -> list[Category]:

@@ -1,7 +1,9 @@
 from typing import Any, Self
 
+from guide._errors import EmptyOrInvalidInput
 from guide._results import EmbedResult, from_json
-from guide._tasks.task import NO_TARGET, List, Output, Reply, Samples, Task
+from guide._tasks.long_text import EMBED_MODES, follow, join_numbers
+from guide._tasks.task import NO_TARGET, Count, List, Output, Reply, Samples, Task
 from guide._tasks.work import TextLimits, Work, all_texts
 
 
@@ -13,14 +15,25 @@ class Embed(Task[EmbedResult]):
 
     target: str
     texts: List[str]
+    long_text: str | None = None
+    prompt_name: str | None = None
+    dimensions: Count | None = None
 
     def split(self, limits: TextLimits) -> Work:
         work = all_texts("texts", self.texts, limits)
         work.has_even_answers = True
+        if self.prompt_name is not None or self.dimensions is not None:
+            work.options = {"prompt_name": self.prompt_name, "dimensions": self.dimensions}
+        if self.dimensions == 0:
+            work.refuse(
+                EmptyOrInvalidInput("dimensions must be at least 1. For all, leave it out.")
+            )
+        if self.long_text is not None:
+            follow(self.long_text, work, self.answered_by, EMBED_MODES)
         return work
 
     def join(self, answers: list[bytes], work: Work) -> bytes:
-        return b'"embeddings":[%b]' % b",".join(answers)
+        return join_numbers(b"embeddings", answers, self.long_text)
 
     @staticmethod
     def read(reply: Reply) -> EmbedResult:

@@ -1,9 +1,9 @@
 from typing import Any, Self
 
-from guide._errors import GuideError
 from guide._results import RerankResult, from_json
+from guide._tasks.long_text import follow, join_numbers
 from guide._tasks.task import NO_TARGET, List, Output, Reply, Samples, Task
-from guide._tasks.work import TextLimits, Work, all_texts, costs_of, placed
+from guide._tasks.work import TextLimits, Work, all_texts, pair_with
 
 
 class Rerank(Task[RerankResult]):
@@ -15,19 +15,17 @@ class Rerank(Task[RerankResult]):
     target: str
     query: str
     texts: List[str]
+    long_text: str | None = None
 
     def split(self, limits: TextLimits) -> Work:
-        work = all_texts("texts", self.texts, limits, query=self.query)
-        query_size = limits.measure(self.query)
-        if isinstance(query_size, GuideError):
-            work.refusal = placed(query_size, "query")
-        else:
-            work.options_size = query_size
-            work.costs = costs_of(query_size + size for size in work.sizes)  # It reads both.
+        work = all_texts("texts", self.texts, limits)
+        pair_with(work, "query", self.query, limits)
+        if self.long_text is not None:
+            follow(self.long_text, work, self.answered_by)
         return work
 
     def join(self, answers: list[bytes], work: Work) -> bytes:
-        return b'"scores":[%b]' % b",".join(answers)
+        return join_numbers(b"scores", answers, self.long_text)
 
     @staticmethod
     def read(reply: Reply) -> RerankResult:

@@ -1,7 +1,7 @@
 """What every call has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import (
     TYPE_CHECKING,
@@ -83,12 +83,17 @@ class Task(Fields, ABC, Generic[Result]):
     """What `as_arrays` gives. With any, HTTP offers the call."""
 
     timeout_ms: Count | None = field(default=None, kw_only=True)
+    digest: str | None = field(default=None, kw_only=True)
 
     if TYPE_CHECKING:
 
         @property
         def target(self) -> str:
             """The first parameter, unless the task has a target of its own."""
+
+    def can_do_with(self, capabilities: Collection[str]) -> bool:
+        """Whether a model that lacks what it `needs` can answer all the same."""
+        return False
 
     @abstractmethod
     def split(self, limits: TextLimits) -> Work: ...

@@ -32,6 +32,11 @@ class Work:
     """Why the whole input is unfit. It is raised, and traced, once the target is known good."""
     has_even_answers: bool = False
     """Whether all items' answers are about as long, so that the first few tell the whole."""
+    in_steps_by: str | None = None
+    """For texts of which one may take long: the module that answers them a step at a time."""
+
+    def refuse(self, fault: GuideError) -> None:
+        self.refusal = self.refusal or fault
 
 
 class LazyTexts(Sequence[str]):
@@ -79,6 +84,15 @@ class TextLimits(NamedTuple):
         return size
 
 
+def one_text(text: str, limits: TextLimits, options: dict[str, Any]) -> Work:
+    """For a call whose only text's fault is its own."""
+    size = limits.measure(text)
+    if isinstance(size, GuideError):
+        return Work([], [len(text.encode(errors="replace"))], [], options, refusal=size)
+    cost = _COST_OF_A_TEXT + (size if size < _MOST_BYTES_READ else _MOST_BYTES_READ)
+    return Work([text], [size], [cost], options)
+
+
 def each_text(texts: Sequence[str], limits: TextLimits, **options: Any) -> Work:
     """An item for each text that a model may see. The others become faults."""
     if len(texts) > limits.max_texts:
@@ -110,6 +124,21 @@ def all_texts(parameter: str, texts: Sequence[str], limits: TextLimits, **option
 
 def costs_of(sizes: Iterable[int]) -> list[int]:
     return [_COST_OF_A_TEXT + (n if n < _MOST_BYTES_READ else _MOST_BYTES_READ) for n in sizes]
+
+
+def pair_with(work: Work, parameter: str, text: str, limits: TextLimits) -> None:
+    """The model reads this text beside each item."""
+    size = limits.measure(text)
+    if isinstance(size, GuideError):
+        work.refusal = placed(size, parameter)
+    else:
+        work.options[parameter], work.options_size = text, size
+        work.costs = costs_of(size + each for each in work.sizes)
+
+
+def joined_lists(lists: Iterable[bytes]) -> bytes:
+    """As JSON, like each of them."""
+    return b"[%b]" % b",".join(filter(None, (each[1:-1].strip() for each in lists)))
 
 
 def placed(fault: GuideError, place: str) -> GuideError:

@@ -3,9 +3,13 @@
 A long call goes in slices, and returns to the back of the queue after each. Short calls that are
 already waiting go together. After a failure, calls and then items go alone, so that only the one to
 blame fails.
+
+A call of which one text may take long goes in steps instead: the worker stops when the slice's time
+is up, even within a text, and the call's bookmark keeps the place.
 """
 
 import asyncio
+import math
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
@@ -16,6 +20,7 @@ from guide._errors import GuideError
 from guide._tasks.task import Task
 from guide._tasks.work import Work
 from guide._worker import wire
+from guide._worker.bookmark import Bookmark
 from guide._worker.process import Outcome, WorkerDied, WorkerProcess, WorkerTimedOut
 
 # A batch takes about this long, so that others' calls get in between.
@@ -43,7 +48,8 @@ class Job:
         on_answers: Callable[[list[bytes]], None],
     ) -> None:
         """`timeout` bounds one item. `on_answers` gets each slice's, and may raise GuideError."""
-        self.answered_by = task.answered_by
+        self.answered_by = work.in_steps_by or task.answered_by
+        self.bookmark = Bookmark(work) if work.in_steps_by else None
         self.work = work
         self.timeout = timeout
         self.max_reply_bytes = max_reply_bytes
@@ -56,7 +62,7 @@ class Job:
         self.began: int | None = None
         self.worker_pid: int | None = None
         self.next_item = 0
-        self.may_share = task.may_share
+        self.may_share = task.may_share and not self.bookmark
         self.may_stop_early = task.may_stop_early
         self.most_at_once = _MAX_ITEMS
         self.interruptions = 0
@@ -98,6 +104,9 @@ class BatchQueue:
             return
         self._began = self._now()
         first = self._waiting.popleft()
+        if first.bookmark:
+            self._send_steps(first, first.bookmark, worker)
+            return
         self._batch = [self._first_slice(first)]
         if self._waiting:
             self._add_company()
@@ -115,6 +124,15 @@ class BatchQueue:
         """End every job that is still waiting, since there will be no worker."""
         while self._next_waiting():
             self._waiting.popleft().is_answered.set_result(False)
+
+    def _send_steps(self, job: Job, bookmark: Bookmark, worker: WorkerProcess) -> None:
+        items = bookmark.next_items(job.most_at_once)
+        self._batch = [(job, len(items), 0, 0)]
+        job.began, job.worker_pid = job.began or self._began, worker.pid
+        seconds = min(self._usual_seconds(), (job.timeout or math.inf) / 4)
+        options = job.work.options | {"seconds": seconds}
+        request = wire.encode_request(job.answered_by, items, options, job.max_reply_bytes)
+        worker.send(request, job.timeout, self._on_outcome)
 
     def _next_waiting(self) -> Job | None:
         while self._waiting and self._waiting[0].is_answered.cancelled():
@@ -164,6 +182,9 @@ class BatchQueue:
             for job, length, _, _ in batch:
                 if not job.is_answered.cancelled():
                     self._recover(job, length, outcome, was_shared=len(batch) > 1)
+        elif (job := batch[0][0]).bookmark:
+            if not job.is_answered.cancelled():
+                self._advance(job, outcome)
         else:
             start = total_cost = 0
             for job, length, _, cost in batch:
@@ -183,8 +204,12 @@ class BatchQueue:
         self._paces[name] = seconds / length, seconds / cost
 
     def _advance(self, job: Job, answers: list[bytes]) -> None:
-        job.next_item += len(answers)
         try:
+            if job.bookmark:
+                answers = job.bookmark.advance(answers)
+                job.next_item, job.interruptions = job.bookmark.place, 0
+            else:
+                job.next_item += len(answers)
             job.on_answers(answers)
         except GuideError as error:
             job.is_answered.set_exception(error)

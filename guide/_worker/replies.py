@@ -12,8 +12,10 @@ from pydantic_core import core_schema as shape
 
 from guide._errors import GuideError, error_named
 from guide._tasks import TASKS
+from guide._tasks.long_text import CUT
 from guide._wording import printable
 from guide._worker import wire
+from guide._worker.bookmark import progress_in
 
 # Once parsed, a value takes up to a hundred times the room that it took as text.
 _MAX_VALUES = 1 << 20
@@ -69,9 +71,15 @@ _SHAPES = {
         truncated=_FLAG,
         unreliable=_FLAG,
     ),
-    "classes": _object(categories=_list(_object(label=_TEXT, score=_NUMBER, index=_WHOLE))),
+    "classes": _object(
+        "truncated",
+        categories=_list(_object(label=_TEXT, score=_NUMBER, index=_WHOLE)),
+        truncated=_FLAG,
+    ),
     "embed": _list(_NUMBER),
     "rerank": _NUMBER,
+    "split": _list(_object(start=_WHOLE, end=_WHOLE, tokens=_WHOLE)),
+    "entities": _list(_object(label=_TEXT, score=_NUMBER, start=_WHOLE, end=_WHOLE, text=_TEXT)),
     "run": _list(
         _object(
             "lod",
@@ -85,6 +93,13 @@ _SHAPES = {
     "topics": shape.tuple_schema([_list(_WHOLE), _NAME, shape.nullable_schema(_list(_TEXT))]),
 }
 """Of one answer, by the request's name."""
+_SHAPES |= {f"long_text.{name}": _SHAPES[name] for name in ("classify", "embed", "rerank")}
+_SHAPES["long_text.labels"] = _SHAPES["classify"]
+
+_MAY_FAIL_ALONE = {b"classify", b"long_text.classify", b"long_text.labels"}
+_MAY_BE_MARKED_CUT = {b"embed", b"long_text.embed", b"rerank", b"long_text.rerank"}
+_IN_PIECES = {b"split", b"entities"}
+_IN_STEPS = _IN_PIECES | {name.encode() for name in _SHAPES if name.startswith("long_text.")}
 
 _CHECKERS = {name.encode(): _checker(schema) for name, schema in _SHAPES.items()}
 _check_failed_text = _checker(_object(error=_ERROR_NAME, message=_TEXT))
@@ -126,10 +141,15 @@ class ReplyReader:
             kind, message = json.loads(body)
             return error_named(kind, printable(message))
         answers = body.split(b"\n", most_answers - 1) if most_answers > 1 else [body]
-        check = _CHECKERS[name]
-        for answer in answers:
-            has_failed = name == b"classify" and answer.startswith(b'{"error"')
-            _check(answer, _check_failed_text if has_failed else check)
+        check, whole = _CHECKERS[name], answers
+        if name in _IN_STEPS and (progress := progress_in(answers[-1])):
+            if progress.pieces and name not in _IN_PIECES:
+                raise BadReply("its reply was malformed")
+            whole = [*answers[:-1], *filter(None, [progress.pieces])]
+        mark = CUT if name in _MAY_BE_MARKED_CUT else b""
+        for answer in whole:
+            has_failed = name in _MAY_FAIL_ALONE and answer.startswith(b'{"error"')
+            _check(answer.removeprefix(mark), _check_failed_text if has_failed else check)
         return answers
 
 

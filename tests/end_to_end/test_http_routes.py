@@ -363,7 +363,7 @@ def test_other_parameters_are_said_to_be_ignored(server):
 
     asked = {"model": "embedder", "input": "a"}
     assert json.loads(server.ask("/v1/embeddings", asked | {"tag": 1})[1])["ignored"] == ["tag"]
-    for name, value in (("dimensions", 3), ("prompt_name", "query")):
+    for name, value in (("dimensions", 300), ("prompt_name", "none of its own")):
         status, body = server.ask("/v1/embeddings", asked | {name: value})
         assert (status, name in body) == (400, True)
 

@@ -91,9 +91,10 @@ async def test_each_python_method_passes_on_every_parameter(task, kind):
 
 @each_task
 def test_a_worker_can_answer_it(task):
-    assert task.needs in Capabilities.__annotations__
     assert callable(import_module(f"guide._worker.answers.{task.answered_by}").answer)
-    assert callable(import_module(f"guide._worker.answers.{task.needs}").probe)
+    if not task.sample(Samples("some text", list)).can_do_with(Capabilities.__annotations__):
+        assert task.needs in Capabilities.__annotations__
+        assert callable(import_module(f"guide._worker.answers.{task.needs}").probe)
 
 
 @each_task

@@ -4,6 +4,7 @@ import errno
 import json
 import pkgutil
 import re
+from importlib import import_module
 from pathlib import Path
 
 import psutil
@@ -13,7 +14,10 @@ from guide import LimitExceeded, ModelFileNotValid, Unknown
 from guide._local.opening import try_out
 from guide._sandbox.linux.system_calls import NUMBERS
 from guide._settings.model import TargetSettings
+from guide._tasks.split import Split
+from guide._tasks.work import TextLimits
 from guide._worker import answers, wire
+from guide._worker.bookmark import Bookmark
 from guide._worker.opening import RunOptions
 from guide._worker.reader import Reader
 from guide._worker.replies import BadReply, ReplyReader
@@ -78,9 +82,34 @@ def test_an_answer_of_another_shape_is_refused(name, answer):
 
 
 def test_every_kind_of_answer_has_a_shape():
-    for module in pkgutil.iter_modules(answers.__path__):
-        with pytest.raises(BadReply, match="malformed"):
-            awaiting(module.name).feed(wire.encode_answers([b"null"]))
+    prefix = f"{answers.__name__}."
+    for module in pkgutil.walk_packages(answers.__path__, prefix):
+        if hasattr(import_module(module.name), "answer"):
+            with pytest.raises(BadReply, match="malformed"):
+                awaiting(module.name.removeprefix(prefix)).feed(wire.encode_answers([b"null"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("embed", [b"+1\t9\tnull\t."]),
+        ("classify", [b"~" + OUTCOME]),
+        ("embed", [b"~~[1]"]),
+        ("long_text.embed", [b"+1\t9\tnull\t[1]."]),
+        ("long_text.embed", [b"+1\t9\tnull\t.", b"[1]"]),
+        ("split", [b'+1\t9\tnull\t[],"digest":[].']),
+    ],
+)
+def test_a_mark_is_taken_only_where_it_belongs(name, lines):
+    with pytest.raises(BadReply, match="malformed"):
+        awaiting(name, len(lines)).feed(wire.encode_answers(lines))
+
+
+@pytest.mark.parametrize("starts", [[3, 2], [99], [0] * 5000])
+def test_a_worker_that_makes_no_progress_fails_its_call(starts):
+    bookmark = Bookmark(Split("t", "some text").split(TextLimits(100)))
+    with pytest.raises(Unknown, match="no progress"):
+        _ = [bookmark.advance([b"+%d\t99\tnull\t." % start]) for start in starts]
 
 
 def test_an_answer_that_would_be_huge_once_parsed_is_not_parsed():

@@ -22,6 +22,8 @@ _PANELS = {
         "classify": "text_calls.classify",
         "embed": "text_calls.embed",
         "rerank": "text_calls.rerank",
+        "split": "spans.split",
+        "entities": "spans.entities",
         "run": "run.run",
         "topics": "topics.topics",
     },

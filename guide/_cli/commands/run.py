@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from guide._cli.inputs import AsJson, OutputFile, TargetName, ask_daemon, read_settings
+from guide._cli.inputs import AsJson, Digest, OutputFile, TargetName, ask_daemon, read_settings
 from guide._cli.output import check_output, print_json, print_table, say
 from guide._cli.parsing import Argument, Option, UsageError
 from guide._client import calls
@@ -37,6 +37,7 @@ def run(
     signature: Annotated[str | None, Option(help="One of a TFLite file's.")] = None,
     output: Annotated[Path | None, OutputFile(help="A .npy, .npz or .json file.")] = None,
     timeout_ms: Annotated[int | None, Option(min=1, help="Give up after this long.")] = None,
+    digest: Digest = None,
 ) -> None:
     """Run a model on tensors, and print its outputs as JSON or save them."""
     from guide._tensor_files import as_json, for_run, read_inputs, write_outputs
@@ -49,7 +50,7 @@ def run(
         raise UsageError("give the inputs' files, or pipe JSON in.")
 
     tensors = read_inputs(inputs or ["-"], lambda: _stated_inputs(target, signature))
-    task = Run(target, for_run(tensors), signature, timeout_ms=timeout_ms)
+    task = Run(target, for_run(tensors), signature, timeout_ms=timeout_ms, digest=digest)
     result = ask_daemon(calls.ask(task))
 
     if output is None:

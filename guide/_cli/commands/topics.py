@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, ClassVar
 from urllib.parse import urlsplit
 
-from guide._cli.inputs import AsLines, daemon_channel
+from guide._cli.inputs import AsLines, Digest, daemon_channel
 from guide._cli.output import print_table, say
 from guide._cli.parsing import Argument
 from guide._cli.texts import Answers, Outcome, Show, TextSource, invalid, print_back, print_outcomes
@@ -63,10 +63,10 @@ class HostSource(TextSource):
         return replace(self, has_header=has_header, column=column)
 
 
-def topics(source: HostSource, as_json: AsLines = False) -> int:
+def topics(source: HostSource, digest: Digest = None, as_json: AsLines = False) -> int:
     """Give each host the topics that Chrome would, and say whether its list or its model did."""
     with source.with_layout().opened("Topics") as (table, batches), daemon_channel() as channel:
-        _ask(channel, [])  # A missing model fails before any input is waited for.
+        _ask(channel, [], digest)  # A missing model fails before any input is waited for.
         print_answers, lacks_names = _printer(table, as_json=as_json), False
 
         def show(answers: Answers) -> None:
@@ -74,15 +74,15 @@ def topics(source: HostSource, as_json: AsLines = False) -> int:
             lacks_names |= any("topics" in each and "names" not in each for _, each in answers)
             print_answers(answers)
 
-        status = source.show_all((_ask(channel, batch) for batch in batches), show)
+        status = source.show_all((_ask(channel, batch, digest) for batch in batches), show)
     if lacks_names:
         say(_NO_NAMES)
     return status
 
 
-def _ask(channel: Channel, batch: Sequence[Entry]) -> Answers:
+def _ask(channel: Channel, batch: Sequence[Entry], digest: str | None) -> Answers:
     hosts = [host_of(entry.text) for entry in batch]
-    result = channel.call(calls.ask(GetTopics([host for host in hosts if host])))
+    result = channel.call(calls.ask(GetTopics([host for host in hosts if host], digest=digest)))
     names: Sequence[list[str] | None] = result.names or [None] * len(result.topics)
     found = iter(zip(result.topics, result.sources, names, strict=True))
     answers: Answers = []

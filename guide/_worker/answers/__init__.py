@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from guide._errors import EmptyOrInvalidInput, GuideError, Unknown, describe_fault
+from guide._tasks.long_text import CUT
 from targets.errors import InvalidInput, InvalidModel
-from targets.executor import Executor
+from targets.executor import Embedding, Executor, Relevance
 from targets.held_file import FileChanged
 from targets.topics.files import TopicsFiles
 
@@ -69,13 +70,18 @@ def require_finite(answers: Iterable[NDArray[Any]]) -> None:
         )
 
 
-def encode_rows(rows: NDArray[np.float32]) -> list[bytes]:
-    """For answers that are plain numbers."""
+def encode_rows(rows: NDArray[np.float32], results: Sequence[Embedding | Relevance]) -> list[bytes]:
+    """For answers that are plain numbers. `results` tell whose text was cut."""
     if not np.isfinite(rows).all():
         raise Unknown("The model's answer is not a number. Report it to its publisher.")
     # Nine digits give back any float32. Unlike %g, this keeps a whole number's point.
     number = "{:.9}"
     if rows.ndim == 1:
-        return [number.format(value).encode() for value in rows.tolist()]
-    vector = f"[{','.join([number] * rows.shape[1])}]"
-    return [vector.format(*row).encode() for row in rows.tolist()]
+        answers = [number.format(value).encode() for value in rows.tolist()]
+    else:
+        vector = f"[{','.join([number] * rows.shape[1])}]"
+        answers = [vector.format(*row).encode() for row in rows.tolist()]
+    for place, result in enumerate(results):
+        if result.truncated:
+            answers[place] = CUT + answers[place]
+    return answers

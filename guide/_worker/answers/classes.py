@@ -1,12 +1,12 @@
 """For Triton's clients: each text's best categories, with their places among the scores."""
 
-import json
 from collections.abc import Sequence
 
 import numpy as np
 
 from guide._errors import Unknown
 from guide._worker.answers import LoadedModel
+from guide._worker.answers.steps import compact
 from targets import ranking
 from targets.executor import Classification
 
@@ -26,4 +26,4 @@ def _encode(result: Classification, top_k: int) -> bytes:
         {"label": labels[at], "score": scores[at], "index": -1 if labels == _UNDETERMINED else at}
         for at in ranking.top_k(result.scores, top_k).tolist()
     ]
-    return json.dumps({"categories": categories}).encode()
+    return compact({"categories": categories} | ({"truncated": True} if result.truncated else {}))

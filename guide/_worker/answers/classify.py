@@ -3,17 +3,18 @@
 import json
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from guide._errors import UnsupportedTask
 from guide._wording import did_you_mean
 from guide._worker.answers import PROBE_TEXTS, LoadedModel, require_finite
 from targets import ranking
 from targets.errors import InvalidModel
-from targets.executor import Classification
+from targets.executor import Classification, Classify
 
 _NOT_FINITE = (
     b'{"error":"Unknown","message":'
@@ -29,10 +30,22 @@ _NINE_DIGITS = 1e9
 _MOST_RANKED_SINGLY = 25
 
 
-def answer(model: LoadedModel, texts: Sequence[str], *, top_k: int) -> list[bytes]:
-    results = model.capabilities["classify"](texts)
+def answer(
+    model: LoadedModel, texts: Sequence[str], *, top_k: int, text_pair: str | None = None
+) -> list[bytes]:
+    classify = pair_classifier(model, text_pair) if text_pair else model.capabilities["classify"]
+    return encode(classify(texts), top_k)
+
+
+def pair_classifier(model: LoadedModel, second: str) -> Classify:
+    if (classify_pairs := model.executor.features.classify_pairs) is None:
+        raise UnsupportedTask("The model can classify one text, but no pair. Leave text_pair out.")
+    return lambda texts: classify_pairs(texts, second)
+
+
+def encode(results: Sequence[Classification], top_k: int) -> list[bytes]:
     if 0 < top_k * len(results) <= _MOST_RANKED_SINGLY:
-        return [_encode_one(result, top_k) for result in results]
+        return [_encode_one(result, top_k, _category_format) for result in results]
     # Results that share their labels are ranked as one matrix.
     alike: dict[int, list[Classification]] = defaultdict(list)
     for result in results:
@@ -41,6 +54,11 @@ def answer(model: LoadedModel, texts: Sequence[str], *, top_k: int) -> list[byte
         return _encode(results, top_k)
     encoded = {key: iter(_encode(group, top_k)) for key, group in alike.items()}
     return [next(encoded[id(result.labels)]) for result in results]
+
+
+def encode_with_own_labels(result: Classification, top_k: int) -> bytes:
+    """A caller's labels are not kept in the cache of formats."""
+    return _encode_one(result, top_k or len(result.labels), _category_format.__wrapped__)
 
 
 def probe(model: LoadedModel) -> None:
@@ -68,11 +86,13 @@ def _nfc(label: str) -> str:
     return unicodedata.normalize("NFC", label)
 
 
-def _encode_one(result: Classification, top_k: int) -> bytes:
+def _encode_one(
+    result: Classification, top_k: int, format_of: Callable[[str, bool], bytes]
+) -> bytes:
     if (best := ranking.few_best(result.scores, top_k)) is None:
         return _NOT_FINITE
     formats = [
-        _category_format(result.labels[place], score % 1 == 0 and abs(score) < _NINE_DIGITS)
+        format_of(result.labels[place], score % 1 == 0 and abs(score) < _NINE_DIGITS)
         for place, score in best.items()
     ]
     return _outcome(result, formats, best.values())

@@ -5,11 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from guide._worker.answers import PROBE_TEXTS, LoadedModel, encode_rows, require_finite
+from targets.executor import Relevance
 
 
 def answer(model: LoadedModel, texts: Sequence[str], *, query: str) -> list[bytes]:
-    results = model.capabilities["rerank"](query, texts)
-    return encode_rows(np.array([each.score for each in results], np.float32))
+    return encode(model.capabilities["rerank"](query, texts))
+
+
+def encode(results: Sequence[Relevance]) -> list[bytes]:
+    return encode_rows(np.array([each.score for each in results], np.float32), results)
 
 
 def probe(model: LoadedModel) -> None:

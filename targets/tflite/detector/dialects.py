@@ -18,6 +18,7 @@ class Dialect:
     maker: str
     windows: Callable[[str, int], Windows]
     """Given a text, and how many characters the network takes."""
+    reads_all: bool
     letters: str
     lower_cases: str
     most_hashed_bytes: int | None
@@ -44,6 +45,7 @@ def _mediapipe_windows(text: str, most: int) -> Windows:
 CHROME = Dialect(
     maker="Chrome",
     windows=_chrome_windows,
+    reads_all=True,
     letters=tables.CHROMIUM_LETTERS,
     lower_cases=tables.CHROMIUM_LOWER_CASES,
     most_hashed_bytes=7,
@@ -53,6 +55,7 @@ CHROME = Dialect(
 MEDIAPIPE = Dialect(
     maker="MediaPipe",
     windows=_mediapipe_windows,
+    reads_all=False,
     letters=tables.LETTERS_6_3,
     lower_cases=tables.LOWER_CASES_6_3,
     most_hashed_bytes=None,

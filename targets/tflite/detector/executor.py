@@ -7,7 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from targets.embedding_networks import Judge, keep_working_memory
-from targets.executor import Capabilities, Classification, Executor, LoadOptions, counted
+from targets.executor import (
+    Capabilities,
+    Classification,
+    Executor,
+    Features,
+    LoadOptions,
+    Window,
+    counted,
+)
 from targets.tflite.classifier import choose_labels
 from targets.tflite.detector.layers import Floats
 from targets.tflite.detector.model import read_detector
@@ -37,6 +45,9 @@ class DetectorExecutor(Executor):
         unknown = {at: np.inf for at, label in enumerate(labels or ()) if label == "unknown"}
         self._judge = Judge(labels, classes, detector.threshold, unknown)
         self.notes = self._judge.notes
+        if not detector.dialect.reads_all:
+            most = detector.ngrams.most_characters
+            self.features = Features(window=Window(len, most, most))
 
     @property
     def capabilities(self) -> Capabilities:

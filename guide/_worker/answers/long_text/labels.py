@@ -1,0 +1,61 @@
+"""Classify with the caller's own labels. Even one passage may take several steps."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from guide._worker.answers import LoadedModel
+from guide._worker.answers.classify import encode_with_own_labels
+from guide._worker.answers.labels import labeller
+from guide._worker.answers.long_text import Passages, Tally
+from guide._worker.answers.split import ANY_LENGTH
+from guide._worker.answers.steps import Part, Unfinished, in_steps
+from guide._worker.bookmark import Item
+from targets.executor import Classification
+
+
+@dataclass
+class _Evidence:
+    """On the passage under way, for the first so many labels."""
+
+    rows: list[list[float]] = field(default_factory=list)
+    truncated: bool = False
+
+
+def answer(
+    model: LoadedModel,
+    items: Sequence[Item],
+    *,
+    labels: Sequence[str],
+    template: str | None,
+    multi_label: bool,
+    top_k: int,
+    long_text: str | None = None,
+    seconds: float = math.inf,
+) -> list[bytes]:
+    judge = labeller(model, labels, template, multi_label)
+    # Without `long_text`, the one passage is all of the text, and the model cuts it.
+    window = (judge.window if long_text else None) or ANY_LENGTH
+
+    def step(part: Part, deadline: float) -> bytes | Unfinished:
+        so_far, on_passage = part.state or ({"mode": long_text or "max"}, {})
+        tally, evidence = Tally(**so_far), _Evidence(**on_passage)
+        passages = Passages(model, window, part)
+        while taken := passages.take(1):
+            (passage,) = taken
+            while len(evidence.rows) < len(labels):
+                rows, truncated = judge.evidence(passages.text_of(passage), len(evidence.rows))
+                evidence = _Evidence(evidence.rows + rows, evidence.truncated or bool(truncated))
+                if len(evidence.rows) < len(labels) and time.monotonic() > deadline:
+                    return passages.unfinished([vars(tally), vars(evidence)], passage.start)
+            scores = judge.scores(evidence.rows)
+            tally.add(Classification(labels, scores, evidence.truncated), passage.tokens)
+            if passages.is_at_end:
+                return encode_with_own_labels(tally.result(labels), top_k)
+            evidence = _Evidence()
+            if time.monotonic() > deadline:
+                break
+        return passages.unfinished([vars(tally), vars(evidence)])
+
+    return in_steps(step, items, seconds)
