@@ -1,4 +1,4 @@
-"""Fetches packages that carry translations, and reads the messages out of them.
+"""Fetches packages that carry translations, and reads the messages and code out of them.
 
 docs/language-model.md credits them. Fetching needs `apt-get`, `dpkg-deb`, `npm` and `pip`.
 """
@@ -29,28 +29,37 @@ _STRING_VALUE = 3
 _PSEUDO_REGIONS = (b"XA", b"XB", b"XC")
 
 
-def all_sources(folder: Path) -> dict[str, Messages]:
+def translations(folder: Path) -> dict[str, Messages]:
     """`folder` keeps the downloads. Debian serves only its current versions."""
     return {
-        "android": _android(_from_debian(folder, "android-framework-res")),
+        "android": _android(from_debian(folder, "android-framework-res")),
         "blockly": _blockly(from_npm(folder, "blockly", "12.5.1")),
-        "chromium": _chromium(_from_debian(folder, "chromium-l10n")),
+        "chromium": _chromium(from_debian(folder, "chromium-l10n")),
         "cldr": _cldr(from_npm(folder, "cldr-annotations-full", "49.0.0")),
-        "django": _catalogues(_from_pypi(folder, "django", "5.2.20")),
-        "wagtail": _catalogues(_from_pypi(folder, "wagtail", "8.1.1")),
+        "django": _catalogues(from_pypi(folder, "django", "5.2.20")),
+        "wagtail": _catalogues(from_pypi(folder, "wagtail", "8.1.1")),
     }
+
+
+def code_files(folder: Path) -> Iterator[str]:
+    """Python, JavaScript, TypeScript, CSS and JSON."""
+    for name, version in (("django", "5.2.20"), ("wagtail", "8.1.1")):
+        for _, content in members(from_pypi(folder, name, version), r".*\.(py|js|css|json)"):
+            yield content.decode(errors="ignore")
+    for _, content in members(from_npm(folder, "blockly", "12.5.1"), r"package/core/.*\.ts"):
+        yield content.decode()
 
 
 def from_npm(folder: Path, name: str, version: str) -> Path:
     return _fetch(folder, f"{name}-{version}.tgz", "npm", "pack", "--silent", f"{name}@{version}")
 
 
-def _from_pypi(folder: Path, name: str, version: str) -> Path:
+def from_pypi(folder: Path, name: str, version: str) -> Path:
     download = sys.executable, "-m", "pip", "download", "--no-deps"
     return _fetch(folder, f"{name}-{version}-*.whl", *download, f"{name}=={version}")
 
 
-def _from_debian(folder: Path, name: str) -> Path:
+def from_debian(folder: Path, name: str) -> Path:
     return _fetch(folder, f"{name}_*.deb", "apt-get", "download", name)
 
 
@@ -62,7 +71,12 @@ def _fetch(folder: Path, pattern: str, *command: str) -> Path:
 
 
 def members(package: Path, pattern: str) -> Iterator[tuple[Path, bytes]]:
-    """The files whose paths match, from a tarball or a Debian package."""
+    """The files whose paths match, from a wheel, a tarball or a Debian package."""
+    if package.suffix == ".whl":
+        with zipfile.ZipFile(package) as wheel:
+            names = [name for name in wheel.namelist() if re.fullmatch(pattern, name)]
+            yield from ((Path(name), wheel.read(name)) for name in names)
+        return
     if package.suffix == ".deb":
         content = subprocess.check_output(["dpkg-deb", "--fsys-tarfile", package])
     else:
@@ -74,7 +88,7 @@ def members(package: Path, pattern: str) -> Iterator[tuple[Path, bytes]]:
 
 
 def _blockly(package: Path) -> Messages:
-    for path, script in members(package, r"package/msg/(\w+|pt-br|ug-arab|zh-han.)\.js"):
+    for path, script in members(package, r"package/msg/(\w+|pt-br|ug-arab|zh-han.|\w+-latn)\.js"):
         for literal in re.findall(r'^Blockly\.Msg\[.*\] = (".*");$', script.decode(), re.MULTILINE):
             yield path.stem, re.sub(r"\\\w", " ", literal)
 
@@ -91,21 +105,21 @@ def _chromium(package: Path) -> Messages:
 
 
 def _cldr(package: Path) -> Messages:
-    for path, content in members(package, r".*/annotations/(\w+|zh-Hant)/annotations\.json"):
+    for path, content in members(
+        package, r".*/annotations/(\w+|zh-Hant|sr-Latn)/annotations\.json"
+    ):
         for emoji in json.loads(content)["annotations"].get("annotations", {}).values():
             for name in [*emoji.get("default", []), *emoji.get("tts", [])]:
                 yield path.parent.name, name
 
 
 def _catalogues(wheel: Path) -> Messages:
-    with zipfile.ZipFile(wheel) as archive:
-        for name in archive.namelist():
-            if found := re.fullmatch(r".*/locale/(\w+)/LC_MESSAGES/\w+\.mo", name):
-                catalogue = vars(gettext.GNUTranslations(archive.open(name)))["_catalog"]
-                for key, translation in catalogue.items():
-                    if original := (key if isinstance(key, str) else key[0]):
-                        yield "en", original.rpartition("\x04")[2]
-                        yield found[1], translation
+    for path, content in members(wheel, r".*/locale/\w+/LC_MESSAGES/\w+\.mo"):
+        catalogue = vars(gettext.GNUTranslations(io.BytesIO(content)))["_catalog"]
+        for key, translation in catalogue.items():
+            if original := (key if isinstance(key, str) else key[0]):
+                yield "en", original.rpartition("\x04")[2]
+                yield path.parts[-3], translation
 
 
 def _android(package: Path) -> Messages:

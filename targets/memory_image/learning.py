@@ -207,7 +207,9 @@ class Trainer:
         inputs, divisors = self._text_network.average(
             batch, *self._text_network.sum_blocks(features)
         )
-        input_gradients = self._step_layers(inputs, classes, 1 - progress)
+        spec = self._recipe.spec
+        scales = spec.scales_for(batch.token_bytes) if spec.logit_scales else 1
+        input_gradients = self._step_layers(inputs, classes, scales, 1 - progress)
 
         blocks_per_text = np.diff([*batch.first_blocks, is_present.shape[1]])
         owners = np.arange(len(texts)).repeat(blocks_per_text * is_present.shape[2])
@@ -234,15 +236,18 @@ class Trainer:
         weights = self._random.standard_normal((inputs, outputs), np.float32)
         return Layer(weights * np.float32(inputs**-0.5), np.zeros(outputs, np.float32))
 
-    def _step_layers(self, inputs: Floats, classes: Integers, pace: float) -> Floats:
+    def _step_layers(
+        self, inputs: Floats, classes: Integers, scales: Floats | int, pace: float
+    ) -> Floats:
         """Returns the gradient of the cross-entropy at `inputs`."""
         (hidden,), softmax = self._network.hidden, self._network.softmax
         activations = np.maximum(hidden(inputs), 0)
-        logits = softmax(activations)
+        logits = softmax(activations) * scales
         # The floor keeps out denormal numbers, which slow every later product.
         errors = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -25))
         errors /= errors.sum(axis=1, keepdims=True)
         errors[np.arange(len(classes)), classes] -= 1
+        errors *= scales
         hidden_errors = errors @ softmax.weights.T * (activations > 0)
         input_gradients: Floats = hidden_errors @ hidden.weights.T
 

@@ -36,11 +36,11 @@ _LINK = re.compile(
     rf"[{_IN_LINK}]*+)"
 )
 _NAME = re.compile(
-    rf"(?<![{_IN_NAME}])(?:[$~/\\]++[A-Za-z]|--[a-z]|[{_IN_NAME}]*?"
-    r"(?:[a-z]{2}[A-Z]|[A-Za-z][0-9]|[A-Za-z0-9](?:_++[A-Za-z0-9]|\.[a-z]{2}|\\)|/[a-z]++/[a-z])"
-    rf")[{_IN_NAME}]*+"
+    rf"(?<![{_IN_NAME}])(?:[$~/\\]++[A-Za-z]|--[a-z]|-[a-z]$|[{_IN_NAME}]*?"
+    r"(?:[a-z]{2}[A-Z]|[A-Za-z][0-9]|[A-Za-z0-9](?:_++[A-Za-z0-9]|\.[a-z]{2}|\\)"
+    rf"|/[a-z]++/[a-z]|-[a-z]++-[a-z]++-[a-z]))[{_IN_NAME}]*+"
 )
-_OPERATOR = re.compile(r"[={}]++|(?<=[A-Za-z\ufdd0])[(\[]|[)\]];|->|::|&&|\|\||\+\+")
+_OPERATOR = re.compile(r"[={}]++|^[<>]$|(?<=[A-Za-z\ufdd0])[(\[]|[)\]];|->|::|&&|\|\||\+\+")
 
 # Each pattern above needs one of these signs, which are quick to look for in a text's shape.
 _SHAPES = {
@@ -52,7 +52,8 @@ _SHAPES = {
 _TO_SHAPE = bytes.maketrans(
     "".join(_SHAPES).encode(), "".join(shape * len(of) for of, shape in _SHAPES.items()).encode()
 )
-_SIGN = re.compile(rb"#|a[A0]|A0|\.[aA]|:[a:]|--a|\);")
+# No branch starts with a lower-case letter, so the search passes over those at once.
+_SIGN = re.compile(rb"#|A(?<=aA)|0(?<=[aA]0)|\.[aA]|:[a:]|-(?:-a|a\b|a++-a++-a)|\);")
 
 
 def prose_of(text: str) -> str:

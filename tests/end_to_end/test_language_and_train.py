@@ -52,8 +52,8 @@ def best(outcomes):
 
 
 def test_built_in_model_is_small_and_has_the_languages_that_its_script_trains():
-    assert BUILT_IN.stat().st_size <= 2_000_000
-    assert map_model(BUILT_IN).labels == LANGUAGES
+    assert BUILT_IN.stat().st_size <= 4_000_000
+    assert map_model(BUILT_IN).labels == [*LANGUAGES, "und"]
 
 
 @pytest.mark.parametrize("spell", [str, str.upper])

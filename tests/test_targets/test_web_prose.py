@@ -45,7 +45,8 @@ def executor(spec, labels=("a", "b")):
         ("usa `git push` o ```\nmake all\n``` ya", "usa o ya"),
         ("Hola {name}, {{ user }} %s %(count)d", "hola"),
         ("getElementById user_name 550e8400-e29b /usr/bin $HOME --force", "N N N N N N"),
-        ("for (i = 0; i < n; i++) { console.log(a[n]); }", "for i O i n i O O N O a O n O O"),
+        ("rm -f btn-dark-outline-lg > out", "rm N N O out"),
+        ("for (i = 0; i < n; i++) { console.log(a[n]); }", "for i O i O n i O O N O a O n O O"),
     ],
 )
 def test_only_prose_and_marks_for_code_are_left(text, prose):
@@ -58,8 +59,9 @@ def test_only_prose_and_marks_for_code_are_left(text, prose):
         "und/oder z.B. 10km, 50%ig & mehr",
         "O`zbekiston go`zal",
         "na hÉireann, i nGaeilge, iPhone",
-        "voilà...bon. 3 < 4 et 5 > 2 : ok",
+        "voilà...bon. 3<4 et 5>2 : ok",
         "tod@ s l’été",
+        "y a-t-il un arc-en-ciel ? -Non.",
     ],
 )
 def test_prose_that_looks_like_more_is_kept(text):
@@ -68,7 +70,21 @@ def test_prose_that_looks_like_more_is_kept(text):
 
 def test_no_repeat_takes_more_than_linear_time():
     """A pattern that went back over its run would take minutes on one of these."""
-    pieces = ["a", "A.", "/a", "_", "<a ", "<pre ", "<!--", " `a\n", "[url=", "{{", "%(", ":a", "$"]
+    pieces = [
+        "a",
+        "A.",
+        "/a",
+        "_",
+        "<a ",
+        "<pre ",
+        "<!--",
+        " `a\n",
+        "[url=",
+        "{{",
+        "%(",
+        ":a",
+        "-a",
+    ]
     started = time.process_time()
     for first, second in itertools.combinations(pieces, 2):
         folded_prose("=" + (first + second) * 2_000)

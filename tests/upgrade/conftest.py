@@ -165,6 +165,8 @@ def make_home(user):
     for target, name in DELIVERIES:
         user.guide("add", target, name)
     user.guide("pin", "pinned", "1")
+    user.guide("classify", "language", "a")
+    user.guide("pin", "language")  # A later release may have another built-in model.
     user.guide("rollback", "rolled_back")
     shutil.copy(user.folder / "untrusted.crx3", models / "signed" / "2.crx3")
     config.write_text(CONFIG.format(publisher=publisher, blocked=["2"]))

@@ -1,5 +1,6 @@
 """Nothing that a user of a release has may break."""
 
+import hashlib
 import json
 import shlex
 import shutil
@@ -9,6 +10,7 @@ import subprocess
 import pytest
 
 from tools.desktop import ACTIVATE_FROM_STDIN, framed, next_reply
+from tools.train_language import BUILT_IN
 
 pytestmark = pytest.mark.timeout(600)  # The first test pays for the installs and the home.
 
@@ -180,3 +182,14 @@ def test_the_publishers_key_still_signs_what_is_trusted(user):
 
     user.guide("rollback", "signed")
     assert answering(user, "signed") == "first"
+
+
+def test_the_releases_built_in_model_serves_until_it_is_unpinned(user):
+    def digest():
+        assert user.guide("classify", "language", "Ceci est une phrase.").startswith("fr")
+        targets = user.report("status")["targets"]
+        return next(each["digest"] for each in targets if each["name"] == "language")
+
+    assert digest() == user.before["client"]["classify, built in"]["digest"]
+    user.guide("unpin", "language")
+    assert digest().endswith(hashlib.sha256(BUILT_IN.read_bytes()).hexdigest())
