@@ -5,6 +5,7 @@ shape, or it could end that reply early, or add a `version` of its own.
 """
 
 import json
+import re
 from collections.abc import Callable
 
 from pydantic_core import SchemaValidator, ValidationError
@@ -105,6 +106,12 @@ _CHECKERS = {name.encode(): _checker(schema) for name, schema in _SHAPES.items()
 _check_failed_text = _checker(_object(error=_ERROR_NAME, message=_TEXT))
 _check_error = _checker(shape.tuple_schema([_ERROR_NAME, _TEXT]))
 
+# Outcomes as a sound worker nearly always writes them. A match builds no objects, so it is quicker.
+_CATEGORY = rb'\{"label":"[ !#-\[\]-~]*+","score":-?[0-9](?:\.[0-9]{1,20}+)?+(?:e-[0-9]{2})?+\}'
+_FLAGS = rb'(?:,"truncated":true)?+(?:,"unreliable":true)?+'
+_OUTCOME = rb'\{"categories":\[%b(?:,%b){,999}+\]%b\}' % (_CATEGORY, _CATEGORY, _FLAGS)
+_is_usual_outcome = re.compile(_OUTCOME).fullmatch
+
 
 class ReplyReader:
     """Gathers the reply to one request at a time."""
@@ -141,6 +148,8 @@ class ReplyReader:
             kind, message = json.loads(body)
             return error_named(kind, printable(message))
         answers = body.split(b"\n", most_answers - 1) if most_answers > 1 else [body]
+        if name == b"classify" and all(map(_is_usual_outcome, answers)):
+            return answers
         check, whole = _CHECKERS[name], answers
         if name in _IN_STEPS and (progress := progress_in(answers[-1])):
             if progress.pieces and name not in _IN_PIECES:
