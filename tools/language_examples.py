@@ -193,7 +193,7 @@ def _is_alphabetic(words: Words) -> bool:
 
 def _enciphered(text: str, random: Random) -> str:
     """As pronounceable as a language, and none that exists."""
-    table = {}
+    table: dict[int, int] = {}
     for kind in _LETTER_KINDS:
         table |= str.maketrans(kind, "".join(random.sample(kind, len(kind))))
     return text.translate(table) if len(text) > 8 else _gibberish(random)
