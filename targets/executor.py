@@ -68,6 +68,17 @@ class Relevance:
     """Whether the text or the query was cut."""
 
 
+class Tag(NamedTuple):
+    """One token's best label, and its place in the text, in code points."""
+
+    label: str
+    score: float
+    start: int
+    end: int
+    is_subword: bool
+    """Whether it goes on the word of the token before it."""
+
+
 Classify = Callable[[Sequence[str]], list[Classification]]
 Embed = Callable[[Sequence[str]], list[Embedding]]
 Rerank = Callable[[str, Sequence[str]], list[Relevance]]
@@ -80,6 +91,8 @@ class Capabilities(TypedDict, total=False):
     embed: Embed
     rerank: Rerank
     """The query comes first."""
+    entities: Callable[[str], tuple[list[Tag], bool]]
+    """Tags the first tokens, as many as the model reads, and says whether there are more."""
     run: Callable[[Sequence[Tensor], str | None], list[Tensor]]
     """A signature's outputs, each with a name of its own. Raises InvalidInput.
 

@@ -66,7 +66,7 @@ _IDENTITY = "torch.nn.modules.linear.Identity"
 class Variant:
     model_type: str
     task: str
-    """classify, rerank or embed."""
+    """classify, rerank, embed or entities."""
     labels: Sequence[str] = ("bad", "fair", "good")
     dtype: str = "F32"
     shards: int = 1
@@ -176,7 +176,8 @@ def write_safetensors(path: Path, tensors: Mapping[str, NDArray[Any]], dtype: st
 
 def _config(variant: Variant, words: int) -> Json:
     kind = variant.model_type
-    head = "ForSequenceClassification" if variant.has_classifier else "Model"
+    unit = "Token" if variant.task == "entities" else "Sequence"
+    head = f"For{unit}Classification" if variant.has_classifier else "Model"
     config: Json = {
         "model_type": kind,
         "architectures": [_CLASS_PREFIXES[kind] + head],
@@ -209,7 +210,9 @@ def _shapes(config: Json, variant: Variant) -> Iterator[tuple[str, tuple[int, ..
     for index in range(2):
         for name, shape in zip(names, _LAYER_SHAPES, strict=True):
             modules[f"{prefix}{stack}.layer.{index}.{name}"] = shape
-    if variant.has_classifier:
+    if variant.task == "entities":
+        modules["classifier"] = (len(variant.labels), WIDTH)
+    elif variant.has_classifier:
         pooler, classifier = _CLASSIFIERS[kind]
         modules |= {pooler: (WIDTH, WIDTH), classifier: (len(variant.labels), WIDTH)}
     for name, shape in modules.items():

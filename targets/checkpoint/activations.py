@@ -17,8 +17,8 @@ def _sigmoid(x: Floats) -> Floats:
 
 
 def _softmax(x: Floats) -> Floats:
-    powers = np.exp(x - x.max())
-    scores: Floats = powers / powers.sum()
+    powers = np.exp(x - x.max(axis=-1, keepdims=True))
+    scores: Floats = powers / powers.sum(axis=-1, keepdims=True)
     return scores
 
 

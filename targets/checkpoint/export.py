@@ -15,6 +15,7 @@ from targets.checkpoint.encoder import Checkpoint
 from targets.checkpoint.float_builder import FloatBuilder
 from targets.checkpoint.heads.classification import ClassificationHead
 from targets.checkpoint.heads.embedding import EmbeddingHead
+from targets.checkpoint.heads.token_classification import TokenClassificationHead
 from targets.checkpoint.tokenizer import Tokenizer
 from targets.checkpoint.weights import Weights
 from targets.errors import InvalidModel
@@ -42,6 +43,7 @@ def export_classifier(
     model, tokenizer, head = checkpoint.architecture, checkpoint.setup.tokenizer, checkpoint.head
     if not isinstance(head, ClassificationHead) or not head.classifies or head.prompt:
         kind = "an embedding model" if isinstance(head, EmbeddingHead) else "a cross-encoder"
+        kind = "an entity model" if isinstance(head, TokenClassificationHead) else kind
         raise InvalidModel(f"it is {kind}, and only classifiers can be exported. Use `guide add`.")
     if checkpoint.weights.count > _MOST_WEIGHTS:
         raise InvalidModel("it would pass TFLite's limit of 2 GiB. Use `guide add`.")

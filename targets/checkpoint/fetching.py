@@ -89,7 +89,10 @@ def essential_files(folder: Path) -> set[str]:
     essential = {CONFIG, files.TOKENIZER_SETTINGS, MODULES}
     with suppress(InvalidModel):
         classes = Settings.optional(folder / CONFIG).texts("architectures")
-        if any(name.endswith("ForSequenceClassification") for name in classes):
+        if any(
+            name.endswith(("ForSequenceClassification", "ForTokenClassification"))
+            for name in classes
+        ):
             essential.remove(MODULES)
     if not files.tokenizer_files(names):
         essential.add("tokenizer.json")

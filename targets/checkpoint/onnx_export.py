@@ -14,6 +14,7 @@ from targets.checkpoint.tokenizer import Tokenizer, Tokens
 from targets.checkpoint.weights import Floats
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Executor, LoadOptions
+from targets.onnx.executor import OnnxModelExecutor
 from targets.runtimes.onnx.session import OnnxSession
 
 _INPUTS = {"input_ids", "attention_mask", "token_type_ids"}
@@ -67,7 +68,10 @@ def load_text_model(path: Path, options: LoadOptions) -> Executor | None:
         return None
     note = f"Precision {options.precision} needs safetensors; the export serves as it is."
     notes = [] if options.precision == "exact" else [note]
-    return TransformerExecutor(head, encoder, session.num_threads, "none", notes)
+    executor = TransformerExecutor(head, encoder, session.num_threads, "none", notes)
+    if head.keeps_run:
+        executor.capabilities["run"] = OnnxModelExecutor(session, options).run
+    return executor
 
 
 def _most_tokens(config: Settings) -> int:

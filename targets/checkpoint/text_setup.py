@@ -47,7 +47,7 @@ class TextSetup:
         self._refuse_other_output()
         self.notes = [*self.sentence.notes, *encoder.notes, *(modules.notes if modules else ())]
 
-        self._tokenizer_settings = own = TokenizerSettings(
+        self.tokenizer_settings = own = TokenizerSettings(
             folder, config, encoder.tokenizer_overrides()
         )
         encoder.refuse_visible_padding(own.values)
@@ -66,7 +66,7 @@ class TextSetup:
         from targets.checkpoint.tokenizer import Tokenizer
 
         return Tokenizer(
-            self._tokenizer_settings,
+            self.tokenizer_settings,
             self.length,
             lower_case=self.encoder.lower_case,
             most_words=self.config.optional_size("vocab_size"),

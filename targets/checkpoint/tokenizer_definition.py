@@ -48,10 +48,10 @@ class Definition:
             self.parts.normalizer = tokenizers.normalizers.Sequence(steps)
         truncation = self.parts.truncation
         self.side: str = settings.side or _field(truncation, "direction") or "right"
-        self.vocabulary, self.encode = self._compile()
+        self.vocabulary, self.encode = compiled(self.parts, settings.splits_special_tokens)
         if missing := self._missing_tokens(most_words):
             self.parts.add_tokens([_added_token(token) for token in missing])
-            self.vocabulary, self.encode = self._compile()
+            self.vocabulary, self.encode = compiled(self.parts, settings.splits_special_tokens)
 
     def added_tokens(self) -> list[Any]:
         by_id = getattr(self.vocabulary, "added_tokens", None)  # Its name from version 1 on.
@@ -129,23 +129,23 @@ class Definition:
                 missing.append(token)
         return missing
 
-    def _compile(self) -> tuple[Any, Callable[..., Any]]:
-        """The vocabulary, and a function that neither cuts nor pads."""
-        parts, splits = self.parts, self._settings.splits_special_tokens
-        # Version 1 changed the interface, but transformers holds environments to the older one.
-        if hasattr(parts, "compile"):
-            tokenizers.set_max_threads(1)  # The target's threads are the model's.
-            parts.padding = parts.truncation = None
-            compiled = parts.compile()
-            return compiled, partial(compiled.encode, encode_special_tokens=splits)
-        parts.no_padding()
-        parts.no_truncation()
-        parts.encode_special_tokens = splits
 
-        def encode(text: str | tuple[str, str], **options: bool) -> Any:
-            return parts.encode(*([text] if isinstance(text, str) else text), **options)
+def compiled(parts: Any, splits_special_tokens: bool) -> tuple[Any, Callable[..., Any]]:
+    """The vocabulary, and a function that neither cuts nor pads."""
+    # Version 1 changed the interface, but transformers holds environments to the older one.
+    if hasattr(parts, "compile"):
+        tokenizers.set_max_threads(1)  # The target's threads are the model's.
+        parts.padding = parts.truncation = None
+        compiled = parts.compile()
+        return compiled, partial(compiled.encode, encode_special_tokens=splits_special_tokens)
+    parts.no_padding()
+    parts.no_truncation()
+    parts.encode_special_tokens = splits_special_tokens
 
-        return parts, encode
+    def encode(text: str | tuple[str, str], **options: bool) -> Any:
+        return parts.encode(*([text] if isinstance(text, str) else text), **options)
+
+    return parts, encode
 
 
 def _define(model: str, values: Settings, fields: Mapping[str, Any]) -> Any:

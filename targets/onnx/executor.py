@@ -22,8 +22,8 @@ class OnnxModelExecutor(Executor):
     name = "OnnxModelExecutor"
     _subject = "An ONNX model"
 
-    def __init__(self, graph: Path | bytes, options: LoadOptions) -> None:
-        self._session = OnnxSession(graph, options)
+    def __init__(self, graph: Path | bytes | OnnxSession, options: LoadOptions) -> None:
+        self._session = graph if isinstance(graph, OnnxSession) else OnnxSession(graph, options)
         self._specs = self._probe_specs = self._session.inputs
         self.num_threads = self._session.num_threads
         types = self._session.output_types

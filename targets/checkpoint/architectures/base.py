@@ -87,6 +87,7 @@ class Architecture(ABC):
     """With `{}` for the layer's number."""
     classifier_name = "classifier"
     """The last layer of a sequence classifier, which has a row for each class."""
+    token_classifier_name = "classifier"
     is_part_of_transformers = True
     """If not, its checkpoints rightly name code of their own, which this class stands in for."""
 
@@ -112,6 +113,11 @@ class Architecture(ABC):
     @abstractmethod
     def logits(self, net: "Layers", pick: Pick, classes: int) -> Value:
         """A sequence classifier's, with a row for each text. `pick` keeps their first tokens."""
+
+    def token_logits(self, net: "Layers", classes: int) -> Value:
+        """A token classifier's, with a row for each token."""
+        states = self.states(net, every_token)
+        return net.dense(states, self.token_classifier_name, outputs=classes, exact=True)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from targets.executor import Capabilities, Executor, Features
 
 HEADS = (
     "classification:ClassificationHead",
+    "token_classification:TokenClassificationHead",
     "pooled_scoring:PooledScoringHead",
     "embedding:EmbeddingHead",
 )
@@ -34,7 +35,10 @@ class Head(ABC):
     """Which of a text's tokens it needs. The encoder's last layer skips the others."""
     description: dict[str, object]
     """For `guide model inspect`."""
+    length_note = "Texts are cut to {} tokens."
     notes: Sequence[str] = ()
+    keeps_run = False
+    """Whether its ONNX exports also answer Run, as they did before they had a head."""
 
     @classmethod
     @abstractmethod
@@ -84,8 +88,8 @@ def suitable_heads(setup: TextSetup) -> list[type[Head]]:
 def unsuitable(setup: TextSetup) -> InvalidModel:
     return InvalidModel(
         f"its architecture is {setup.model_class or 'not named in config.json'}. Use a sequence "
-        "classifier, a cross-encoder with its scoring layers or an embedding model, or export "
-        "this one to ONNX and call Run."
+        "or token classifier, a cross-encoder with its scoring layers or an embedding model, or "
+        "export this one to ONNX and call Run."
     )
 
 
@@ -110,8 +114,8 @@ class TransformerExecutor(Executor):
         self, head: Head, network: Network, num_threads: int, delegate: str, notes: Sequence[str]
     ) -> None:
         self.name, self.num_threads, self.delegate = head.executor_name, num_threads, delegate
-        cut = f"Texts are cut to {head.setup.length} tokens."
-        self.notes = [cut, *head.notes, *notes, *head.setup.notes]
+        length = head.length_note.format(head.setup.length)
+        self.notes = [length, *head.notes, *notes, *head.setup.notes]
         self._capabilities = head.capabilities(network)
         self.features = head.features(network)
 

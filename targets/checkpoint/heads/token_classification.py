@@ -1,0 +1,95 @@
+"""Labels each token of a text, as a model of named entities does."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import cycle
+
+import numpy as np
+
+from targets.checkpoint.activations import ACTIVATIONS
+from targets.checkpoint.architectures.base import Architecture, Layers, Pick, Value
+from targets.checkpoint.heads import EVERY_TOKEN, Head, Network
+from targets.checkpoint.heads.classification import comparable_scores, read_labels
+from targets.checkpoint.text_setup import TextSetup
+from targets.checkpoint.weights import Floats, Weights
+from targets.errors import InvalidModel
+from targets.executor import Capabilities, Features, Tag
+
+_NAMES = (
+    "Maria Okafor told Reuters in Lisbon.",
+    "Tom Lee left Siemens for the Bank of England.",
+    "The French team flew from Nairobi to New York.",
+)
+"""Added to the probes, on which a model would otherwise agree by finding nothing."""
+
+
+class TokenClassificationHead(Head):
+    executor_name = "TransformerTokenClassifier"
+    reads = EVERY_TOKEN
+    length_note = "Texts are read in windows of {} tokens."
+    keeps_run = True
+
+    def __init__(self, setup: TextSetup, classes: int) -> None:
+        from targets.checkpoint.offsets import Offsets
+
+        self.setup, self.labels = setup, read_labels(setup, classes)
+        self._offsets = Offsets(setup.tokenizer, setup.tokenizer_settings)
+        self.description = {"labels": list(self.labels), "scores": "softmax, for each token"}
+
+    @classmethod
+    def suits(cls, setup: TextSetup) -> bool:
+        return not setup.modules and setup.model_class.endswith("ForTokenClassification")
+
+    @classmethod
+    def for_weights(cls, setup: TextSetup, model: Architecture, weights: Weights) -> Head | None:
+        return cls(setup, weights.rows(f"{model.token_classifier_name}.weight"))
+
+    @classmethod
+    def for_export(cls, setup: TextSetup, output: str, sample: Floats) -> Head | None:
+        """A language model has logits for each token too, so the config must tell them apart."""
+        if sample.ndim != 2 or not output.endswith("logits"):
+            return None
+        try:
+            named = len(setup.labels or setup.config.mapping("id2label"))
+            is_one = cls.suits(setup) or (not setup.model_class and named == sample.shape[1])
+            return cls(setup, sample.shape[1]) if is_one else None
+        except InvalidModel:
+            return None  # It still serves through Run.
+
+    def emit(self, net: Layers, pick: Pick) -> Value:
+        return net.model.token_logits(net, len(self.labels))
+
+    def capabilities(self, network: Network) -> Capabilities:
+        return {"entities": partial(self.tag, network)}
+
+    def features(self, network: Network) -> Features:
+        return Features(window=self.setup.tokenizer.window())
+
+    def tag(self, network: Network, text: str) -> tuple[list[Tag], bool]:
+        tokens, own = self.setup.tokenizer.encode_start(text)
+        if not (ids := tokens.ids[own]):
+            return [], False
+        scores = ACTIVATIONS["softmax"](network([tokens])[0][own])
+        best = zip(scores.argmax(axis=1).tolist(), scores.max(axis=1).tolist(), strict=True)
+        spans = self._offsets.spans(text, ids)
+        tags = [
+            Tag(self.labels[label], score, start, end, self._is_subword(text, id_, start, end))
+            for id_, (start, end), (label, score) in zip(ids, spans, best, strict=True)
+        ]
+        return tags, tokens.truncated
+
+    def _is_subword(self, text: str, id_: int, start: int, end: int) -> bool:
+        """By the rules of transformers' pipeline, rough as they are."""
+        if id_ == self._offsets.unknown_id:
+            return False
+        if self._offsets.marks_subwords:
+            return len(self._offsets.piece(id_)) != end - start
+        return start > 0 and " " not in text[start - 1 : start + 1]
+
+    def probe(self, network: Network, texts: Sequence[str]) -> Floats:
+        encode = self.setup.tokenizer.encode
+        tokens = [encode(f"{names} {text}") for names, text in zip(cycle(_NAMES), texts)]
+        return ACTIVATIONS["softmax"](np.concatenate(network(tokens)))
+
+    def comparable(self, exact: Floats, reduced: Floats) -> tuple[Floats, Floats, str]:
+        return comparable_scores(exact, reduced)
