@@ -171,16 +171,16 @@ def test_cache_may_say_that_a_model_has_no_modules(hub):
     assert fetch() == contents(hub.folder)
 
 
-def as_token_classifier(folder):
+def as_question_answerer(folder):
     for name in ("modules.json", "1_Pooling/config.json"):
         (folder / name).unlink()
-    edit_json(folder / "config.json", architectures=["BertForTokenClassification"])
+    edit_json(folder / "config.json", architectures=["BertForQuestionAnswering"])
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (as_token_classifier, "BertForTokenClassification"),
+        (as_question_answerer, "BertForQuestionAnswering"),
         (lambda f: edit_json(f / "config.json", quantization_config={"bits": 4}), "quantization"),
         (lambda f: edit_json(f / "1_Pooling/config.json", pooling_mode="median"), "median"),
         (lambda f: edit_json(f / "sentence_bert_config.json", dilation=2), "dilation"),

@@ -66,7 +66,7 @@ def test_labels_and_truncation_are_reported(tiny):
     ("changes", "cause"),
     [
         ({"model_type": "mpnet", "architectures": ["MPNetModel"]}, r"mpnet \(MPNetModel\)"),
-        ({"architectures": ["BertForTokenClassification"]}, "BertForTokenClassification"),
+        ({"architectures": ["BertForQuestionAnswering"]}, "BertForQuestionAnswering"),
         ({"auto_map": {"AutoModel": "mine.Mine"}}, "code of its own.*ONNX"),
         ({"position_embedding_type": "relative_key"}, "relative_key"),
         ({"hidden_act": "mish"}, "mish"),

@@ -1,0 +1,155 @@
+"""FindEntities equals transformers' pipeline, and goes on where that would cut the text."""
+
+import json
+import random
+from dataclasses import astuple, replace
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+import guide
+from guide._worker.answers import LoadedModel, entities
+from guide._worker.answers.steps import Part
+from targets.executor import LoadOptions
+from targets.families import load
+from tests.support.checkpoints import edit_json, real_model
+from tools.record_pipelines import ENTITY_MODELS, ENTITY_TEXTS, REAL_ENTITY_MODEL, RECORDING
+from tools.tiny_checkpoints import write_checkpoint
+
+RECORDED = json.loads(RECORDING.read_text())
+TOKENIZERS = ["word_pieces", "byte_pairs", "unigram", "unigram_keeping_spaces"]
+WORDS = ["the", "film", "café", "cafe\u0301", "Hello,", "日本", "🙂", "👍🏽", "Zoë", "is", "a☃b", "Q."]
+
+
+def assert_recorded(find, name):
+    for text, expected in zip(ENTITY_TEXTS, RECORDED[name], strict=True):
+        assert_same(find(text), expected, text)
+
+
+def assert_same(found, expected, text):
+    assert [[e.label, e.start, e.end] for e in found] == [each[:3] for each in expected]
+    assert [e.score for e in found] == pytest.approx([each[3] for each in expected], abs=1e-4)
+    assert [e.text for e in found] == [text[e.start : e.end] for e in found]
+
+
+def finder(folder, **options):
+    """The worker's side alone, with the most steps and the shortest parts that it can ask for."""
+    model = LoadedModel(load(folder, LoadOptions(delegate="none", **options)), folder)
+
+    def find(text):
+        start, stop, state, found = 0, 5, None, []
+        while True:
+            step = entities._step(model, Part(text[start:stop], start, stop >= len(text), state), 0)
+            if isinstance(step, bytes):
+                return [guide.Entity(**each) for each in found + json.loads(step)]
+            assert step.start >= start
+            start, stop, state = step.start, step.stop, json.loads(json.dumps(step.state))
+            found += step.pieces
+
+    return find
+
+
+def write_export(folder, name, labels=None):
+    """Each token's label follows from that token alone, so windows must change nothing."""
+    variant = ENTITY_MODELS[name]
+    config = {"max_position_embeddings": 4000}
+    write_checkpoint(folder, replace(variant, labels=labels or variant.labels, config=config))
+    (folder / "model.safetensors").unlink()
+    config = json.loads((folder / "config.json").read_text())
+    table = np.random.default_rng(0).normal(size=(config["vocab_size"], len(config["id2label"])))
+    graph = helper.make_graph(
+        [helper.make_node("Gather", ["table", "input_ids"], ["logits"])],
+        "tagger",
+        [helper.make_tensor_value_info("input_ids", TensorProto.INT64, ["texts", "tokens"])],
+        [helper.make_tensor_value_info("logits", TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(table.astype("f4"), "table")],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
+    return folder
+
+
+def as_recorded(found):
+    return [[each.label, each.start, each.end, each.score] for each in found]
+
+
+@pytest.mark.parametrize("name", ENTITY_MODELS)
+def test_tiny_model_matches_the_pipeline(tmp_path, name):
+    assert_recorded(finder(write_checkpoint(tmp_path, ENTITY_MODELS[name])), name)
+
+
+def test_real_model_matches_the_pipeline_and_finds_each_name_of_a_long_text_once():
+    sentence = "🎉 Later that day, Zoë Müller flew from São Paulo to New York with Air France. "
+    names = ["Zoë Müller", "São Paulo", "New York", "Air France"]
+    with real_model(REAL_ENTITY_MODEL, RECORDED["revisions"][REAL_ENTITY_MODEL]) as folder:
+        find = finder(folder, max_tokens=96)
+        assert [each.text for each in find(sentence * 12)] == names * 12
+        for at in (2, 8, 9):
+            assert_same(find(ENTITY_TEXTS[at]), RECORDED[REAL_ENTITY_MODEL][at], ENTITY_TEXTS[at])
+
+
+@pytest.mark.parametrize("name", TOKENIZERS)
+@pytest.mark.parametrize("spaces", [[" "], [" ", "\n", "  ", ""], [""]], ids=["even", "mixed", "none"])
+def test_windows_lose_and_double_nothing(tmp_path, name, spaces):
+    choose = random.Random(0).choice
+    words = [word for word in WORDS if name != "word_pieces" or "" not in spaces or "☃" not in word]
+    text = "".join(choose(words) + choose(spaces) for _ in range(150))
+    folder = write_export(tmp_path, name)
+    whole = as_recorded(finder(folder, max_tokens=3000)(text))
+    assert whole or spaces == [""]
+    for length in (24, 61):
+        assert_same(finder(folder, max_tokens=length)(text), whole, text)
+
+
+@pytest.mark.parametrize("name", TOKENIZERS)
+def test_entity_may_be_longer_than_any_window(tmp_path, name):
+    text = "good 🙂 film " * 500 + "end"
+    (found,) = finder(write_export(tmp_path, name, ["I-ALL"]), max_tokens=16)(text)
+    assert (found.start, found.end, found.text) == (0, len(text), text)
+
+
+@pytest.mark.parametrize("gap", [500, 510, 5000])
+def test_words_beyond_blank_space_are_found_whole(tmp_path, gap):
+    text = (" " * gap).join(["Hello", "filming", "cafés", ""])
+    found = finder(write_export(tmp_path, "word_pieces", ["B-WORD"]), max_tokens=16)(text)
+    assert [each.text for each in found] == text.split()
+
+
+def test_int8_tags_as_exact_does(tmp_path):
+    folder = write_checkpoint(tmp_path / "model", ENTITY_MODELS["word_pieces"])
+    exact = load(folder, LoadOptions())
+    int8 = load(folder, LoadOptions(prepared_folder=tmp_path / "prepared", precision="int8"))
+    assert "int8 serves" in int8.notes[1]
+    before, after = (each.capabilities["entities"](ENTITY_TEXTS[0])[0] for each in (exact, int8))
+    assert [tag[2:] for tag in before] == [tag[2:] for tag in after]
+    assert 0 < np.abs(np.array([a.score - b.score for a, b in zip(before, after, strict=True)])).mean() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("changes", "tasks"),
+    [
+        ({}, ["entities", "run"]),
+        ({"architectures": []}, ["entities", "run"]),
+        ({"architectures": ["BertForMaskedLM"]}, ["run"]),
+        ({"id2label": {"0": "O"}}, ["run"]),
+    ],
+)
+def test_export_that_scores_each_token_keeps_run(tmp_path, changes, tasks):
+    edit_json(write_export(tmp_path, "word_pieces") / "config.json", **changes)
+    assert sorted(load(tmp_path, LoadOptions()).capabilities) == tasks
+
+
+def test_daemon_answers_short_and_long_texts(shared_daemon, tmp_path):
+    client = shared_daemon.client
+    client.add("tagger", write_checkpoint(tmp_path / "tagger", ENTITY_MODELS["byte_pairs"]))
+    assert_recorded(lambda text: client.find_entities("tagger", text).entities, "byte_pairs")
+    with pytest.raises(guide.UnsupportedTask, match="(?i)entities"):
+        client.classify("tagger", "good")
+
+    client.add("exported", write_export(tmp_path / "export", "word_pieces", ["B-WORD"]))
+    text = "café 🙂 Hello\n" * 12_000
+    found = client.find_entities("exported", text).entities
+    assert [each.text for each in found] == text.split()
+    assert astuple(found[-1])[2:4] == (len(text) - 6, len(text) - 1)
+    assert client.run("exported", {"input_ids": np.array([[2, 3]])}).outputs["logits"].shape == (1, 2, 1)
