@@ -19,7 +19,12 @@ REAL_ENTAILMENT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 
 _LONGEST = 160
 _MARK_WORDS = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
-_AS_IT_STANDS = {"tokenizer_class": "TokenizersBackend", "unk_token": "<unk>", "pad_token": "<pad>"}
+_ENDS = {"type": "BertProcessing", "cls": ["<s>", 0], "sep": ["</s>", 2]}
+_AS_IT_STANDS: Json = {
+    "tokenizer_class": "TokenizersBackend",
+    "unk_token": "<unk>",
+    "pad_token": "<pad>",
+}
 _NLI = ("contradiction", "entailment", "neutral")
 
 
@@ -27,7 +32,7 @@ def _tagger(
     model_type: str,
     labels: tuple[str, ...] = ("I-LOC", "B-PER", "O", "I-PER", "B-LOC"),
     tokenizer_json: Json | None = None,
-    **settings: object,
+    **settings: Any,
 ) -> Variant:
     return Variant(
         model_type,
@@ -54,7 +59,11 @@ ENTITY_MODELS = {
     "unigram": _tagger("xlm-roberta"),
     "unigram_keeping_spaces": _tagger(
         "xlm-roberta",
-        tokenizer_json={"normalizer": {"type": "NFKC"}, "pre_tokenizer": _MARK_WORDS},
+        tokenizer_json={
+            "normalizer": {"type": "NFKC"},
+            "pre_tokenizer": _MARK_WORDS,
+            "post_processor": _ENDS,
+        },
         **_AS_IT_STANDS,
     ),
 }

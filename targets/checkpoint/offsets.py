@@ -29,7 +29,7 @@ _BYTES = {chr(byte): byte for byte in _PRINTABLE} | {
 }
 _ONE_BYTE = re.compile("<0x([0-9A-F]{2})>")
 _WORD_MARK = "▁"
-_WHITESPACE = re.compile("[^\\S\x1c-\x1f]|▁")  # Python alone counts those four as spaces.
+_WHITESPACE = re.compile("[^\\S\x1c-\x1f]")  # Python alone counts those four as spaces.
 _SPACES = re.compile(b" *")
 _SPACE_SPLITTERS = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
 _FRAME = "|"
@@ -58,7 +58,9 @@ class Offsets:
     def __init__(self, tokenizer: Tokenizer, settings: TokenizerSettings) -> None:
         definition = tokenizer.definition
         self._count, self.piece = tokenizer.count, definition.vocabulary.id_to_token
-        self._style = style = _read_style(settings, definition.kind.model if definition.kind else None)
+        self._style = style = _read_style(
+            settings, definition.kind.model if definition.kind else None
+        )
         self.marks_subwords = bool(style.subword_prefix)
         self.unknown_id = tokenizer.special_ids.get("unk_token")
         if self.unknown_id is None and style.unknown:
@@ -82,7 +84,11 @@ class Offsets:
                 end = _end_of_unknown(normal, start, stays_unknown)
                 if self.piece(next_id) in self._added:  # These are cut out before all else.
                     added = self._spelling(next_id)
-                    end = found if (found := normal.find(added, start + 1, end + len(added))) > 0 else end
+                    end = (
+                        found
+                        if (found := normal.find(added, start + 1, end + len(added))) > 0
+                        else end
+                    )
             elif end is None:  # The token before it was not as long as it seemed.
                 start, end = _search(normal, at, spelling.lstrip(b" "))
             if (token := self._added.get(self.piece(id_))) and not style.trims_spaces:
@@ -117,7 +123,7 @@ class Offsets:
         if byte := _ONE_BYTE.fullmatch(piece):
             return bytes.fromhex(byte[1])
         piece = piece.removeprefix(style.subword_prefix).removesuffix(style.word_suffix) or piece
-        return _WHITESPACE.sub(" ", piece).encode()
+        return self._with_plain_spaces(piece)
 
     def _normal_form(self, text: str) -> tuple[bytes, list[int]]:
         """The normalised text, and for each of its bytes a place in the original."""
@@ -139,9 +145,11 @@ class Offsets:
 
     def _normalise(self, text: str) -> bytes:
         normal = self._normalise_framed(_FRAME + text + _FRAME)[self._frame_bytes : -len(_FRAME)]
-        return (
-            normal if self._style.is_byte_level else _WHITESPACE.sub(" ", normal.decode()).encode()
-        )
+        return normal if self._style.is_byte_level else self._with_plain_spaces(normal.decode())
+
+    def _with_plain_spaces(self, text: str) -> bytes:
+        text = _WHITESPACE.sub(" ", text) if self._style.drops_spaces else text
+        return text.replace(_WORD_MARK, " ").encode()
 
     def _stays_unknown(self, character: str) -> bool:
         """Whether the tokenizer takes it into an unknown token that it stands next to."""
@@ -221,7 +229,7 @@ def _read_style(settings: TokenizerSettings, model: str | None) -> _Style:
     return _Style(
         is_byte_level="ByteLevel" in splitters,
         drops_spaces=bool(splitters & _SPACE_SPLITTERS),
-        trims_spaces=bool(trimmers),
+        trims_spaces=bool(trimmers) and "ByteLevel" in splitters,
         adds_first_space=any(step.get("add_prefix_space") for step in trimmers),
         subword_prefix=fields.get("continuing_subword_prefix") or "",
         word_suffix=fields.get("end_of_word_suffix") or "",

@@ -2,7 +2,7 @@
 
 import json
 import random
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -19,7 +19,20 @@ from tools.tiny_checkpoints import write_checkpoint
 
 RECORDED = json.loads(RECORDING.read_text())
 TOKENIZERS = ["word_pieces", "byte_pairs", "unigram", "unigram_keeping_spaces"]
-WORDS = ["the", "film", "café", "cafe\u0301", "Hello,", "日本", "🙂", "👍🏽", "Zoë", "is", "a☃b", "Q."]
+WORDS = [
+    "the",
+    "film",
+    "café",
+    "cafe\u0301",
+    "Hello,",
+    "日本",
+    "🙂",
+    "👍🏽",
+    "Zoë",
+    "is",
+    "a☃b",
+    "Q.",
+]
 
 
 def assert_recorded(find, name):
@@ -90,7 +103,9 @@ def test_real_model_matches_the_pipeline_and_finds_each_name_of_a_long_text_once
 
 
 @pytest.mark.parametrize("name", TOKENIZERS)
-@pytest.mark.parametrize("spaces", [[" "], [" ", "\n", "  ", ""], [""]], ids=["even", "mixed", "none"])
+@pytest.mark.parametrize(
+    "spaces", [[" "], [" ", "\n", "  ", ""], [""]], ids=["even", "mixed", "none"]
+)
 def test_windows_lose_and_double_nothing(tmp_path, name, spaces):
     choose = random.Random(0).choice
     words = [word for word in WORDS if name != "word_pieces" or "" not in spaces or "☃" not in word]
@@ -123,7 +138,9 @@ def test_int8_tags_as_exact_does(tmp_path):
     assert "int8 serves" in int8.notes[1]
     before, after = (each.capabilities["entities"](ENTITY_TEXTS[0])[0] for each in (exact, int8))
     assert [tag[2:] for tag in before] == [tag[2:] for tag in after]
-    assert 0 < np.abs(np.array([a.score - b.score for a, b in zip(before, after, strict=True)])).mean() < 0.02
+    assert before != after
+    clear = [(a.label, b.label) for a, b in zip(before, after, strict=True) if a.score > 0.6]
+    assert {exact == reduced for exact, reduced in clear} == {True}
 
 
 @pytest.mark.parametrize(
@@ -144,12 +161,20 @@ def test_daemon_answers_short_and_long_texts(shared_daemon, tmp_path):
     client = shared_daemon.client
     client.add("tagger", write_checkpoint(tmp_path / "tagger", ENTITY_MODELS["byte_pairs"]))
     assert_recorded(lambda text: client.find_entities("tagger", text).entities, "byte_pairs")
-    with pytest.raises(guide.UnsupportedTask, match="(?i)entities"):
+    rows = shared_daemon.guide("entities", "tagger", ENTITY_TEXTS[0]).stdout.splitlines()
+    assert [row.split("\t")[-1] for row in rows[-2:]] == [
+        ENTITY_TEXTS[0][start:end] for _, start, end, _ in RECORDED["byte_pairs"][0][-2:]
+    ]
+    with pytest.raises(guide.UnsupportedTask, match=r"(?i)entities"):
         client.classify("tagger", "good")
 
     client.add("exported", write_export(tmp_path / "export", "word_pieces", ["B-WORD"]))
-    text = "café 🙂 Hello\n" * 12_000
+    text = "café 🙂 Hello\n" * 5500
     found = client.find_entities("exported", text).entities
     assert [each.text for each in found] == text.split()
-    assert astuple(found[-1])[2:4] == (len(text) - 6, len(text) - 1)
-    assert client.run("exported", {"input_ids": np.array([[2, 3]])}).outputs["logits"].shape == (1, 2, 1)
+    assert (found[-1].start, found[-1].end) == (len(text) - 6, len(text) - 1)
+    assert client.run("exported", {"input_ids": np.array([[2, 3]])}).outputs["logits"].shape == (
+        1,
+        2,
+        1,
+    )

@@ -77,7 +77,7 @@ def test_hypothesis_is_never_cut(tmp_path):
     cut, whole = classify(["good film " * 9, "good"], longest)
     assert (cut.truncated, whole.truncated) == (True, False)
     assert cut.scores == pytest.approx(whole.scores, abs=1e-6)
-    with pytest.raises(InvalidInput, match="45 tokens.* 44 or fewer"):
+    with pytest.raises(InvalidInput, match=r"45 tokens.* 44 or fewer"):
         classify(["good"], longest + "bad")
 
 
@@ -105,7 +105,9 @@ def test_embedder_goes_by_cosine(tmp_path):
     alone, rivals = (scores(model, "good film", multi_label=each, **call) for each in (True, False))
     assert list(alone.values()) == pytest.approx(cosines, abs=1e-5)
     assert sum(rivals.values()) == pytest.approx(1)
-    assert np.log(rivals["cafe"] / rivals["bad"]) == pytest.approx(20 * (cosines[0] - cosines[1]), abs=1e-3)
+    assert np.log(rivals["cafe"] / rivals["bad"]) == pytest.approx(
+        20 * (cosines[0] - cosines[1]), abs=1e-3
+    )
 
 
 def test_each_label_is_embedded_once_and_few_are_kept(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ its tag from just one of them, and so nothing is found twice. The grouping is th
 pipeline with `aggregation_strategy="first"`.
 """
 
-import json
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
@@ -16,14 +16,13 @@ import numpy as np
 
 from guide._errors import Unknown
 from guide._worker.answers import PROBE_TEXTS, LoadedModel, require_finite
-from guide._worker.answers.steps import Part, Unfinished, in_steps
+from guide._worker.answers.steps import Part, Unfinished, compact, in_steps
+from guide._worker.bookmark import Item
 from targets.executor import Tag
 
 _NO_ENTITY = "O"
 _MOST_CHARACTERS_A_TOKEN = 32
 """On average over a window. One of longer tokens is left short of the model's length."""
-_SHARE_OF_CONTEXT = 8
-"""At each end of a window, one token in so many is left for its neighbour to tag."""
 _WINDOWS_A_PART = 4
 
 
@@ -44,16 +43,17 @@ class _Reading:
     earlier_text: str = ""
     """What it has before `start`."""
 
-    def take(self, tag: Tag, part: Part) -> Iterator[dict[str, Any]]:
-        """Yields the entity that this token ends, if any."""
-        if not (self.words and (tag.is_subword or tag.start < self.settled)):
-            if not self.words or tag.label.startswith("B-") or _kind(tag.label) != _kind(self.tag):
-                yield from self.finish(part)
-                self.tag, self.scores, self.words = tag.label, 0, 0
-                self.span, self.earlier_text = (tag.start, tag.end), ""
-            self.scores += tag.score
-            self.words += 1
-        self.span = self.span[0], tag.end
+    def take(self, tags: Sequence[Tag], part: Part) -> Iterator[dict[str, Any]]:
+        """Yields the entities that these tokens end."""
+        for tag in tags:
+            if not (self.words and (tag.is_subword or tag.start < self.settled)):
+                if not (self.words and _goes_on(self.tag, tag.label)):
+                    yield from self.finish(part)
+                    self.tag, self.scores, self.words = tag.label, 0, 0
+                    self.span, self.earlier_text = (tag.start, tag.end), ""
+                self.scores += tag.score
+                self.words += 1
+            self.span = self.span[0], tag.end
 
     def move(self, start: int, settled: int, part: Part) -> None:
         if self.label != _NO_ENTITY:
@@ -77,7 +77,7 @@ class _Reading:
         return self.earlier_text + part.text[start - part.start : max(end, start) - part.start]
 
 
-def answer(model: LoadedModel, items: Sequence[Any], *, seconds: float) -> list[bytes]:
+def answer(model: LoadedModel, items: Sequence[Item], *, seconds: float = math.inf) -> list[bytes]:
     return in_steps(partial(_step, model), items, seconds)
 
 
@@ -95,52 +95,61 @@ def _step(model: LoadedModel, part: Part, deadline: float) -> bytes | Unfinished
     found: list[dict[str, Any]] = []
     while True:
         start, at = reading.start, reading.start - part.start
-        rest = len(part.text) - at
-        if rest <= width and not part.is_last:
+        reaches_end = at + width >= len(part.text)
+        if reaches_end and not part.is_last:
             break
-        tags, truncated = model.capabilities["entities"](part.text[at : at + width])
-        if not np.isfinite([tag.score for tag in tags]).all():
-            raise Unknown("The model's answer is not a number. Report it to its publisher.")
-        tags = [tag._replace(start=start + tag.start, end=start + tag.end) for tag in tags]
+        tags, truncated = _tag(model, part.text[at : at + width], start)
         first = sum(tag.start < reading.settled >= tag.end for tag in tags)
-        is_last = rest <= width and not truncated
-        stop = len(tags) if is_last else _where_to_stop(tags, first)
+        if reaches_end and not truncated:
+            found += reading.take(tags[first:], part)
+            return compact([*found, *reading.finish(part)])
+
         # Context, or blank space, may have left no room to see where the first new word ends.
-        closer = max(reading.settled, tags[first].start - 1 if first < len(tags) else 0)
-        if stop is None and closer > start:
+        closer = max(reading.settled, tags[first].start - 1 if tags[first:] else 0)
+        if stop := _where_to_stop(tags, first):
+            found += reading.take(tags[first:stop], part)
+            reading.move(_start_of_context(tags, stop, part), tags[stop].start, part)
+        elif closer > start and not (tags[first:] and tags[first].is_subword):
             reading.move(closer, closer, part)
-            continue
-        for tag in tags[first:stop]:
-            found += reading.take(tag, part)
-        if is_last:
-            return json.dumps([*found, *reading.finish(part)]).encode()
-        if stop is None:
+        else:
+            found += reading.take(tags[first:], part)
             end = max(tags[-1].end, start + 1) if truncated else start + width
             reading.move(end, end, part)
-        else:
-            reading.move(_start_of_context(tags, stop, part), tags[stop].start, part)
         if time.monotonic() >= deadline:
             break
     stop = reading.start + _WINDOWS_A_PART * width
     return Unfinished(reading.start, stop, astuple(reading), found)
 
 
+def _tag(model: LoadedModel, window: str, start: int) -> tuple[list[Tag], bool]:
+    """With places in the whole text, in which the window lies at `start`."""
+    tags, truncated = model.capabilities["entities"](window)
+    if not np.isfinite([tag.score for tag in tags]).all():
+        raise Unknown("The model's answer is not a number. Report it to its publisher.")
+    return [tag._replace(start=start + tag.start, end=start + tag.end) for tag in tags], truncated
+
+
 def _where_to_stop(tags: Sequence[Tag], first: int) -> int | None:
     """The first token that is left to the next window: if it can be, a word outside any entity."""
-    context = len(tags) // _SHARE_OF_CONTEXT
-    latest = len(tags) - max(context, 1)
+    context = _context(tags)
+    latest = len(tags) - context
     places = [at for at in range(latest, first, -1) if _follows(tags[at - 1], tags[at])]
-    words = [at for at in places if not tags[at].is_subword and at >= latest - 2 * context]
-    outside = [at for at in words if tags[at].label == _NO_ENTITY]
+    words = [at for at in places if not tags[at].is_subword]
+    outside = [at for at in words if tags[at].label == _NO_ENTITY and at >= latest - context]
     return next(iter(outside or words or places), None)
 
 
 def _start_of_context(tags: Sequence[Tag], stop: int, part: Part) -> int:
-    """At a word, with the space before it, which some tokenizers count as its start."""
-    context = tags[max(stop - len(tags) // _SHARE_OF_CONTEXT, 1) : stop + 1]
-    start = next((tag for tag in context if not tag.is_subword), context[0]).start
-    has_space = start > tags[0].start and part.text[start - part.start - 1] == " "
-    return start - has_space
+    """At a space if there is one near, since from there on the tokens come out the same again."""
+    context = _context(tags)
+    earliest, latest = (tags[max(stop - n * context, 0)].start - part.start for n in (2, 1))
+    space = part.text.rfind(" ", earliest, latest + 1)
+    return part.start + (latest if space < 0 else space)
+
+
+def _context(tags: Sequence[Tag]) -> int:
+    """How many tokens at each end of a window its neighbour tags: an eighth, or more if few."""
+    return max(len(tags) // 8, min(len(tags) // 4, 8), 1)
 
 
 def _follows(before: Tag, tag: Tag) -> bool:
@@ -148,5 +157,6 @@ def _follows(before: Tag, tag: Tag) -> bool:
     return before.start < tag.start >= before.end
 
 
-def _kind(label: str) -> str:
-    return label[2:] if label.startswith(("B-", "I-")) else label
+def _goes_on(before: str, label: str) -> bool:
+    kind = before[2:] if before.startswith(("B-", "I-")) else before
+    return not label.startswith("B-") and label.removeprefix("I-") == kind
