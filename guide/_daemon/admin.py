@@ -246,7 +246,7 @@ async def _version_named(target: Target, wanted: str | None) -> Version:
     numbered = [offer for offer in target.offers.values() if offer.delivery.number is not None]
     for offer in numbered:
         if str(offer.delivery.number) == wanted:  # If it was outranked, it was never read.
-            return offer.version or await target.snapshot(offer)
+            return offer.version or await target.deliveries.snapshot(offer)
     for version in target.known_versions():
         if version.goes_by(wanted, least_digits=LEAST_TYPED_DIGITS):
             return version

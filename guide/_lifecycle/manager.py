@@ -199,11 +199,11 @@ class Manager:
             self._adopt(Record(target=name))
         grace = max(self.context.settings.daemon.removal_seconds, _LEAST_GRACE_SECONDS)
         for target in list(self.targets.values()):
-            target.is_away = target.name in scan.away
+            target.deliveries.are_away = target.name in scan.away
             target.observe(scan.offers.get(target.name, []), scan.began)
             if target.absent_since is None:
                 continue
-            if target.is_away:
+            if target.deliveries.are_away:
                 target.absent_since = scan.began
             elif not target.record.history:
                 self.remove(target)  # There is no model to hold on to.

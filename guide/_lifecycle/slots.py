@@ -1,6 +1,7 @@
 """Bounds how much work runs at once. Whatever somebody waits for goes first."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from enum import IntEnum
@@ -12,6 +13,28 @@ class Urgency(IntEnum):
     NOBODY = 0
     COMMAND = 1
     CALL = 2
+
+
+class Waiters:
+    """Those who wait for the next change of something."""
+
+    def __init__(self) -> None:
+        self._changed = asyncio.Event()
+        self._counts: Counter[Urgency] = Counter()
+
+    def urgency(self) -> Urgency:
+        return max(+self._counts, default=Urgency.NOBODY)
+
+    async def wait(self, urgency: Urgency) -> None:
+        self._counts[urgency] += 1
+        try:
+            await self._changed.wait()
+        finally:
+            self._counts[urgency] -= 1
+
+    def wake(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
 
 
 class Slots:

@@ -2,29 +2,28 @@
 
 import asyncio
 import logging
-from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 
-from guide._errors import GuideError, ModelFileNotAvailable, ModelFileNotValid, Unknown
+from guide._errors import GuideError, ModelFileNotAvailable, Unknown
 from guide._lifecycle import built_in
 from guide._lifecycle.compatibility import lost_calls, require_same_calls
 from guide._lifecycle.context import Context
 from guide._lifecycle.damage import ATTEMPTS, ModelFiles
+from guide._lifecycle.deliveries import Deliveries
 from guide._lifecycle.failures import Blocker, Cause, Failures
-from guide._lifecycle.offers import Offer, Stage, holes_in, observe
+from guide._lifecycle.offers import Offer, Stage, observe
 from guide._lifecycle.policy import Decision, Read, Serve, Situation, Wait, decide, objection_to
 from guide._lifecycle.record import HistoryEntry, Record
 from guide._lifecycle.served_model import ServedModel
-from guide._lifecycle.slots import Urgency
+from guide._lifecycle.slots import Urgency, Waiters
 from guide._lifecycle.snapshots import as_load_errors
-from guide._lifecycle.versions import UNREAD, Origin, Version, version_of
+from guide._lifecycle.versions import UNREAD, Origin, Version
 from guide._settings.model import TargetSettings
 from guide._worker.opening import ExecutorInfo, RunOptions
 from guide._worker.process import WorkerDied
-from model_cache.errors import SnapshotLost, StillChanging
+from model_cache.errors import SnapshotLost
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +36,7 @@ class Target:
         self.name = record.target
         self.record = record
         self.clock = context.clock
-        self.offers: dict[str, Offer] = {}
+        self.deliveries = Deliveries(self.name, context, self.urgency)
         self.failures = Failures(context.clock.now)
         self.decision = Decision(None, {})
         self.serving: ServedModel | None = None
@@ -48,8 +47,6 @@ class Target:
         self.load_failure: Blocker | None = None
         """The machine's trouble that kept the serving model from loading, until it has loaded."""
         self.absent_since: float | None = None
-        self.is_away = False
-        """Whether a drop folder that offered it is."""
         self.setting_notes: list[str] = []
         """Of settings that seem to be meant for it, but give another name."""
         self.is_closed = False
@@ -57,8 +54,7 @@ class Target:
         self._on_change = on_change
         self._has_served = False
         self._being_added: str | None = None
-        self._changed = asyncio.Event()
-        self._waiting: Counter[Urgency] = Counter()
+        self._waiters = Waiters()
         self._work: tuple[object, asyncio.Task[None]] | None = None
         self._alarm: asyncio.Handle | None = None
         self._options = RunOptions.from_settings(self.settings)
@@ -68,6 +64,10 @@ class Target:
     @property
     def settings(self) -> TargetSettings:
         return self._context.settings.for_target(self.name)
+
+    @property
+    def offers(self) -> dict[str, Offer]:
+        return self.deliveries.offers
 
     @property
     def is_working(self) -> bool:
@@ -93,8 +93,8 @@ class Target:
 
     def digests_to_keep(self) -> dict[str, bool]:
         """Those that must outlive the cache, each with whether it may have no other source."""
-        offers = () if self.is_away else self.offers.values()
-        delivered = {offer.version.digest for offer in offers if offer.version}
+        versions = () if self.deliveries.are_away else self.deliveries.versions().values()
+        delivered = {version.digest for version in versions}
         good = [entry.version.digest for entry in self.record.good_history()[:_VERSIONS_KEPT]]
         pinned = {self.record.pin.digest: True} if self.record.pin else {}
         return {digest: digest not in delivered for digest in good} | pinned
@@ -109,14 +109,10 @@ class Target:
     def urgency(self) -> Urgency:
         if self.serving and self.serving.callers and not self.serving.worker:
             return Urgency.CALL
-        return max(+self._waiting, default=Urgency.NOBODY)
+        return self._waiters.urgency()
 
     async def next_change(self, waiter: Urgency = Urgency.COMMAND) -> None:
-        self._waiting[waiter] += 1
-        try:
-            await self._changed.wait()
-        finally:
-            self._waiting[waiter] -= 1
+        await self._waiters.wait(waiter)
 
     async def until_decided(self) -> None:
         while self._is_undecided():
@@ -134,7 +130,7 @@ class Target:
         settle = self._context.settings.daemon.settle_seconds
         offers = observe(self.offers, found, self.record.read, now=now, settle_seconds=settle)
         is_news = offers != self.offers or not (offers or self.absent_since)
-        self.offers = offers
+        self.deliveries.offers = offers
         is_delivered = any(offer.origin is not Origin.BUILT_IN for offer in found)
         is_only_built_in = found and not self.record.history
         self.absent_since = None if is_delivered or is_only_built_in else self.absent_since or now
@@ -156,43 +152,10 @@ class Target:
         finally:
             self._being_added = None
 
-    async def snapshot(self, offer: Offer) -> Version:
-        """Raises as `Snapshots.add` does."""
-        context, delivery = self._context, offer.delivery
-        with context.traced("Snapshot", target=self.name):
-            try:
-                found = await context.snapshots.add(
-                    delivery, context.settings, self.name, self.urgency
-                )
-            except StillChanging:
-                if self.is_away:  # Callers must not wait for that to pass.
-                    raise Unknown("its drop folder is away") from None
-                raise
-            except Unknown:
-                if offer.origin is not Origin.BUILT_IN:
-                    raise
-                found = await asyncio.to_thread(built_in.read_in_place)
-            return version_of(delivery, found, offer.origin, self.name)
-
     async def open_snapshot(self, version: Version) -> ModelFiles:
-        """With no sound copy left, it is made again from a delivery. Raises as a load does."""
+        """Raises as a load does."""
         apart = self.digests_to_keep().get(version.digest, False)
-        open_it = partial(self._context.snapshots.open_to_load, version.digest, apart=apart)
-        with suppress(SnapshotLost):
-            return await open_it()
-        for offer in [offer for offer in self.offers.values() if offer.may_hold(version)]:
-            with suppress(ModelFileNotValid, ModelFileNotAvailable, StillChanging):
-                found = await self.snapshot(offer)
-                if self.offers.get(offer.source) == offer:
-                    self.offers[offer.source] = offer.read_as(found)
-                if found.digest == version.digest:
-                    break
-        try:
-            return await open_it()
-        except SnapshotLost:
-            if version.origin is not Origin.BUILT_IN:
-                raise
-        return await asyncio.to_thread(built_in.open_in_place, version.digest)
+        return await self.deliveries.open_snapshot(version, apart=apart)
 
     async def completed(self, version: Version) -> Version:
         """With the model's own version, which old records lack and a block may name."""
@@ -212,7 +175,7 @@ class Target:
             return replace(each, model_version=own) if each.digest == version.digest else each
 
         self.amend(self.record.with_versions(complete))
-        self.offers |= {
+        self.deliveries.offers |= {
             key: o.read_as(complete(o.version)) for key, o in self.offers.items() if o.version
         }
         return complete(version)
@@ -223,7 +186,7 @@ class Target:
         if retry or options != self._options:
             self.failures.failed.clear()
             self.reload_failure = None
-            self._read_again(lambda offer: offer.stage is Stage.BLOCKED)
+            self.deliveries.read_again(lambda offer: offer.stage is Stage.BLOCKED)
         self._option_changes += options != self._options
         self._options = options
         self.reconsider()
@@ -440,29 +403,17 @@ class Target:
             self.failures.failed[version.digest] = self.failures.blocker_for(error)
 
     async def _read(self, offer: Offer) -> None:
-        rest_seconds = self._context.settings.daemon.sparse_settle_seconds
-        try:
-            holes = await asyncio.to_thread(holes_in, offer, self.clock.now(), rest_seconds)
-            outcome = holes or await self.snapshot(offer)
-        except Exception as error:
-            outcome = self.failures.blocker_for(error)
-        offer = self.offers[offer.source]  # The user may have added it meanwhile.
-        if isinstance(outcome, Blocker):
-            self.offers[offer.source] = offer.blocked_by(outcome)
-            return
-        self.offers[offer.source] = offer.read_as(outcome)
-        failure = self.failures.failed.get(outcome.digest)
-        if failure and failure.cause is Cause.UNAVAILABLE:  # The snapshot is whole again.
-            del self.failures.failed[outcome.digest]
-        known = {o.delivery.fingerprint: o.version for o in self.offers.values() if o.version}
-        self.amend(replace(self.record, read=known))
-
-    def _read_again(self, applies_to: Callable[[Offer], bool]) -> None:
-        self.offers |= {key: o.to_be_read() for key, o in self.offers.items() if applies_to(o)}
+        if version := await self.deliveries.read(offer, self.failures.blocker_for):
+            failure = self.failures.failed.get(version.digest)
+            if failure and failure.cause is Cause.UNAVAILABLE:  # The snapshot is whole again.
+                del self.failures.failed[version.digest]
+            self.amend(replace(self.record, read=self.deliveries.versions()))
 
     def _expire_blockers(self) -> None:
         now = self.clock.now()
-        self._read_again(lambda offer: offer.blocker is not None and offer.blocker.is_over(now))
+        self.deliveries.read_again(
+            lambda offer: offer.blocker is not None and offer.blocker.is_over(now)
+        )
         self.failures.expire({version.digest for version in self.known_versions()})
         if self.reload_failure and self.reload_failure.is_over(now):
             self.reload_failure = None
@@ -497,6 +448,5 @@ class Target:
             self.reconsider()
 
     def _announce(self) -> None:
-        self._changed.set()
-        self._changed = asyncio.Event()
+        self._waiters.wake()
         self._on_change(self)
