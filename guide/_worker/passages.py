@@ -41,7 +41,6 @@ _JOINS_ON = re.compile("[\u200d\u0e40-\u0e44\u0ec0-\u0ec4\u1100-\u115f]")
 _FLAG_LETTERS = "".join(map(chr, range(0x1F1E6, 0x1F200)))
 _VIRAMA = 9
 
-_USUAL_CHARACTERS_PER_TOKEN = 5
 # Spaces and unknown words can make a token of any length, and a search over those would be slow.
 _MOST_CHARACTERS_PER_TOKEN, _LEAST_LONGEST = 32, 1 << 13
 _LONGEST_WORD = 128
@@ -101,11 +100,11 @@ class Splitter:
     def _passage_from(self, start: int, covered: int) -> Passage | None:
         """It is longer than `covered`."""
         count = cache(lambda length: self._count(self._ahead(start, length)))
-        reach = min(_USUAL_CHARACTERS_PER_TOKEN * self._room, self._longest)
+        reach = self._room  # A short first try tells how long this script's tokens are.
         while count(reach) <= self._room and reach < self._longest:
             if len(rest := self._ahead(start, reach + 1)) <= reach:
                 return Passage(start, start + len(rest), count(reach))
-            growth = min(1.25 * (self._room + 1) / (count(reach) + 1), 4)
+            growth = min(1.2 * (self._room + 1) / (count(reach) + 1), 8)
             reach = min(int(reach * growth) + 1, self._longest)
 
         # The start of a word may have more tokens than all of it, so a short rest may yet fit.
