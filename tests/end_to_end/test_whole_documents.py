@@ -103,6 +103,7 @@ def test_passages_fit_beside_the_query_or_the_second_text(client):
     each = client.rerank("reranker", query, paragraphs, long_text="refuse").scores
     best = client.rerank("reranker", query, ["".join(paragraphs)], long_text="max")
     assert (best.scores, best.truncated) == ([pytest.approx(max(each), abs=1e-6)], [])
+    assert max(each.tokens for each in client.split("reranker", LONG, 12).passages) <= 12
     assert client.rerank("reranker", LONG, [LONG], long_text="max").truncated == [0]
     assert client.classify("entailment", LONG, text_pair=SHORT).truncated
     assert not client.classify("entailment", LONG, text_pair=SHORT, long_text="mean").truncated
@@ -181,13 +182,14 @@ def statuses(served, target):
 
 
 def test_a_long_call_lets_others_in_and_outlives_its_worker(served, client):
-    text = THREAT * 100
+    text = THREAT * 150
     expected = client.classify("threats", text, long_text="mean")
+    pid = served.status("threats").pid
     with ThreadPoolExecutor() as pool:
         answer = pool.submit(client.classify, "threats", text, long_text="mean")
-        for _ in range(4):
+        for _ in range(3):
             client.classify("threats", SHORT)
-        os.kill(served.status("threats").pid, signal.SIGKILL)
+        os.kill(pid, signal.SIGKILL)
         assert not answer.done()
         assert by_label(answer.result()) == pytest.approx(by_label(expected), abs=1e-6)
 

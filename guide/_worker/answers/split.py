@@ -24,8 +24,7 @@ def answer(
     overlap_tokens: int,
     seconds: float = math.inf,
 ) -> list[bytes]:
-    window = window_of(model)
-    added = window.length - window.room
+    window, added = window_of(model), added_tokens(model)
     if max_tokens is not None:
         window = window._replace(room=min(window.room, max_tokens - added))
     window = _under_every_prompt(window, model.executor.features.prompts.values())
@@ -56,6 +55,13 @@ def answer(
 
 def window_of(model: LoadedModel) -> Window:
     return model.executor.features.window or ANY_LENGTH
+
+
+def added_tokens(model: LoadedModel) -> int:
+    """The special ones and the default prompt, but not the room that is kept for a query."""
+    beside = model.executor.features.window_beside
+    windows = [window_of(model), *([beside("")] if beside else [])]
+    return min(window.length - window.room for window in windows)
 
 
 def _under_every_prompt(window: Window, prompts: Iterable[Prompt]) -> Window:

@@ -9,7 +9,7 @@ import numpy as np
 
 from guide._errors import EmptyOrInvalidInput
 from guide._worker.answers import LoadedModel
-from guide._worker.answers.split import window_of
+from guide._worker.answers.split import added_tokens, window_of
 from guide._worker.answers.steps import Deadline, Part, Unfinished, in_steps
 from guide._worker.bookmark import PART_CHARACTERS, Item
 from guide._worker.passages import Cursor, Passage, Splitter
@@ -48,8 +48,7 @@ class Passages:
     """Those of one part, each with the tokens that Split would give it as its weight."""
 
     def __init__(self, model: LoadedModel, window: Window, part: Part) -> None:
-        own = window_of(model)
-        self._added = own.length - own.room
+        self._added = added_tokens(model)
         self._part = part
         self._splitter = Splitter(part.text, part.start, part.is_last, window)
         self._cursor = Cursor(part.start, part.start)
@@ -65,7 +64,7 @@ class Passages:
             if not (found := self._splitter.next(self._cursor)):
                 break
             passage, self._cursor = found
-            taken.append(passage._replace(tokens=passage.tokens + self._added))
+            taken.append(passage._replace(tokens=max(passage.tokens + self._added, 1)))
         return taken
 
     def text_of(self, passage: Passage) -> str:
