@@ -41,7 +41,7 @@ class ClassifyResult:
     truncated: bool = False
     """The model saw only the start of the text."""
     unreliable: bool = False
-    """The best score is under the model's own threshold."""
+    """The best score is under the model's own threshold, or a language model answers `und`."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -117,7 +117,7 @@ class TextSource:
         if cut := flagged["truncated"]:
             say(f"{cut:,} {of_all} truncated: cut to what the model reads. {if_cut}".rstrip())
         if doubtful := flagged["unreliable"]:
-            say(f"{doubtful:,} {of_all} unreliable: under the model's own threshold.")
+            say(f"{doubtful:,} {of_all} unreliable: undetermined, or under the model's threshold.")
         return 1 if failures else 0
 
 
