@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from guide._errors import EmptyOrInvalidInput, ModelFileNotValid
 from model_cache.durable import replacing
@@ -24,6 +25,12 @@ def as_guide_errors(model: object) -> Iterator[None]:
 
 
 def write_model(path: Path, data: bytes) -> None:
+    with writing_model(path) as file:
+        file.write(data)
+
+
+@contextmanager
+def writing_model(path: Path) -> Iterator[BinaryIO]:
     """Replace a file, or what a link points to, once the new one is whole."""
     try:
         exists = path.exists()
@@ -31,7 +38,7 @@ def write_model(path: Path, data: bytes) -> None:
             raise OSError(errno.EINVAL, "Not a regular file")
         mode = path.stat().st_mode & 0o777 if exists else 0o666
         with replacing(Path(os.path.realpath(path)), mode) as file:
-            file.write(data)
+            yield file
     except OSError as error:
         # Otherwise it would name the hidden draft.
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None

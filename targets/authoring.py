@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from targets.errors import InvalidModel
 
 if TYPE_CHECKING:
     from targets.memory_image.learning import Learned
+    from targets.trained.head import Head
+    from targets.trained.learning import Embed
+    from targets.trained.learning import Learned as LearnedHead
 
 
 def train(
@@ -21,6 +24,23 @@ def train(
     from targets.memory_image.learning import learn
 
     return learn(examples, seed, show_progress, several_labels=several_labels)
+
+
+def train_head(
+    examples: Sequence[tuple[str, Sequence[str]]], embed: "Embed", seed: int, *, independent: bool
+) -> "LearnedHead":
+    """A head for an embedder, from texts and the labels of each. Raises InvalidInput."""
+    from targets.trained.learning import learn
+
+    return learn(examples, embed, seed, independent=independent)
+
+
+def pack_head(head: "Head", embedder: Path, max_tokens: int | None, output: BinaryIO) -> None:
+    """As one archive with the files of the embedder's folder, whose card gave `max_tokens`."""
+    from targets.families import identify
+    from targets.trained.packing import pack
+
+    pack(head, embedder, identify(embedder)[0], max_tokens, output)
 
 
 def checkpoint_weights(path: Path) -> Path:

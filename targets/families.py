@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from targets import checkpoint, memory_image, onnx, paddle, tflite
+from targets import checkpoint, memory_image, onnx, paddle, tflite, trained
 from targets.errors import IncompleteModel, InvalidModel
 from targets.executor import Executor, LoadOptions
 
@@ -26,10 +26,17 @@ class Family:
     awaited: Callable[[Collection[Path]], str | None] = lambda paths: None
     """The main file that other files promise. Folders are copied in no particular order."""
     copies_in: Callable[[Path], Path] | None = None
-    """Given a main file, the folder in which any other model is only a copy of this one."""
+    """Given a main file, the folder in which any other model is a copy or a part of this one."""
 
 
 FAMILIES = [
+    Family(  # First, since a checkpoint would claim its main file.
+        "trained head",
+        trained.recognise,
+        lambda path, options: trained.load(path, options, load),
+        trained.describe,
+        copies_in=lambda path: path.parent,
+    ),
     Family("TFLite", tflite.recognise, tflite.load, tflite.describe),
     Family("memory image", memory_image.recognise, memory_image.load, memory_image.describe),
     Family(
@@ -76,6 +83,8 @@ def load(folder: Path, options: LoadOptions) -> Executor:
 def identify(folder: Path) -> tuple[Path, Family]:
     """The main file of the one model in a folder, and its family. Raises InvalidModel."""
     heads = {path: _head(path) for path in sorted(folder.rglob("*")) if _is_content(path)}
+    if any(trained.lacks_head(path, folder) for path in heads):
+        raise IncompleteModel(f"waiting for {trained.HEAD}, to go with {trained.EMBEDDER}.")
     models = [
         (path, family)
         for path, head in heads.items()

@@ -66,10 +66,10 @@ def _is_sound(folder: Path) -> bool:
 
 
 def _checksums(folder: Path) -> dict[str, int]:
-    return {path.name: _crc(path) for path in folder.iterdir() if path.name != _MANIFEST}
+    return {path.name: crc_of(path) for path in folder.iterdir() if path.name != _MANIFEST}
 
 
-def _crc(path: Path) -> int:
+def crc_of(path: Path) -> int:
     crc = 0
     with path.open("rb") as file:
         while block := file.read(1 << 16):
@@ -93,7 +93,7 @@ def _remove_leftovers(root: Path, kind: str) -> None:
 @cache
 def code_version() -> list[int]:
     """Checksums of this package's source. Unlike a release number, they follow every edit."""
-    return [_crc(path) for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    return [crc_of(path) for path in sorted(Path(__file__).parent.rglob("*.py"))]
 
 
 @cache

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from guide._tables import UnreadableFile
-from guide._tables.labelled import Reading, read_pairs
+from guide._tables.labelled import LabelledTable, Reading, read_rows
 from guide._tables.lines import read_lines
 from guide._tables.opening import has_table_suffix
 from guide._tables.several_labels import LabelCells
@@ -22,16 +22,18 @@ class Example:
     content: str | Path
     """A text, or a file of tensors."""
     label: str
+    """Empty for a text that has none."""
     other_labels: tuple[str, ...] = ()
     """These are right too."""
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self.label, *self.other_labels
+        return (self.label, *self.other_labels) if self.label else ()
 
 
-def read_table(path: Path, reading: Reading) -> list[Example]:
-    return [Example(text, label) for text, label in read_pairs(path, reading)]
+def examples_in(table: LabelledTable) -> list[Example]:
+    """Also those without a label, since the model decides whether they count."""
+    return [Example(text, cell) for text, cell in table.pairs(keep_unlabelled=True)]
 
 
 def read_labels(path: Path, encoding: str | None) -> list[str]:
@@ -62,11 +64,12 @@ def read_folder(
 def relabelled(
     examples: Sequence[Example], cells: LabelCells, renamings: Mapping[str, str]
 ) -> list[Example]:
-    """With each cell split into its labels, and those renamed."""
+    """With each cell split into its labels, and those renamed. An empty name is no label."""
     names = {label_key(old): new for old, new in renamings.items()}
 
     def relabel(example: Example) -> Example:
-        first, *others = (names.get(label_key(old), old) for old in cells.labels_in(example.label))
+        renamed = (names.get(label_key(old), old) for old in cells.labels_in(example.label))
+        first, *others = list(filter(None, renamed)) or [""]
         return Example(example.content, first, tuple(others))
 
     return list(map(relabel, examples))
@@ -123,7 +126,9 @@ def _by_name(inputs: Sequence[Path], path: Path, reading: Reading) -> list[tuple
     known = {name_key(name): file for file in inputs for name in (file.stem, file.name)}
     known |= {file.name: file for file in inputs}
     labels: dict[Path, str] = {}
-    for number, (cell, label) in enumerate(read_pairs(path, reading, FILE_NAMES), 1):
+    pairs = (table := read_rows(path, reading, FILE_NAMES)).pairs()
+    table.note_left_out()
+    for number, (cell, label) in enumerate(pairs, 1):
         name = re.split(r"[/\\]", cell.strip())[-1]
         file = known.get(name) or known.get(name_key(name))
         if file is None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -17,6 +17,8 @@ class Prediction:
     """Best first."""
     seconds: float = 0
     failure: str | None = None
+    scores: Sequence[float] = ()
+    """Those of `labels`."""
 
     @property
     def best(self) -> str | None:
@@ -35,8 +37,9 @@ class LabelScores:
 
 @dataclass(frozen=True)
 class Confusion:
-    label: str
-    predicted: str
+    label: str | None
+    predicted: str | None
+    """Under a threshold, either may be no label at all."""
     count: int
 
 
@@ -65,45 +68,56 @@ class Comparison:
 def score(truths: Sequence[str], predictions: Sequence[Prediction], top_k: int) -> Scores:
     """At least one prediction must have succeeded."""
     pairs = list(zip(truths, predictions, strict=True))
-    answered = [prediction for prediction in predictions if prediction.labels]
-    depth = min(top_k, max(len(prediction.labels) for prediction in answered))
-    within = {
-        k: fmean(truth in prediction.labels[:k] for truth, prediction in pairs)
-        for k in range(1, depth + 1)
-    }
-    cells = Counter((truth, guess.labels[0]) for truth, guess in pairs if guess.labels)
-    labels = _label_scores(truths, cells)
-    mistakes = [Confusion(*cell, count) for cell, count in cells.items() if cell[0] != cell[1]]
-    mistakes.sort(key=lambda mistake: (-mistake.count, mistake.label, mistake.predicted))
+    within = top_k_shares([((truth,), prediction) for truth, prediction in pairs], top_k)
+    cells = [(truth, guess.labels[0]) for truth, guess in pairs if guess.labels]
+    right = Counter(truth for truth, guess in cells if truth == guess)
+    labels = label_scores(Counter(truths), Counter(guess for _, guess in cells), right)
     return Scores(
         examples=len(truths),
-        failed=len(predictions) - len(answered),
+        failed=len(pairs) - len(cells),
         accuracy=within[1],
         top_k=within,
         macro_f1=fmean(scores.f1 for scores in labels.values()),
         labels=labels,
-        confusions=mistakes[:_MOST_CONFUSIONS],
-        latency_ms=_latency([prediction.seconds * 1e3 for prediction in answered]),
+        confusions=commonest_confusions(Counter(cell for cell in cells if cell[0] != cell[1])),
+        latency_ms=latency_of(predictions),
     )
 
 
-def _label_scores(truths: Sequence[str], cells: Counter[tuple[str, str]]) -> dict[str, LabelScores]:
-    actual = Counter(truths)
-    chosen = Counter(predicted for _, predicted in cells.elements())
+def top_k_shares(
+    pairs: Sequence[tuple[Collection[str], Prediction]], top_k: int
+) -> dict[int, float]:
+    """For each k, the share of examples that have a label among the first k."""
+    depth = min(top_k, max(len(prediction.labels) for _, prediction in pairs))
+    return {
+        k: fmean(any(label in truth for label in guess.labels[:k]) for truth, guess in pairs)
+        for k in range(1, depth + 1)
+    }
+
+
+def label_scores(
+    actual: Counter[str], chosen: Counter[str], right: Counter[str]
+) -> dict[str, LabelScores]:
     return {
         label: LabelScores(
             examples=actual[label],
-            precision=cells[label, label] / chosen[label] if chosen[label] else None,
-            recall=cells[label, label] / actual[label] if actual[label] else None,
-            f1=2 * cells[label, label] / (actual[label] + chosen[label]),
+            precision=right[label] / chosen[label] if chosen[label] else None,
+            recall=right[label] / actual[label] if actual[label] else None,
+            f1=2 * right[label] / (actual[label] + chosen[label]),
         )
         for label in sorted(actual | chosen, key=lambda label: (-actual[label], label))
     }
 
 
-def _latency(milliseconds: list[float]) -> dict[str, float]:
+def commonest_confusions(counts: Counter[tuple[str | None, str | None]]) -> list[Confusion]:
+    mistakes = [Confusion(*cell, count) for cell, count in counts.items()]
+    mistakes.sort(key=lambda each: (-each.count, each.label or "", each.predicted or ""))
+    return mistakes[:_MOST_CONFUSIONS]
+
+
+def latency_of(predictions: Sequence[Prediction]) -> dict[str, float]:
     """By nearest rank, so that each figure is a time that was measured."""
-    ordered = sorted(milliseconds)
+    ordered = sorted(prediction.seconds * 1e3 for prediction in predictions if prediction.labels)
     percentiles = {f"p{p}": ordered[math.ceil(len(ordered) * p / 100) - 1] for p in _PERCENTILES}
     return percentiles | {"max": ordered[-1], "mean": fmean(ordered)}
 

@@ -52,26 +52,36 @@ class MeasuredModel:
     worker: WorkerProcess
     loop: asyncio.Runner
 
-    def require(self, task: type[Task[Any]], inputs: str) -> None:
+    def require(self, task: type[Task[Any]], inputs: str, hint: str = "") -> None:
         if task.needs not in self.info.tasks:
             answers = " and ".join(name.capitalize() for name in self.info.tasks)
             raise UnsupportedTask(
                 f"{self.name} answers {answers}, but {inputs} need a model that answers "
-                f"{task.__name__}."
+                f"{task.__name__}.{hint}"
             )
 
-    def ask(self, task: Task[Result]) -> tuple[Result, float]:
-        """The result, and the seconds that it took. May raise WorkerDied or WorkerTimedOut."""
+    def ask(self, task: Task[Result], inputs: int = 1) -> tuple[Result, float]:
+        """The result, and the seconds that it took. Each of its `inputs` has the timeout."""
         work = task.split(self.limits)
         if work.refusal:
             raise work.refusal
-        request = wire.encode_request(task.answered_by, work.items, work.options)
-        answers, seconds = self.loop.run(self._timed(request))
+        request = wire.encode_request(
+            work.in_steps_by or task.answered_by, work.items, work.options
+        )
+        try:
+            answers, seconds = self.loop.run(self._timed(request, inputs))
+        except WorkerDied as death:
+            raise Unknown(f"{self.name} crashed its runtime on an input ({death}).") from None
+        except WorkerTimedOut:
+            raise Cancelled(
+                f"{self.name} took over {self.settings.execution_timeout_ms} ms on one input. "
+                "If it needs longer, raise execution_timeout_ms."
+            ) from None
         return task.read(json.loads(task.reply(answers, work, self.version, self.digest))), seconds
 
-    async def _timed(self, request: bytes) -> tuple[list[bytes], float]:
-        start = time.perf_counter()
-        answers = await self.worker.ask(request, self.settings.execution_timeout)
+    async def _timed(self, request: bytes, inputs: int) -> tuple[list[bytes], float]:
+        each, start = self.settings.execution_timeout, time.perf_counter()
+        answers = await self.worker.ask(request, each and each * inputs)
         return answers, time.perf_counter() - start
 
 
@@ -112,7 +122,18 @@ def loaded(
             loop.run(worker.stop_and_wait())
 
 
+@dataclass(frozen=True)
+class OwnLabels:
+    """For a model that was not trained on them, as Classify takes them."""
+
+    labels: list[str]
+    template: str | None
+    multi_label: bool
+
+
 class Predictor(ABC):
+    own_labels: OwnLabels | None = None
+
     def __init__(self, model: MeasuredModel) -> None:
         self.model = model
 
@@ -120,18 +141,11 @@ class Predictor(ABC):
         """With a `top_k` of 0, all of the model's labels."""
         model, task = self.model, self._task_for(content, top_k)
         try:
-            result, seconds = model.ask(task)
+            result, seconds = model.ask(task, len(self.own_labels.labels) if self.own_labels else 1)
         except GuideError as error:
-            if not model.worker.is_alive:  # It ran out of memory.
+            if not model.worker.is_alive:  # It crashed, hung or ran out of memory.
                 raise
             return Prediction(failure=error.message)
-        except WorkerDied as death:
-            raise Unknown(f"{model.name} crashed its runtime on an input ({death}).") from None
-        except WorkerTimedOut:
-            raise Cancelled(
-                f"{model.name} took over {model.settings.execution_timeout_ms} ms on one input. "
-                "If it needs longer, raise execution_timeout_ms."
-            ) from None
         return self._read(result, top_k, seconds)
 
     @abstractmethod
@@ -142,15 +156,21 @@ class Predictor(ABC):
 
 
 class TextPredictor(Predictor):
-    def __init__(self, model: MeasuredModel) -> None:
-        model.require(Classify, "texts")
+    def __init__(self, model: MeasuredModel, own_labels: OwnLabels | None = None) -> None:
         super().__init__(model)
+        self.own_labels = own_labels
+        if not self._task_for("", 0).can_do_with(model.info.tasks):
+            hint = " To try it with the data's labels, add --zero-shot."
+            model.require(Classify, "texts", hint * ("embed" in model.info.tasks))
 
     def _task_for(self, content: str | Path, top_k: int) -> Classify:
-        return Classify(NO_TARGET, str(content), top_k)
+        options = vars(self.own_labels) if self.own_labels else {}
+        return Classify(NO_TARGET, str(content), top_k, **options)
 
     def _read(self, result: ClassifyResult, top_k: int, seconds: float) -> Prediction:
-        return Prediction([category.label for category in result.categories], seconds)
+        labels = [category.label for category in result.categories]
+        scores = [category.score for category in result.categories]
+        return Prediction(labels, seconds, scores=scores)
 
 
 class TensorPredictor(Predictor):
@@ -163,7 +183,7 @@ class TensorPredictor(Predictor):
         super().__init__(model)
         self._classes = classes or read_card(model.folder).labels
         described = Reader(model.settings).describe(model.folder)
-        self._own_labels = described.get("labels") or ()  # Run does not give them.
+        self._model_labels = described.get("labels") or ()  # Run does not give them.
         self._output = output
 
     def _task_for(self, content: str | Path, top_k: int) -> Run:
@@ -178,8 +198,11 @@ class TensorPredictor(Predictor):
             return Prediction(failure="The model gave a score that is not a number.")
         best = ranking.top_k(scores, top_k).tolist()
         # The model's own labels may be those of another output.
-        names = self._classes or (self._own_labels if len(self._own_labels) == len(scores) else ())
-        return Prediction([names[i] if names else str(i) for i in best], seconds)
+        names = self._classes or (
+            self._model_labels if len(self._model_labels) == len(scores) else ()
+        )
+        labels = [names[i] if names else str(i) for i in best]
+        return Prediction(labels, seconds, scores=scores[best].tolist())
 
     def _scores(self, outputs: dict[str, NDArray[Any]]) -> NDArray[np.float64]:
         name = self.model.name

@@ -15,7 +15,6 @@ from guide._client import calls
 from guide._client.channel import Channel
 from guide._errors import ModelFileNotAvailable, UnsupportedTask
 from guide._lifecycle.versions import LEAST_TYPED_DIGITS, Origin
-from guide._local.opening import best_delivery
 from guide._paths import BUILT_IN_MODELS, Paths
 from guide._settings.model import Settings, TargetSettings
 from guide._tasks.classify import ClassifyBatch
@@ -112,6 +111,8 @@ def locate(
     subject: Subject, paths: Paths, settings: Settings, notify: Callable[[str], None]
 ) -> tuple[Delivery, str | None]:
     """The files, and the version's name where they alone do not say it."""
+    from guide._local.opening import best_delivery  # Slow to import, and `guide run` needs none.
+
     max_files = settings.limits.max_delivery_files
     if subject.path is not None:
         return best_delivery(subject.path, settings, subject.target_name, notify), None
@@ -136,6 +137,15 @@ def locate(
     return look_at(folder, max_files=max_files), entry["version"]
 
 
+def sources_of(subject: Subject, paths: Paths, settings: Settings) -> list[Path]:
+    """The user's files and folders that it may come from."""
+    if subject.path or not (target := subject.target_name):
+        return [subject.path] if subject.path else []
+    delivered = _deliveries_in(paths.models, target, settings.limits.max_delivery_files)
+    own = settings.for_target(target).model
+    return [delivery.path for delivery in delivered] + ([Path(own)] if own else [])
+
+
 def serving_snapshot(spelling: str, paths: Paths) -> tuple[Path, str]:
     """The folder of the model that serves, which is only to be read, and its version."""
     with closing(Channel(paths)) as channel:
@@ -152,20 +162,20 @@ def serving_snapshot(spelling: str, paths: Paths) -> tuple[Path, str]:
 
 def _delivered(target: str, paths: Paths, max_files: int) -> dict[str, Delivery]:
     """The deliveries that can be named without the daemon."""
-
-    def within(root: Path) -> list[Delivery]:
-        found = DropFolder(root, canonical_name).scan(max_files) if root.is_dir() else {}
-        return found.get(target, [])
-
     named = {
         str(delivery.number): delivery
         for root in reversed((paths.models, *paths.system_models))
-        for delivery in reversed(best_first(within(root)))
+        for delivery in reversed(best_first(_deliveries_in(root, target, max_files)))
         if delivery.number is not None
     }
-    if shipped := within(BUILT_IN_MODELS):
+    if shipped := _deliveries_in(BUILT_IN_MODELS, target, max_files):
         named[Origin.BUILT_IN.value] = shipped[0]
     return named
+
+
+def _deliveries_in(root: Path, target: str, max_files: int) -> list[Delivery]:
+    found = DropFolder(root, canonical_name).scan(max_files) if root.is_dir() else {}
+    return found.get(target, [])
 
 
 def _snapshot(target: str, version: str, digest: str, paths: Paths) -> Path:

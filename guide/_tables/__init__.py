@@ -1,6 +1,6 @@
 """Reads and writes people's files of texts, with the standard library alone.
 
-`opening.open_texts` serves commands that take texts, `labelled.read_labelled` those that also need
+`opening.open_texts` serves commands that take texts, `labelled.read_rows` those that also need
 labels, and `lines.read_lines` plain lists. Errors give lines and column names, never a text.
 """
 

@@ -19,6 +19,12 @@ class _Nested(str):
     """Stands for a list or an object."""
 
 
+class Listed(_Nested):
+    """Stands for a list of strings or numbers, such as a text's labels."""
+
+    items: list[str]
+
+
 class JsonLinesTable(TextTable):
     def __init__(self, reader: LineReader, start: list[str], rest: Iterator[str]) -> None:
         """`start` and `rest` are the reader's lines."""
@@ -98,6 +104,10 @@ def _as_cell(value: object) -> str:
             return value
         case bool():
             return json.dumps(value)
+        case list() if all(isinstance(item, str) for item in value):
+            listed = Listed()
+            listed.items = value
+            return listed
         case list() | dict():
             return _Nested()
     return ""  # null, or the NaN that pandas writes for it

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from guide._tables import UnreadableFile
+from guide._tables.json_lines import Listed
 from guide._tables.lines import lookalike_note, open_lines
 from guide._tables.opening import read_table
 from guide._tables.several_labels import LabelCells
@@ -29,30 +30,67 @@ class Reading(NamedTuple):
     cells: LabelCells = LabelCells()
 
 
+class LabelledRow(NamedTuple):
+    line: int
+    text: str
+    cell: str
+    """Its labels, as they are spelled."""
+
+
+class LabelledTable(NamedTuple):
+    name: str
+    rows: list[LabelledRow]
+    reading: Reading
+
+    def pairs(self, *, keep_unlabelled: bool = False) -> list[tuple[str, str]]:
+        """Each usable row's text and cell."""
+        if not any(self._is_usable(row, False) for row in self.rows):
+            raise UnreadableFile(f"{self.name} has no row with both a text and a label.")
+        return [(row.text, row.cell) for row in self.rows if self._is_usable(row, keep_unlabelled)]
+
+    def note_left_out(self, *, keep_unlabelled: bool = False) -> None:
+        if left_out := [row for row in self.rows if not self._is_usable(row, keep_unlabelled)]:
+            lack = "a text" if keep_unlabelled else "a text or a label"
+            self.reading.notify(
+                f"Left out {len(left_out):,} of {len(self.rows):,} rows for lack of {lack}, "
+                f"first on line {left_out[0].line}."
+            )
+
+    def examples(self, *, keep_unlabelled: bool = False) -> list[tuple[str, list[str]]]:
+        """Each text with its labels, in their commonest spellings. Raises WhichLabels."""
+        cells, pairs = self.reading.cells, self.pairs(keep_unlabelled=keep_unlabelled)
+        self.note_left_out(keep_unlabelled=keep_unlabelled)
+        cells.check(cell for _, cell in pairs)
+        counts = Counter(label for _, cell in pairs for label in cells.labels_in(cell))
+        usual = {label_key(label): label for label, _ in reversed(counts.most_common())}
+        spelling = {label: usual[label_key(label)] for label in counts}
+        if respelled := sum(count for label, count in counts.items() if spelling[label] != label):
+            self.reading.notify(
+                f"Labels that differ only in case or punctuation count as one ({respelled:,} rows)."
+            )
+        return [(text, [spelling[each] for each in cells.labels_in(cell)]) for text, cell in pairs]
+
+    def count_labels(self) -> int:
+        return len({label_key(label) for row in self.rows for label in self._labels_of(row)})
+
+    def _is_usable(self, row: LabelledRow, keep_unlabelled: bool) -> bool:
+        return bool(row.text.strip() and (keep_unlabelled or self._labels_of(row)))
+
+    def _labels_of(self, row: LabelledRow) -> list[str]:
+        return self.reading.cells.labels_in(row.cell)
+
+
 def read_labelled(path: Path, reading: Reading) -> list[tuple[str, str]]:
-    """Each row's text, with each of its labels. Raises UnreadableFile, WhichColumn or WhichLabels.
-
-    Rows that lack either are left out, and each label gets its commonest spelling. `notify` is
-    told of both.
-    """
-    rows = read_pairs(path, reading)
-    reading.cells.check(cell for _, cell in rows)
-    pairs = [(text, label) for text, cell in rows for label in reading.cells.labels_in(cell)]
-    counts = Counter(label for _, label in pairs)
-    usual = {label_key(label): label for label, _ in reversed(counts.most_common())}
-    spelling = {label: usual[label_key(label)] for label in counts}
-    if respelled := sum(count for label, count in counts.items() if spelling[label] != label):
-        reading.notify(
-            f"Labels that differ only in case or punctuation count as one ({respelled:,} rows)."
-        )
-    return [(text, spelling[label]) for text, label in pairs]
+    """Each row's text, with each of its labels. Raises UnreadableFile, WhichColumn, WhichLabels."""
+    examples = read_rows(path, reading).examples()
+    return [(text, label) for text, labels in examples for label in labels]
 
 
-def read_pairs(
+def read_rows(
     path: Path, reading: Reading, text_names: Sequence[str] = TEXT_NAMES
-) -> list[tuple[str, str]]:
-    """Each row's text, and its cell of labels as it is spelled."""
-    text_column, label_column, encoding, has_header, notify, _ = reading
+) -> LabelledTable:
+    """Raises UnreadableFile or WhichColumn."""
+    text_column, label_column, encoding, has_header, notify, cells = reading
     with open_lines(path, encoding) as reader:
         table = read_table(reader, [text_column, label_column], has_header)
         rows = list(table.rows())
@@ -63,23 +101,24 @@ def read_pairs(
     for note in [*table.notes, *islice(lookalikes, 1)]:
         notify(note)
 
-    pairs, incomplete = [], []
+    found = []
     for row in rows:
+        cell = row.cells[labels]
+        if isinstance(cell, Listed):
+            if not cells.separator:
+                raise UnreadableFile(
+                    f"{reader.name}, line {row.line}: Its label is a list. If a text may have "
+                    "several, add --label-separator ';'. If not, make it a string."
+                )
+            cell = cells.separator.join(cell.items)
+            row = Row(
+                row.line, [*row.cells[:labels], cell, *row.cells[labels + 1 :]], source=row.source
+            )
         if problem := table.problem_in(row, texts) or table.problem_in(row, labels):
             raise UnreadableFile(f"{reader.name}, line {row.line}: {problem}")
-        text, label = row.cells[texts], unicodedata.normalize("NFC", row.cells[labels].strip())
-        if text.strip() and label:
-            pairs.append((text, label))
-        else:
-            incomplete.append(row.line)
-    if not pairs:
-        raise UnreadableFile(f"{reader.name} has no row with both a text and a label.")
-    if incomplete:
-        notify(
-            f"Left out {len(incomplete):,} of {len(rows):,} rows for lack of a text or a label, "
-            f"first on line {incomplete[0]}."
-        )
-    return pairs
+        cell = unicodedata.normalize("NFC", cell.strip())
+        found.append(LabelledRow(row.line, row.cells[texts], cell))
+    return LabelledTable(reader.name, found, reading)
 
 
 def _choose_columns(

@@ -17,8 +17,9 @@ class LabelCells(NamedTuple):
     are_whole: bool = False
 
     def labels_in(self, cell: str) -> list[str]:
-        labels = _parts(cell, self.separator) if self.separator else []
-        return list(dict.fromkeys(labels)) or [cell]
+        """None for an empty cell, or an empty list."""
+        labels = _parts(cell, self.separator) if self.separator else [cell]
+        return list(dict.fromkeys(filter(None, labels)))
 
     def check(self, cells: Iterable[str], known: Iterable[str] = ()) -> None:
         """Raises WhichLabels if it is not said, and matters. Each of `known` is one label."""

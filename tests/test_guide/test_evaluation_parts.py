@@ -1,10 +1,12 @@
 import asyncio
+from dataclasses import astuple
 from itertools import count
 from pathlib import Path
 
 import pytest
 
 from guide._evaluation.examples import Example, read_folder
+from guide._evaluation.label_sets import score_sets
 from guide._evaluation.metrics import Confusion, LabelScores, Prediction, compare, score
 from guide._evaluation.race import Race
 from guide._evaluation.subjects import parse_pair, parse_subject
@@ -117,3 +119,20 @@ def test_a_machine_that_slows_down_does_not_decide_a_race():
     medians = race.medians()
     assert medians["slow"] / medians["first"] == pytest.approx(2.0, rel=0.03)
     assert medians["quick"] / medians["first"] == pytest.approx(0.8, rel=0.03)
+
+
+def test_label_sets_get_the_usual_averages():
+    truths = [["a"], ["a", "b"], [], ["b"], ["a"], []]
+    scores = [(0.9, 0.1), (0.5, 0.3), (0.7, 0.0), (0.2, 0.8), (0.1, 0.1)]
+    made = [Prediction("ab", scores=each) for each in scores] + [Prediction(failure="too long")]
+
+    result = score_sets(truths, made, threshold=0.5)
+
+    assert (result.accuracy, result.failed) == (pytest.approx(2 / 6), 1)
+    assert {kind: astuple(average) for kind, average in result.averages.items()} == {
+        "micro": pytest.approx((3 / 4, 3 / 5, 2 / 3)),
+        "macro": pytest.approx((5 / 6, 7 / 12, 2 / 3)),
+        "weighted": pytest.approx((4 / 5, 3 / 5, 2 / 3)),
+    }
+    assert list(map(astuple, result.confusions)) == [(None, "a", 1), ("a", None, 1), ("b", None, 1)]
+    assert (result.best_threshold, result.best_micro_f1) == (0.3, 0.8)

@@ -1,32 +1,39 @@
 """`guide train` and `guide eval`, which take labelled examples."""
 
+import math
 import os
 import shlex
-import sys
-from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from guide._cli.inputs import AsJson, Encoding, HasHeader, InputFile, OutputFile, read_settings
-from guide._cli.output import check_output, plain_row, print_json, print_table, progress_bar, say
+from guide._cli.inputs import (
+    AsJson,
+    Encoding,
+    HasHeader,
+    InputFile,
+    OutputFile,
+    local_copy,
+    read_settings,
+)
+from guide._cli.output import check_output, print_json, progress_bar, say
 from guide._cli.parsing import Argument, Option, UsageError
-from guide._model_io import as_guide_errors, write_model
+from guide._model_io import as_guide_errors, write_model, writing_model
 from guide._paths import Paths
-from guide._tables.labelled import Reading, read_labelled
+from guide._tables.labelled import Reading, read_labelled, read_rows
 from guide._tables.several_labels import LabelCells
 from guide._tables.table import label_key
 from guide._wording import printable
 from targets import authoring
 
 if TYPE_CHECKING:
-    from guide._evaluation.measure import Measurement
-
-Rows = list[list[object]]
+    from guide._evaluation.examples import Example
+    from guide._evaluation.model import MeasuredModel, OwnLabels
 
 _FEW_HELD_OUT = 50
-_MOST_LABELS_ON_A_TERMINAL = 40
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,39 @@ class TableOptions:
         )
 
 
+@dataclass(frozen=True)
+class ZeroShot:
+    zero_shot: Annotated[
+        bool,
+        Option("--zero-shot", help="Give an entailment model or an embedder the data's labels."),
+    ] = False
+    template: Annotated[
+        str | None, Option(help="A sentence in which {} stands for each zero-shot label.")
+    ] = None
+    multi_label: Annotated[
+        bool, Option("--multi-label", help="Score each zero-shot label by itself.")
+    ] = False
+
+    def own_labels(
+        self, listed: str | None, examples: Sequence["Example"], cells: LabelCells
+    ) -> "OwnLabels | None":
+        from guide._evaluation.model import OwnLabels
+
+        if listed is None and not self.zero_shot:
+            if self.template is not None or self.multi_label:
+                raise UsageError("--template and --multi-label go with --zero-shot or --labels.")
+            return None
+        if not isinstance(examples[0].content, str):
+            raise UsageError("zero-shot labels are for texts, but these inputs are tensors.")
+        if listed is None:
+            given = [label for example in examples for label in example.labels]
+            cells.check(given)
+            labels = sorted({label_key(label): label for label in reversed(given)}.values())
+        else:
+            labels = [label.strip() for label in listed.split(",")]
+        return OwnLabels(labels, self.template, self.multi_label or bool(cells.separator))
+
+
 def train(
     data: Annotated[
         Path,
@@ -66,27 +106,109 @@ def train(
             help="Texts and their labels: CSV, TSV or JSON Lines.",
         ),
     ],
-    output: Annotated[Path, OutputFile(help="Such as spam.model.")],
+    output: Annotated[Path, OutputFile(help="Such as spam.model, or with --on spam.zip.")],
     table: TableOptions,
+    on: Annotated[
+        str | None,
+        Option(metavar="EMBEDDER", help="Build on this target, path or hf:owner/name."),
+    ] = None,
     seed: Annotated[int, Option(min=0, help="One seed and one file give one model.")] = 0,
 ) -> None:
     """Train a small text classifier on your own labelled examples."""
     check_output(output, data)
-    examples = read_labelled(data, table.reading())
-
     # The products are so small that more threads would only wait for each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if on is None:
+        _train_network(data, output, table.reading(), seed)
+    else:
+        _train_head(data, output, table.reading(), seed, on)
+    say(f"To serve it: {shlex.join(['guide', 'add', output.stem, str(output)])}")
+
+
+def _train_network(data: Path, output: Path, reading: Reading, seed: int) -> None:
+    examples, several = read_labelled(data, reading), bool(reading.cells.separator)
     with (
         as_guide_errors(data),
         progress_bar("Training", 1, prints_meanwhile=False) as show_progress,
     ):
-        several = bool(table.label_separator)
         learned = authoring.train(examples, seed, show_progress, several_labels=several)
     write_model(output, learned.image)
 
     print(printable(f"{output}: {len(learned.labels):,} labels from {len(examples):,} examples"))
     _print_accuracy(learned.correct, learned.commonest, learned.held_out)
-    say(f"To serve it: {shlex.join(['guide', 'add', output.stem, str(output)])}")
+    if several:
+        say("Its scores add up to 1. For a score of each label by itself, add --on EMBEDDER.")
+
+
+def _train_head(data: Path, output: Path, reading: Reading, seed: int, on: str) -> None:
+    from guide._evaluation.embedding import embed_all
+    from guide._settings.toml_file import read_card
+
+    table = read_rows(data, reading)
+    independent = bool(reading.cells.separator) or table.count_labels() == 1
+    examples = table.examples(keep_unlabelled=independent)
+    with as_guide_errors(data), _embedder(on, data, output) as model:
+
+        def embed(texts: list[str], names: list[str]) -> tuple[Any, Any]:
+            with progress_bar("Embedding", len(texts), prints_meanwhile=False) as show_progress:
+                vectors, cut = embed_all(model, texts, show_progress)
+            if cut:
+                say(f"{cut:,} of {len(texts):,} texts were cut to the length that {on} reads.")
+            return vectors, embed_all(model, names, lambda done: None)[0]
+
+        learned = authoring.train_head(examples, embed, seed, independent=independent)
+        with writing_model(output) as file:
+            authoring.pack_head(
+                learned.head, model.folder, read_card(model.folder).max_tokens, file
+            )
+
+    count = len(learned.head.labels)
+    labels = f"{count:,} {'independent ' * independent}label{'s' * (count > 1)}"
+    print(printable(f"{output}: {labels} from {learned.examples:,} examples"))
+    _print_held_out(learned.held_out, independent)
+
+
+@contextmanager
+def _embedder(on: str, data: Path, output: Path) -> Iterator["MeasuredModel"]:
+    from guide._evaluation.model import loaded
+    from guide._evaluation.subjects import Subject, parse_subject, sources_of
+    from guide._tasks.embed import Embed
+
+    paths, settings = Paths.find(), read_settings()
+    with local_copy(on) as path:
+        try:
+            is_download = on.startswith("hf:")
+            subject = Subject(spelling=on, path=path) if is_download else parse_subject(on, data)
+            subject.settings_under(settings)
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+        sources = sources_of(subject, paths, settings)
+        if any(output.resolve().is_relative_to(source.resolve()) for source in sources):
+            raise UsageError(f"the output would replace or change {on}. Write it elsewhere.")
+        with loaded(subject, paths, settings, say) as model:
+            model.require(Embed, "heads")
+            yield model
+
+
+def _print_held_out(
+    held_out: Sequence[tuple[Sequence[str], dict[str, float]]], independent: bool
+) -> None:
+    from guide._evaluation.label_sets import DEFAULT_THRESHOLD, score_sets
+    from guide._evaluation.metrics import Prediction
+
+    truths = [labels for labels, _ in held_out]
+    if not any(truths):
+        say("There is no held-out figure, which takes two different texts of one label.")
+    elif independent:
+        made = [Prediction(list(each), scores=list(each.values())) for _, each in held_out]
+        micro = score_sets(truths, made, DEFAULT_THRESHOLD).averages["micro"]
+        print(
+            f"Held-out F1 at a threshold of {DEFAULT_THRESHOLD}: {micro.f1:.1%} "
+            f"(precision {micro.precision:.1%}, recall {micro.recall:.1%})."
+        )
+    else:
+        correct = sum(max(each, key=each.__getitem__) in labels for labels, each in held_out)
+        _print_accuracy(correct, max(Counter(map(tuple, truths)).values()), len(truths))
 
 
 def _print_accuracy(correct: int, commonest: int, total: int) -> None:
@@ -125,19 +247,28 @@ def evaluate(
         Option(metavar="OLD=NEW", help="Read a label of the data as one of the model's."),
     ] = None,
     labels: Annotated[
-        Path | None, InputFile(help="A folder's labels, if not its labels.txt.")
+        str | None,
+        Option(
+            metavar="A,B-or-FILE",
+            help="For a table, the zero-shot labels. For a folder, its file of labels.",
+        ),
     ] = None,
+    zero_shot: ZeroShot,
     classes: Annotated[Path | None, InputFile(help="A tensor model's classes, one a line.")] = None,
     scores: Annotated[
         str | None, Option(help="The output that holds a tensor model's scores.")
     ] = None,
     top_k: Annotated[int, Option(min=1, help="The most guesses to give credit for.")] = 5,
+    threshold: Annotated[
+        float | None, Option(help="Give a text each label whose score is at least this.")
+    ] = None,
     as_json: AsJson = False,
 ) -> int:
     """Measure a model on labelled examples, alone or against another."""
-    from guide._evaluation.examples import read_folder, read_labels, read_table, relabelled
-    from guide._evaluation.measure import measure
-    from guide._evaluation.model import Predictor, TensorPredictor, TextPredictor, loaded
+    from guide._cli.evaluation_report import as_document, print_report
+    from guide._evaluation.examples import examples_in, read_folder, read_labels, relabelled
+    from guide._evaluation.measure import default_threshold, measure, text_predictors
+    from guide._evaluation.model import TensorPredictor, loaded
     from guide._evaluation.subjects import parse_pair, parse_subject
 
     paths, settings = Paths.find(), read_settings()
@@ -147,144 +278,62 @@ def evaluate(
             subject.settings_under(settings)
     except ValueError as error:
         raise UsageError(str(error)) from None
-    if labels and not data.is_dir():
-        raise UsageError("--labels is for a folder. For a table, use --label-column.")
+    labels_file = Path(labels) if labels and data.is_dir() else None
+    if labels_file and (labels_file.is_dir() or not labels_file.exists()):
+        raise UsageError(f"--labels takes a folder's file of labels, and {labels} is no file.")
+    if labels and not labels_file and os.path.isfile(labels):
+        raise UsageError("--labels FILE is for a folder. For a table, use --label-column.")
+    if threshold is not None and not math.isfinite(threshold):
+        raise UsageError("--threshold takes a number, such as 0.5.")
 
-    reading = table.reading()
-    if data.is_dir():
-        examples = read_folder(data, labels, reading, ignored=classes)
-    else:
-        examples = read_table(data, reading)
-    examples = relabelled(examples, reading.cells, _renamings(rename or ()))
+    reading, renamings = table.reading(), _renamings(rename or ())
+    rows = None if data.is_dir() else read_rows(data, reading)
+    examples = (
+        examples_in(rows) if rows else read_folder(data, labels_file, reading, ignored=classes)
+    )
+    examples = relabelled(examples, reading.cells, renamings)
+    own_labels = zero_shot.own_labels(None if labels_file else labels, examples, reading.cells)
     class_names = read_labels(classes, table.encoding) if classes else None
 
     with ExitStack() as stack:
-        predictors: list[Predictor] = []
+        models = []
         for subject in subjects:
-            each = stack.enter_context(loaded(subject, paths, settings, say))
-            if isinstance(examples[0].content, str):
-                predictors.append(TextPredictor(each))
-            else:
-                predictors.append(TensorPredictor(each, class_names, scores))
+            models.append(each := stack.enter_context(loaded(subject, paths, settings, say)))
             if subject.settings:  # What was asked for may have been passed over.
                 for note in each.info.notes:
                     say(f"{each.name}: {note}")
+        if isinstance(examples[0].content, str):
+            predictors = text_predictors(models, examples, own_labels)
+        else:
+            predictors = [TensorPredictor(each, class_names, scores) for each in models]
+        if threshold is None:
+            threshold = default_threshold(predictors, examples)
+        if threshold is None:
+            if not all(renamings.values()):
+                raise UsageError("this model always gives one label. For none, add --threshold.")
+            examples = [example for example in examples if example.labels]
+        if rows:
+            rows.note_left_out(keep_unlabelled=threshold is not None)
         with progress_bar("Evaluating", len(examples), prints_meanwhile=False) as progress:
             results = measure(
-                predictors, examples, top_k, cells=reading.cells, notify=say, show_progress=progress
+                predictors,
+                examples,
+                top_k,
+                threshold=threshold,
+                cells=reading.cells,
+                notify=say,
+                show_progress=progress,
             )
 
     if as_json:
-        print_json(_as_document(results))
+        print_json(as_document(results))
     else:
-        _print_report(results)
+        print_report(results)
     return 1 if any(result.scores.failed for result in results) else 0
 
 
 def _renamings(given: Sequence[str]) -> dict[str, str]:
-    renamings = {old: new for old, _, new in (each.partition("=") for each in given)}
-    if not all(old and new for old, new in renamings.items()):
+    parts = [each.partition("=") for each in given]
+    if not all(old and sign for old, sign, _ in parts):
         raise UsageError("write --rename as OLD=NEW, such as 1=spam.")
-    return renamings
-
-
-def _as_document(results: Sequence["Measurement"]) -> dict[str, Any]:
-    first, *others = results
-    document = _facts(first)
-    for second in others:
-        document["against"] = _facts(second)
-        document["comparison"] = asdict(first.compared_with(second))
-    return document
-
-
-def _facts(result: "Measurement") -> dict[str, Any]:
-    model = result.model
-    identity = {"model": model.name, "version": model.version, "digest": model.digest}
-    return identity | asdict(model.info) | asdict(result.scores)
-
-
-def _print_report(results: Sequence["Measurement"]) -> None:
-    marks = [" A", " B"] if len(results) > 1 else [""]
-    summaries = [_summary(result) for result in results]
-    names = max(summaries, key=len)
-    _print_section(
-        ["Model", *(_title(result, mark) for result, mark in zip(results, marks, strict=True))],
-        [[name, *(summary.get(name) for summary in summaries)] for name in names],
-    )
-
-    print()
-    rows = _label_rows(results)
-    shown = rows[:_MOST_LABELS_ON_A_TERMINAL] if sys.stdout.isatty() else rows
-    headings = [f"{figure}{mark}" for figure in ("Precision", "Recall") for mark in marks]
-    _print_section(["Label", "Examples", *headings], shown)
-    if len(rows) > len(shown):
-        print(f"{len(rows) - len(shown):,} rarer labels are in --json.")
-
-    for result, mark in zip(results, marks, strict=True):
-        if confusions := result.scores.confusions:
-            print()
-            rows = [[each.label, each.predicted, each.count] for each in confusions]
-            _print_section(["Label", f"Mistaken{mark and f' by{mark}'} for", "Times"], rows)
-    if len(results) > 1:
-        print(f"\n{printable(_verdict(*results))}")
-
-
-def _title(result: "Measurement", mark: str) -> str:
-    return f"{mark.strip()}: {result.model.name}" if mark else result.model.name
-
-
-def _print_section(headings: list[str], rows: Rows) -> None:
-    if not sys.stdout.isatty():  # A report has several tables, so even a pipe needs headings.
-        print(plain_row(headings))
-    print_table(headings, rows)
-
-
-def _summary(result: "Measurement") -> dict[str, object]:
-    model, scores = result.model, result.scores
-    return {
-        "Version": model.version,
-        "Delegate": model.info.delegate,
-        "Threads": model.info.num_threads,
-        "Examples": scores.examples,
-        "Failed": scores.failed,
-        "Accuracy": _percent(scores.accuracy),
-        **{f"Top-{k}": _percent(share) for k, share in scores.top_k.items() if k > 1},
-        "Macro F1": _percent(scores.macro_f1),
-        **{f"Latency {name}": f"{ms:.3f} ms" for name, ms in scores.latency_ms.items()},
-    }
-
-
-def _label_rows(results: Sequence["Measurement"]) -> Rows:
-    """Two models may spell one label differently."""
-    by_key = [{label_key(label): label for label in result.scores.labels} for result in results]
-    labels = list(results[0].scores.labels)
-    labels += [label for key, label in by_key[-1].items() if key not in by_key[0]]
-    rows: Rows = []
-    for label in labels:
-        found = [
-            result.scores.labels.get(label)
-            or result.scores.labels.get(keys.get(label_key(label), label))
-            for result, keys in zip(results, by_key, strict=True)
-        ]
-        precisions = [_percent(scores.precision if scores else None) for scores in found]
-        recalls = [_percent(scores.recall if scores else None) for scores in found]
-        examples = max(scores.examples for scores in found if scores)
-        rows.append([label, examples, *precisions, *recalls])
-    return rows
-
-
-def _verdict(first: "Measurement", second: "Measurement") -> str:
-    comparison = first.compared_with(second)
-    wins, losses = comparison.only_first_right, comparison.only_second_right
-    if not wins and not losses:
-        return "A and B get the same examples right."
-    counts = f"Only A gets {wins:,} right, and only B {losses:,}"
-    chance = "p < 0.001" if comparison.p_value < 0.001 else f"p = {comparison.p_value:.3f}"
-    if not comparison.is_significant:
-        return f"Neither is clearly better. {counts}, which may be chance ({chance})."
-    better = f"A ({first.model.name})" if wins > losses else f"B ({second.model.name})"
-    return f"{better} is better. {counts} ({chance})."
-
-
-def _percent(share: float | None) -> str:
-    return "n/a" if share is None else f"{share:.2%}"
+    return {old: new for old, _, new in parts}

@@ -22,6 +22,7 @@ _PLACES = {
     "worker-replies": ("replies", "REPLIES"),
     "onnx": ("onnx", "OUTLINE"),
     "checkpoint": ("checkpoints", "SETTINGS"),
+    "trained-head": ("trained_heads", "HEAD"),
 }
 NAMES = list(_PLACES)
 
