@@ -1,7 +1,6 @@
 """What the embedding networks share, whichever kind of file they come in."""
 
 from collections.abc import Mapping, Sequence
-from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,14 +31,16 @@ class Judge:
             for place, label in enumerate(labels)
         ]
         # Scores go up to 1, and a threshold that is too large for float32 would warn.
-        self._thresholds = np.clip(thresholds, 0, 2).astype(np.float32)
+        self._thresholds = np.clip(thresholds, 0, 2).astype(np.float32).tolist()
 
     def __call__(
         self, scores: NDArray[np.float32], truncated: Sequence[bool]
     ) -> list[Classification]:
-        unreliable = np.maximum.reduce(scores, 1) < self._thresholds.take(scores.argmax(1))
-        labels = repeat(self._labels)
-        return list(map(Classification, labels, scores, truncated, unreliable.tolist()))
+        labels, thresholds = self._labels, self._thresholds
+        return [
+            Classification(labels, row, is_cut, row.item(best) < thresholds[best])
+            for row, is_cut, best in zip(scores, truncated, scores.argmax(1).tolist(), strict=True)
+        ]
 
 
 def keep_working_memory() -> None:

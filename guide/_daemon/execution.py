@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+from collections.abc import Awaitable
 from typing import Any
 
 from guide import _trace
@@ -34,15 +35,18 @@ class Executions:
         self.answer_bytes = 0
         """What all unfinished calls have gathered so far."""
 
-    async def answer(self, task: Task[Any]) -> bytes:
+    def answer(self, task: Task[Any]) -> Awaitable[bytes]:
         """The reply's parameters."""
         if task.timeout_ms is None:
-            return await self._answer(task)
+            return self._answer(task)
+        return self._answer_within(task, task.timeout_ms)
+
+    async def _answer_within(self, task: Task[Any], timeout_ms: int) -> bytes:
         try:
-            async with asyncio.timeout(task.timeout_ms / 1000):
+            async with asyncio.timeout(timeout_ms / 1000):
                 return await self._answer(task)
         except TimeoutError:
-            raise out_of_time(task.timeout_ms) from None
+            raise out_of_time(timeout_ms) from None
 
     async def _answer(self, task: Task[Any]) -> bytes:
         work = task.split(self.manager.context.settings.limits.texts)
@@ -80,12 +84,17 @@ class _Execution:
 
     async def complete(self, arrived: int) -> bytes | None:
         """None if the model did not load. Its target has been told, and may choose again."""
-        if self._task.needs not in self._model.info.tasks and not self._model.has_loaded:
-            # Its record may be from a release in which it could do less.
-            await asyncio.wait([self._model.start_loading()])
-        self._check_admission()
-        work, status = self._work, "Success"
-        timeout, limits = self._target.settings.execution_timeout, self._context.settings.limits
+        model, limits = self._model, self._context.settings.limits
+        if self._task.needs not in model.info.tasks:
+            if not model.has_loaded:  # Its record may be from a release in which it could do less.
+                await asyncio.wait([model.start_loading()])
+            self._check_capability()
+        if model.callers > limits.max_waiting_calls:
+            raise Overloaded(
+                f"{limits.max_waiting_calls} calls are already waiting for {self._target.name}. "
+                "Try again later, or send the texts as one batch."
+            )
+        work, status, timeout = self._work, "Success", self._target.settings.execution_timeout
         job = Job(self._task, work, timeout, limits.max_message_bytes, self._gather)
         try:
             if work.refusal:
@@ -108,14 +117,6 @@ class _Execution:
         if self._task.needs not in capabilities and not self._task.can_do_with(capabilities):
             right = [tasks_for([each])[0].__name__ for each in capabilities]
             raise unsupported(self._task, f"{name}'s model", right)
-
-    def _check_admission(self) -> None:
-        self._check_capability()
-        if self._model.callers > (most := self._context.settings.limits.max_waiting_calls):
-            raise Overloaded(
-                f"{most} calls are already waiting for {self._target.name}. "
-                "Try again later, or send the texts as one batch."
-            )
 
     async def _queue(self, job: Job) -> bool:
         name = self._target.name

@@ -91,7 +91,8 @@ class Manager:
 
     async def hold(self, spelling: str) -> tuple[Target, ServedModel]:
         """The serving model, waiting for one that is on its way. The caller must release it."""
-        target = await self.find(spelling)
+        if (target := self.targets.get(spelling)) is None or target.serving is None:
+            target = await self.find(spelling)
         while target.serving is None:
             if not status.is_expected_soon(target):
                 raise status.error_for(target)

@@ -151,13 +151,13 @@ class Engine:
 
 
 def _checked(task: Task[Result]) -> Task[Result]:
-    given = with_plain_integers(vars(task))
+    given = with_plain_integers({k: v for k, v in vars(task).items() if v is not None})
     given |= {name: list(value) for name, value in given.items() if isinstance(value, tuple)}
     try:
         return checked(type(task), given)
     except VarlinkError as error:
         parameter = error.parameters["parameter"]
-        raise mistyped(parameter, given[parameter]) from None
+        raise mistyped(parameter, given.get(parameter)) from None
 
 
 def _load_stored(snapshot: Snapshot, options: RunOptions) -> tuple[LoadedModel, list[str]]:

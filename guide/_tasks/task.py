@@ -1,6 +1,6 @@
 """What every call has in common."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import (
@@ -68,7 +68,7 @@ class Output(NamedTuple):
     rank: int
 
 
-class Task(Fields, ABC, Generic[Result]):
+class Task(Fields, Generic[Result]):
     """One call. A subclass is named after its method, and its fields are the parameters."""
 
     needs: ClassVar[str]

@@ -40,7 +40,8 @@ class Connection(asyncio.Protocol):
         self._inbox_bytes = 0
         self._call: Call | None = None
         self._call_bytes = 0
-        self._stirred = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self._stirred = self._loop.create_future()  # Much cheaper for each call than an Event.
         self._writable = asyncio.Event()
         self._expects_more = True
         self._has_left = False
@@ -56,7 +57,7 @@ class Connection(asyncio.Protocol):
     def finish(self) -> None:
         """Answer the calls already received, and close."""
         self._expects_more = False
-        self._stirred.set()
+        self._stir()
         if self._call and self._dispatcher.is_stream(self._call):
             self._answering.cancel()
         self._abort_unless_read(0)
@@ -74,7 +75,7 @@ class Connection(asyncio.Protocol):
         self._transport.write(encode_error(error))
         # Closing now would fail the client's write, and it would never read the reason.
         self._transport.resume_reading()
-        asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._transport.abort)
+        self._loop.call_later(_LINGER_SECONDS, self._transport.abort)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -90,14 +91,14 @@ class Connection(asyncio.Protocol):
         for message in self._deframer.feed(data, self._limits().max_message_bytes):
             self._inbox.append(message)
             self._inbox_bytes += len(message) + _BYTES_PER_MESSAGE
-            self._stirred.set()
+            self._stir()
         if self._inbox_bytes > _WINDOW_BYTES:
             self._transport.pause_reading()
         self._on_buffered(len(data))
 
     def eof_received(self) -> bool:
         self._expects_more = False
-        self._stirred.set()
+        self._stir()
         self._watch_for_hang_up()
         return True
 
@@ -111,6 +112,10 @@ class Connection(asyncio.Protocol):
     def resume_writing(self) -> None:
         self._writable.set()
 
+    def _stir(self) -> None:
+        if not self._stirred.done():
+            self._stirred.set_result(None)
+
     def _abort_unless_read(self, unsent_before: int) -> None:
         """A client that never reads must not hold up the daemon's exit."""
         if self.closed.is_set():
@@ -119,7 +124,7 @@ class Connection(asyncio.Protocol):
         if unsent and unsent == unsent_before:
             self._transport.abort()
         else:
-            asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._abort_unless_read, unsent)
+            self._loop.call_later(_LINGER_SECONDS, self._abort_unless_read, unsent)
 
     def _watch_for_hang_up(self) -> None:
         """End of input is not goodbye: `socat` and `nc` stop sending, and then wait."""
@@ -130,13 +135,13 @@ class Connection(asyncio.Protocol):
             if self._call and not self._call.oneway:
                 self._answering.cancel()
         else:
-            asyncio.get_running_loop().call_later(_HANG_UP_POLL_SECONDS, self._watch_for_hang_up)
+            self._loop.call_later(_HANG_UP_POLL_SECONDS, self._watch_for_hang_up)
 
     async def _answer_calls(self) -> None:
         while self._inbox or self._expects_more:
             if not self._inbox:
-                self._stirred.clear()
-                await self._stirred.wait()
+                self._stirred = self._loop.create_future()
+                await self._stirred
                 continue
             try:
                 self._call = parse_call(self._take_message(), self._limits())
@@ -170,7 +175,7 @@ class Connection(asyncio.Protocol):
             await self._dispatcher.answer(call)
         elif self._has_left:
             return
-        elif self._dispatcher.is_stream(call):
+        elif call.more and self._dispatcher.is_stream(call):
             async with aclosing(self._dispatcher.stream(call)) as replies:
                 async for reply in replies:
                     await self._send(reply)
@@ -182,7 +187,8 @@ class Connection(asyncio.Protocol):
             return
         self._transport.write(reply)
         self._on_buffered(len(reply))
-        await self._writable.wait()
+        if not self._writable.is_set():
+            await self._writable.wait()
 
     def _close(self, answering: asyncio.Task[None]) -> None:
         if not self._is_refused:

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
@@ -102,12 +102,12 @@ class Dispatcher:
         self._last_call_ended = time.monotonic()
 
     def _invoke(self, call: Call) -> Any:
-        if call.method not in self._methods:
+        if (method := self._methods.get(call.method)) is None:
             interface, _, name = call.method[:_MAX_ECHO].rpartition(".")
             if interface in self._descriptions:
                 raise VarlinkError("MethodNotFound", method=name)
             raise VarlinkError("InterfaceNotFound", interface=interface)
-        kind, answer = self._methods[call.method]
+        kind, answer = method
         request: object = checked(kind, call.parameters)
         if call.long_lists:
             vars(request).update(call.long_lists)
@@ -131,7 +131,7 @@ class Dispatcher:
 def checked(kind: type[Checked], parameters: Mapping[str, object]) -> Checked:
     """Raises InvalidParameter, which names the first that is wrong."""
     try:
-        request: Checked = _validator_of(cast(Any, kind))(parameters)
+        request: Checked = _validator_of(kind)(parameters)  # type: ignore[arg-type]
     except ValidationError as error:
         place = error.errors(include_input=False)[0]["loc"] or ("parameters",)
         raise VarlinkError("InvalidParameter", parameter=str(place[0])[:_MAX_ECHO]) from None

@@ -141,9 +141,10 @@ class BatchQueue:
 
     def _first_slice(self, job: Job) -> Slice:
         """The shortest that fills a batch, or else all that may go at once."""
-        last = min(len(job.work.items), job.next_item + job.most_at_once)
-        if last == job.next_item + 1:
-            return job.slice_to(last)
+        work = job.work
+        if len(work.items) == 1:
+            return job, 1, work.sizes[0], work.costs[0]
+        last = min(len(work.items), job.next_item + job.most_at_once)
         stop = bisect_left(
             range(last), True, lo=job.next_item + 1, key=lambda n: self._is_full(*job.slice_to(n))
         )
@@ -195,7 +196,8 @@ class BatchQueue:
                     self._advance(job, answers)
                 start, total_cost = start + length, total_cost + cost
             self._learn_pace(job.answered_by, (now - self._began) / 1e6, len(outcome), total_cost)
-        self.proceed()
+        if self._waiting:
+            self.proceed()
 
     def _learn_pace(self, name: str, seconds: float, length: int, cost: int) -> None:
         if length < _WORTHWHILE_ITEMS and (before := self._paces.get(name)):

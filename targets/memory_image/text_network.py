@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 from typing import TypeVar
 
@@ -70,8 +70,13 @@ class TextSpec:
 
     def scales_for(self, token_bytes: Sequence[int]) -> Floats:
         """A column. Means of rows hide how much evidence there was, which this puts back."""
+        return np.array(list(map(self._scale_at, token_bytes)), np.float32)[:, None]
+
+    @cached_property
+    def _scale_at(self) -> Callable[[int], float]:
+        """Cached, since `interp` would be a twentieth of a lone call."""
         sizes, scales = zip(*self.logit_scales, strict=True)
-        return np.asarray(np.interp(token_bytes, sizes, scales), np.float32)[:, None]
+        return lru_cache(1024)(lambda size: float(np.interp(size, sizes, scales)))
 
     def parameters(self, network: Network) -> dict[str, str]:
         """For a network with one function to a table."""
