@@ -15,10 +15,10 @@ from typing import Any
 import tokenizers
 
 from targets.checkpoint import files
-from targets.checkpoint.tokenizer import Tokenizer
+from targets.checkpoint.tokenizer import Tokenizer, reading_tokenizer
 from targets.checkpoint.tokenizer_definition import compiled
 from targets.checkpoint.tokenizer_settings import TokenizerSettings
-from targets.errors import InvalidInput
+from targets.errors import InvalidInput, InvalidModel
 
 Span = tuple[int, int]
 
@@ -39,6 +39,7 @@ _UNKNOWN = "\U00013001"
 _JOINERS = re.compile("[\u1160-\u11ff\u200c\u200d\uff9e\uff9f]|(?<=\r)\n")
 """Like marks, these are normalised with the character before them."""
 _MOST_BYTES_SKIPPED = 64
+_SAMPLE = "The quick fox, 12 times. Ünïcödé 日本語 🙂"
 
 
 @dataclass(frozen=True)
@@ -69,37 +70,44 @@ class Offsets:
         self._normalise_framed = _as_function(definition.parts.normalizer)
         self._frame_bytes = len(self._normalise_framed(_FRAME))
         self._strips = len(self._normalise_framed(f" {_FRAME}")) == self._frame_bytes
+        self._spelling = cache(self._spell)  # The vocabulary bounds it.
         self._merges_spaces = self._normalise("  ") == b" "
 
     def spans(self, text: str, ids: Sequence[int]) -> list[Span]:
         """In code points, for the text's first tokens. Raises InvalidInput."""
+        # Most of the work is in the normal form, so it is made only as far as it seems needed.
+        size = sum(len(self._spelling(id_)) + 1 for id_ in ids) + 2 * _MOST_BYTES_SKIPPED
+        while len(spans := list(self._place(text[:size], ids, size >= len(text)))) < len(ids):
+            size *= 4
+        return spans
+
+    def _place(self, text: str, ids: Sequence[int], is_whole: bool) -> Iterator[Span]:
+        """Unless the text is whole, this stops short of its end."""
         style, (normal, origins) = self._style, self._normal_form(text)
         stays_unknown = cache(self._stays_unknown)
-        spans: list[Span] = []
         at = 0
-        for id_, next_id in zip(ids, [*ids[1:], ids[-1]], strict=True):
+        for id_, next_id in zip(ids, [*ids[1:], *ids[-1:]], strict=True):
             spelling = self._spelling(id_)
             start, end = self._match(normal, at, spelling)
             if end is None and id_ == self.unknown_id:
                 end = _end_of_unknown(normal, start, stays_unknown)
                 if self.piece(next_id) in self._added:  # These are cut out before all else.
                     added = self._spelling(next_id)
-                    end = (
-                        found
-                        if (found := normal.find(added, start + 1, end + len(added))) > 0
-                        else end
-                    )
-            elif end is None:  # The token before it was not as long as it seemed.
+                    found = normal.find(added, start + 1, end + len(added))
+                    end = end if found < 0 else found
+            reach = max(start + len(spelling), end or 0) + _MOST_BYTES_SKIPPED
+            if reach > len(normal) and not is_whole:
+                return
+            if end is None:  # The token before it was not as long as it seemed.
                 start, end = _search(normal, at, spelling.lstrip(b" "))
             if (token := self._added.get(self.piece(id_))) and not style.trims_spaces:
-                start = at if token.lstrip else start
+                start = min(at, start) if token.lstrip else start
             at = end
             first = origins[min(start, len(origins) - 1)]
             span = first, origins[end - 1] + 1 if end > start else first + 1
             if style.trims_spaces:
-                span = _trimmed(span, spelling, keeps_one=style.adds_first_space and not span[0])
-            spans.append(span)
-        return spans
+                span = _trimmed(span, spelling, keeps_one=style.adds_first_space and not first)
+            yield span
 
     def _match(self, normal: bytes, at: int, spelling: bytes) -> tuple[int, int | None]:
         """Where the token starts and ends, with only spaces passed over to reach it."""
@@ -113,7 +121,7 @@ class Offsets:
             bare, after_spaces
         ) else None
 
-    def _spelling(self, id_: int) -> bytes:
+    def _spell(self, id_: int) -> bytes:
         """What the token stands for in the normalised text."""
         style, piece = self._style, self.piece(id_)
         if piece in self._added:
@@ -154,6 +162,21 @@ class Offsets:
     def _stays_unknown(self, character: str) -> bool:
         """Whether the tokenizer takes it into an unknown token that it stands next to."""
         return self._count(_UNKNOWN + character + _UNKNOWN) == self._count(_UNKNOWN)
+
+
+def read_offsets(tokenizer: Tokenizer, settings: TokenizerSettings) -> Offsets:
+    """Raises InvalidModel."""
+    with reading_tokenizer():
+        offsets = Offsets(tokenizer, settings)
+        tokens, own = tokenizer.encode_start(_SAMPLE)
+        try:
+            offsets.spans(_SAMPLE, tokens.ids[own])
+        except InvalidInput:
+            raise InvalidModel(
+                "its tokenizer's pieces cannot be found in the text that they came from, so its "
+                "entities would have no places. Use a model with WordPiece, BPE or Unigram."
+            ) from None
+    return offsets
 
 
 def _clusters(text: str) -> Iterator[tuple[int, str]]:

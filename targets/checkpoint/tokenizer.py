@@ -47,7 +47,7 @@ class Tokenizer:
         self.length = length
         self._sends_segments = settings.sends_segments
         self._queries: dict[bytes, _Words] = {}
-        with _reading():
+        with reading_tokenizer():
             self.definition = definition = Definition(settings, lower_case, most_words)
             ids = {
                 role: definition.vocabulary.token_to_id(token["content"])
@@ -163,7 +163,7 @@ class Tokenizer:
         return self._template(texts=2)
 
     def _template(self, texts: int) -> _Template:
-        with _reading():
+        with reading_tokenizer():
             template = self._class_template(texts) or self._own_template(texts)
         if self._room(template) < texts:
             raise InvalidModel(
@@ -194,7 +194,7 @@ class Tokenizer:
 
 
 @contextmanager
-def _reading() -> Iterator[None]:
+def reading_tokenizer() -> Iterator[None]:
     try:
         yield
     except (InvalidModel, OSError, MemoryError):

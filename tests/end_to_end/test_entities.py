@@ -98,8 +98,7 @@ def test_real_model_matches_the_pipeline_and_finds_each_name_of_a_long_text_once
     with real_model(REAL_ENTITY_MODEL, RECORDED["revisions"][REAL_ENTITY_MODEL]) as folder:
         find = finder(folder, max_tokens=96)
         assert [each.text for each in find(sentence * 12)] == names * 12
-        for at in (2, 8, 9):
-            assert_same(find(ENTITY_TEXTS[at]), RECORDED[REAL_ENTITY_MODEL][at], ENTITY_TEXTS[at])
+        assert_recorded(find, REAL_ENTITY_MODEL)
 
 
 @pytest.mark.parametrize("name", TOKENIZERS)
@@ -108,8 +107,7 @@ def test_real_model_matches_the_pipeline_and_finds_each_name_of_a_long_text_once
 )
 def test_windows_lose_and_double_nothing(tmp_path, name, spaces):
     choose = random.Random(0).choice
-    words = [word for word in WORDS if name != "word_pieces" or "" not in spaces or "☃" not in word]
-    text = "".join(choose(words) + choose(spaces) for _ in range(150))
+    text = "".join(choose(WORDS) + choose(spaces) for _ in range(150))
     folder = write_export(tmp_path, name)
     whole = as_recorded(finder(folder, max_tokens=3000)(text))
     assert whole or spaces == [""]

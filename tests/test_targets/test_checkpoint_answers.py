@@ -7,10 +7,10 @@ import pytest
 
 from targets.executor import LoadOptions
 from targets.families import load
-from tests.support.checkpoints import answers, real_model, relevance, vectors
-from tools.checkpoint_settings import SETTINGS
+from tests.support.checkpoints import answers, edit_json, real_model, relevance, vectors
+from tools.checkpoint_settings import MODEL, SETTINGS
 from tools.record_checkpoints import EVERY_NTH_DIMENSION, QUERIES, REAL_MODELS, RECORDING, TEXTS
-from tools.tiny_checkpoints import VARIANTS, write_checkpoint
+from tools.tiny_checkpoints import LENGTH, VARIANTS, write_checkpoint
 
 RECORDED = json.loads(RECORDING.read_text())
 
@@ -31,6 +31,19 @@ def test_tiny_checkpoint_matches_transformers(tmp_path, name, delegate):
 def test_setting_is_followed_as_transformers_follows_it(tmp_path, name):
     executor = load(write_checkpoint(tmp_path, SETTINGS[name]), LoadOptions(delegate="none"))
     assert_close(answers(executor, SETTINGS[name].task), RECORDED[name])
+
+
+@pytest.mark.parametrize("name", ["mean_without_prompt", "prompt_merging_with_the_text"])
+def test_named_prompt_gives_what_it_gives_as_the_default(tmp_path, name):
+    edit_json(write_checkpoint(tmp_path, SETTINGS[name]) / MODEL, default_prompt_name=None)
+    prompts = load(tmp_path, LoadOptions(delegate="none")).features.prompts
+    assert list(prompts) == ["query"]
+    embed, window = prompts["query"]
+    assert_close([each.vector for each in embed(TEXTS)], RECORDED[name])
+    texts = ["the" + " is" * count for count in range(LENGTH)]
+    assert [each.truncated for each in embed(texts)] == [
+        window.count(t) > window.room for t in texts
+    ]
 
 
 @pytest.mark.parametrize("name", ["truncate_dim", "include_prompt"])

@@ -132,7 +132,12 @@ class ClassificationHead(Head):
     def probe(self, network: Network, texts: Sequence[str]) -> Floats:
         if self.reranks:
             return probe_pairs(partial(self.rerank, network), texts)
-        return np.array([each.scores for each in self.classify(network, texts)])
+        if self._entailment is None:
+            return np.array([each.scores for each in self.classify(network, texts)])
+        # Pairs are what it is for: each text against itself, or against the one before it.
+        encode = self.setup.tokenizer.encode_pairs
+        pairs = [encode(text, [texts[at - at % 2]])[0] for at, text in enumerate(texts)]
+        return np.array(_scores(network, pairs, self.activation))
 
     def comparable(self, exact: Floats, reduced: Floats) -> tuple[Floats, Floats, str]:
         return comparable_scores(exact, reduced)

@@ -30,10 +30,10 @@ class TokenClassificationHead(Head):
     keeps_run = True
 
     def __init__(self, setup: TextSetup, classes: int) -> None:
-        from targets.checkpoint.offsets import Offsets
+        from targets.checkpoint.offsets import read_offsets
 
         self.setup, self.labels = setup, read_labels(setup, classes)
-        self._offsets = Offsets(setup.tokenizer, setup.tokenizer_settings)
+        self._offsets = read_offsets(setup.tokenizer, setup.tokenizer_settings)
         self.description = {"labels": list(self.labels), "scores": "softmax, for each token"}
 
     @classmethod

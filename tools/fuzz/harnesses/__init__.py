@@ -23,6 +23,7 @@ _PLACES = {
     "onnx": ("onnx", "OUTLINE"),
     "checkpoint": ("checkpoints", "SETTINGS"),
     "trained-head": ("trained_heads", "HEAD"),
+    "token-offsets": ("checkpoints", "OFFSETS"),
 }
 NAMES = list(_PLACES)
 

@@ -1,4 +1,4 @@
-"""The JSON files of a Hugging Face folder, beside sound weights."""
+"""The JSON files of a Hugging Face folder, beside sound weights, and texts for its tokenizer."""
 
 import json
 from collections.abc import Iterator
@@ -8,9 +8,12 @@ from tempfile import TemporaryDirectory
 
 from targets import families
 from targets.checkpoint.encoder import Checkpoint
+from targets.checkpoint.offsets import Offsets, read_offsets
+from targets.checkpoint.tokenizer import Tokenizer
 from targets.errors import InvalidModel
 from tools.checkpoint_settings import SETTINGS as WITH_SETTINGS
 from tools.fuzz.harness import Harness, require_plain, write_files
+from tools.record_pipelines import ENTAILMENT_MODELS, ENTITY_MODELS, ENTITY_TEXTS
 from tools.tiny_checkpoints import VARIANTS, write_checkpoint
 
 _RICHEST = (
@@ -18,6 +21,7 @@ _RICHEST = (
     *("tokens_that_only_the_settings_add", "special_tokens_map_wins", "mean_without_prompt"),
 )
 _VARIANTS = VARIANTS | {name: WITH_SETTINGS[name] for name in _RICHEST}
+_VARIANTS |= {"tagger": ENTITY_MODELS["byte_pairs_untrimmed"], "nli": ENTAILMENT_MODELS["bert_nli"]}
 _VOCABULARIES = ("tokenizer.json", "vocab.json")  # The tokenizers library reads those.
 _SELDOM_SET: dict[str, object] = {
     "auto_map": {},
@@ -61,4 +65,30 @@ def _settings(folder: Path) -> Iterator[bytes]:
         yield json.dumps([variant, documents]).encode()
 
 
+@cache
+def _taggers() -> list[tuple[Tokenizer, Offsets]]:
+    taggers = []
+    for variant in ENTITY_MODELS.values():
+        with TemporaryDirectory() as scratch:
+            setup = Checkpoint(write_checkpoint(Path(scratch), variant) / "model.safetensors").setup
+            taggers.append(
+                (setup.tokenizer, read_offsets(setup.tokenizer, setup.tokenizer_settings))
+            )
+    return taggers
+
+
+def _check_offsets(data: bytes, folder: Path) -> None:
+    text = data.decode()
+    for tokenizer, offsets in _taggers():
+        tokens, own = tokenizer.encode_start(text)
+        spans = offsets.spans(text, tokens.ids[own])
+        if not all(0 <= start <= end <= len(text) for start, end in spans):
+            raise AssertionError("a token lies outside its text")
+
+
+OFFSETS = Harness(
+    check=_check_offsets,
+    refusals=(UnicodeDecodeError,),
+    seeds=lambda folder: map(str.encode, ENTITY_TEXTS),
+)
 SETTINGS = Harness(check=_check, refusals=(InvalidModel,), seeds=_settings, is_json=True)
