@@ -8,6 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 RECORDING = Path(__file__).resolve().parents[1] / "tests" / "test_targets" / "paddle_recording.npz"
+JSON_RECORDING = RECORDING.with_name("paddle3_recording.npz")
+"""Of `record_paddle3`, whose programs are whole networks."""
+JSON_NETWORKS = ("attention", "activations", "arithmetic", "shapes", "images", "sequences")
 
 
 @dataclass(frozen=True)

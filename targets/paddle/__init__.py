@@ -14,7 +14,7 @@ def recognise(path: Path, head: bytes) -> bool:
 def awaited(paths: Collection[Path]) -> str | None:
     for path in paths:
         if path.suffix == ".pdiparams" and (program := path.with_suffix(".pdmodel")) not in paths:
-            return f"{program.name}, to go with {path.name}"
+            return f"{program.name} or {path.stem}.json, to go with {path.name}"
     return None
 
 

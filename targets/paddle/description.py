@@ -12,6 +12,7 @@ from targets.paddle.program import KERNEL_ATTRIBUTE, Operator, Program, Unsuppor
 def describe_file(path: Path) -> dict[str, object]:
     program = read_program(path)
     kernels = Counter(filter(None, map(_kernel, program.operators)))
+    types = program.stated_types or [operator.type for operator in program.operators]
     description = {
         "kind": f"Paddle ({program.format})",
         "inputs": [
@@ -19,7 +20,7 @@ def describe_file(path: Path) -> dict[str, object]:
             for feed in infer_feeds(program)
         ],
         "outputs": [_output(program, name) for name in program.names_of("fetch")],
-        "operators": dict(Counter(operator.type for operator in program.operators).most_common()),
+        "operators": dict(Counter(types).most_common()),
         "kernels": dict(kernels.most_common()),
         "quantisation": _quantisation(program),
         "unsupported": Lowering(program).problems,

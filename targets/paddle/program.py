@@ -1,7 +1,7 @@
 """A Paddle program, whichever kind of file it came from, and what it takes and gives."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -88,6 +88,10 @@ class Program(NamedTuple):
     operators: list[Operator]
     variables: Mapping[str, Variable]
     weights: Mapping[str, NDArray[Any]]
+    stated_types: Sequence[str] = ()
+    """The file's own operators, if these were translated from others."""
+    declares_results: bool = False
+    """Whether every variable's declared type can be trusted."""
 
     def declared(self, name: str) -> Variable:
         return self.variables.get(name, Variable())

@@ -1,3 +1,5 @@
+from itertools import groupby
+
 import numpy as np
 import pytest
 
@@ -30,6 +32,27 @@ def test_paddle_goldens_through_the_socket(shared_daemon, reference_data, name):
     for output, wanted in zip(result.outputs.values(), expected, strict=True):
         np.testing.assert_allclose(output, wanted, rtol=0, atol=1e-4, strict=True)
     assert list(result.lod.values()) == ([lod] if lod else [])
+
+
+@pytest.mark.parametrize("network", ["lcnet3", "ocr_cls3", "ocr_det3"])
+def test_paddle_3_goldens_through_the_socket(shared_daemon, reference_data, network):
+    shared_daemon.client.add(network, reference_data / "paddle3" / network)
+    goldens = list(map(np.load, reference_data.glob(f"paddle3/golden/{network}__*.npz")))
+    assert goldens
+    for golden in goldens:
+        [output] = shared_daemon.client.run(network, [golden["input_0"]]).outputs.values()
+        np.testing.assert_allclose(output, golden["output_0"], rtol=0, atol=1e-4, strict=True)
+
+
+def test_the_int8_recogniser_reads_its_words(shared_daemon, reference_data):
+    folder = reference_data / "paddle3" / "ocr_rec_int8"
+    characters = ["", *(folder / "ppocr_keys_v1.txt").read_text("utf-8").splitlines(), " "]
+    shared_daemon.client.add("recogniser", folder / "arm.nb")
+    for picture, word in {"hello": "Hello", "paddle": "Paddle2026"}.items():
+        golden = np.load(folder.parent / "golden" / f"ocr_rec_int8__arm_{picture}.npz")
+        [output] = shared_daemon.client.run("recogniser", [golden["input_0"]]).outputs.values()
+        assert "".join(characters[best] for best, _ in groupby(output[0].argmax(axis=1))) == word
+        np.testing.assert_allclose(output, golden["output_0"], rtol=0, atol=0.02, strict=True)
 
 
 def test_inspect_shows_operators_and_their_kernels(home, reference_data):

@@ -136,10 +136,9 @@ def test_a_weight_is_never_read_from_outside_the_folder(tmp_path):
         load(folder)
 
 
-def test_a_json_program_is_refused_unless_the_older_form_is_beside_it(models, tmp_path):
+def test_the_older_form_stands_for_a_model_that_comes_in_both(models, tmp_path):
     (tmp_path / "RNet.json").write_text(PIR)
-    with pytest.raises(InvalidModel, match="FLAGS_enable_pir_api=0"):
-        load(tmp_path)
+    assert families.identify(tmp_path)[0].name == "RNet.json"
     copy(models / "rnet/pd", tmp_path)
     assert families.identify(tmp_path)[0].name == "RNet.pdmodel"
 

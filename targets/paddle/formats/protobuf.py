@@ -31,7 +31,7 @@ def read(path: Path) -> Program:
 
 def weight_files(path: Path) -> list[Path]:
     """Those of the program's that are there."""
-    if combined := _combined_file(path):
+    if combined := combined_file(path):
         return [combined]
     return list(_separate_files(path, _weight_names(_main_block(path))).values())
 
@@ -83,8 +83,8 @@ def _value(attribute: messages.Attribute) -> Any:
 def _weights(path: Path, declared: Mapping[str, Variable]) -> dict[str, NDArray[Any]]:
     if not declared:
         return {}
-    if combined := _combined_file(path):
-        return _read_weights(combined, declared)
+    if combined := combined_file(path):
+        return read_weights(combined, declared)
     files = _separate_files(path, declared)
     missing = [name for name in declared if name not in files]
     if len(missing) == len(declared):
@@ -100,7 +100,7 @@ def _weights(path: Path, declared: Mapping[str, Variable]) -> dict[str, NDArray[
         )
     weights: dict[str, NDArray[Any]] = {}
     for name, variable in declared.items():
-        weights |= _read_weights(files[name], {name: variable})
+        weights |= read_weights(files[name], {name: variable})
     return weights
 
 
@@ -117,7 +117,7 @@ def _separate_files(path: Path, names: Iterable[str]) -> dict[str, Path]:
     return files
 
 
-def _combined_file(path: Path) -> Path | None:
+def combined_file(path: Path) -> Path | None:
     named = [path.with_suffix(".pdiparams"), *map(path.with_name, _COMBINED_NAMES)]
     # Another program's weights may well have the same shapes, and would pass for ours.
     others = [f for f in path.parent.glob("*.pdiparams") if not _has_a_program(f)]
@@ -129,7 +129,7 @@ def _has_a_program(weights: Path) -> bool:
     return any(weights.with_suffix(suffix).exists() for suffix in (".pdmodel", ".json"))
 
 
-def _read_weights(file: Path, declared: Mapping[str, Variable]) -> dict[str, NDArray[Any]]:
+def read_weights(file: Path, declared: Mapping[str, Variable]) -> dict[str, NDArray[Any]]:
     """The file holds no names, so only their order and their shapes tie weights to a program."""
 
     def mismatch(fault: str) -> InvalidModel:

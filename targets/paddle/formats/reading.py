@@ -37,7 +37,7 @@ def detect(path: Path, head: bytes) -> Format | None:
     if _PROTOBUF.match(head) or (is_named_program and head[:1] == b"\x0a"):
         return "protobuf"
     has_weights = path.suffix == ".json" and path.with_suffix(".pdiparams").exists()
-    # Some exports come in both forms, and then the one that we can read stands for the model.
+    # Some exports come in both forms, and then the older one stands for the model.
     if (_PIR.match(head) or has_weights) and not path.with_suffix(".pdmodel").exists():
         return "PIR"
     return None
@@ -59,11 +59,9 @@ def read_program(path: Path) -> "Program":
         case "protobuf":
             return protobuf.read(path)
         case "PIR":
-            raise InvalidModel(
-                "it is a Paddle 3 JSON (PIR) program, which Paddle-Lite cannot run. Export the "
-                "older .pdmodel form: set FLAGS_enable_pir_api=0 in the environment before "
-                "importing paddle and calling paddle.jit.save, or use Paddle 2.6."
-            )
+            from targets.paddle.formats import pir
+
+            return pir.read(path)
     raise InvalidModel("it is not a Paddle program. Give an .nb file, or a model's folder.")
 
 
@@ -76,16 +74,18 @@ def find_program(path: Path) -> Path:
     if len(programs) != 1:
         raise InvalidModel(
             f"the folder holds {len(programs)} Paddle programs. Give the path of one: "
-            "an .nb, .pdmodel or __model__ file."
+            "an .nb, .pdmodel, .json or __model__ file."
         )
     return programs[0]
 
 
 def files_of(path: Path) -> list[Path]:
     """The files that `read_program` depends on, and perhaps others."""
-    if _detect_file(path) == "protobuf":
+    if (form := _detect_file(path)) in ("protobuf", "PIR"):
         from targets.paddle.formats import protobuf
 
+        if form == "PIR":
+            return [path, *filter(None, [protobuf.combined_file(path)])]
         return [path, *protobuf.weight_files(path)]
     if path.name == HEADERLESS_PROGRAM:
         return [path, *path.parent.glob(HEADERLESS_WEIGHTS)]

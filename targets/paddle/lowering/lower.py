@@ -100,9 +100,17 @@ class Lowering:
             for index, name in enumerate(names):
                 if index < len(values):
                     self._scope[name] = Binding(values[index], source, is_guess)
+                    if self._program.declares_results and not is_guess:
+                        self._check_type(operator, name)
                 elif name not in self._program.weights:  # batch_norm "writes" its own statistics.
                     self._scope.pop(name, None)
                     self._unproduced[name] = f"the output {slot} of {operator.type}"
+
+    def _check_type(self, operator: Operator, name: str) -> None:
+        """Paddle 3 widens some results, where the older operators kept their operands' type."""
+        declared, dtype = self._program.declared(name).dtype, self._scope[name].value.dtype
+        if declared is not None and dtype != (FLOAT if declared == "f2" else declared):
+            self.problems.append(f"{operator.type} that turns {dtype.name} into {declared.name}")
 
     def _read(self, name: str) -> Binding:
         if name not in self._scope:

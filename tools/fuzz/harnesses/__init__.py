@@ -9,6 +9,7 @@ _PLACES = {
     "task-spec": ("memory_images", "TASK_SPEC"),
     "prose": ("memory_images", "PROSE"),
     "paddle-protobuf": ("paddle", "PROTOBUF"),
+    "paddle-json": ("paddle", "JSON"),
     "paddle-nb": ("paddle", "NAIVE_BUFFER"),
     "paddle-lowering": ("paddle", "LOWERING"),
     "tflite-metadata": ("tflite", "METADATA"),

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -30,7 +31,7 @@ from tools.fuzz.harness import (
 )
 from tools.fuzz.naive_buffers import naive_buffer, sequential_parts
 from tools.fuzz.paddle_programs import optimised_programs, unrecorded_programs
-from tools.paddle_cases import CASES, RECORDING
+from tools.paddle_cases import CASES, JSON_RECORDING, RECORDING
 
 _PROGRAM, _WEIGHTS = "model.pdmodel", "model.pdiparams"
 
@@ -108,6 +109,19 @@ def _protobufs(folder: Path) -> Iterator[bytes]:
             yield join_files(program, b"", weights, weights)  # A file for each weight.
 
 
+def _check_json(data: bytes, folder: Path) -> None:
+    """Beside the weights of the one seed that has any."""
+    write_files(folder, {"model.json": data, _WEIGHTS: _recorded_json("attention", "weights")})
+    require_plain(describe_file(folder / "model.json"))
+    OnnxSession(lower(read_program(folder / "model.json"))[0], LoadOptions())
+
+
+@cache
+def _recorded_json(network: str, part: str) -> bytes:
+    with np.load(JSON_RECORDING) as recording:
+        return bytes(recording[f"{network}/{part}"].tobytes())
+
+
 def _check_naive_buffer(data: bytes, folder: Path) -> None:
     files = split_files(data, HEADERLESS_PROGRAM, HEADERLESS_WEIGHTS)
     _read(folder, files if len(files) > 1 else {"model.nb": data})
@@ -127,6 +141,14 @@ def _check_lowering(data: bytes, folder: Path) -> None:
 
 
 PROTOBUF = Harness(check=_check_protobuf, refusals=(InvalidModel,), seeds=_protobufs)
+JSON = Harness(
+    check=_check_json,
+    refusals=(InvalidModel,),
+    seeds=lambda _: (
+        _recorded_json(name, "program") for name in ("attention", "arithmetic", "shapes")
+    ),
+    is_json=True,
+)
 NAIVE_BUFFER = Harness(check=_check_naive_buffer, refusals=(InvalidModel,), seeds=_naive_buffers)
 LOWERING = Harness(
     check=_check_lowering,

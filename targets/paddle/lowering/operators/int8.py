@@ -67,8 +67,20 @@ def fc_to_int8(node: Node) -> Value:
     return _quantise(node, fc_to_float(node), _scales(node, "Out0_scale", "output_scale").item())
 
 
-def _integers(node: Node) -> Value:
-    if (x := node.input("Input")).dtype != _INT8:
+@lowers("matmul", alias="def", precision="int8")
+def matmul_to_float(node: Node) -> Value:
+    node.choice("alpha", 1.0)
+    node.choice("head_number", 1)
+    weight = node.weight("Y", _INT8)
+    scales = _scales(node, "Y0_scale", "weight_scale")
+    if weight.ndim != 2 or len(scales) not in (1, weight.shape[1]):
+        raise Unsupported(f"an int8 matmul with {len(scales)} scales for {list(weight.shape)}")
+    sums = node.emit("MatMul", _integers(node, "X"), weight.astype(FLOAT))
+    return node.emit("Mul", scales * _scales(node, "X0_scale", "input_scale").item(), sums)
+
+
+def _integers(node: Node, slot: str = "Input") -> Value:
+    if (x := node.input(slot)).dtype != _INT8:
         raise Unsupported(f"an int8 {node.type} whose input is {x.dtype.name}")
     return node.graph.cast(x, FLOAT)
 

@@ -34,6 +34,11 @@ def shape(node: Node) -> Value:
     return node.graph.cast(node.graph.sizes(node.input("Input")), "int32")
 
 
+@lowers("shape64")
+def shape64(node: Node) -> Value:
+    return node.graph.sizes(node.input("Input"))
+
+
 @lowers("reshape", "reshape2")
 def reshape(node: Node) -> Value:
     sizes, rank = _given_shape(node, "ShapeTensor", "Shape")
