@@ -91,8 +91,8 @@ class Capabilities(TypedDict, total=False):
     embed: Embed
     rerank: Rerank
     """The query comes first."""
-    entities: Callable[[str], tuple[list[Tag], bool]]
-    """Tags the first tokens, as many as the model reads, and says whether there are more."""
+    entities: Callable[[str, int], tuple[list[Tag], bool]]
+    """Tags the first so many tokens, which must fit, and says whether there are more."""
     run: Callable[[Sequence[Tensor], str | None], list[Tensor]]
     """A signature's outputs, each with a name of its own. Raises InvalidInput.
 

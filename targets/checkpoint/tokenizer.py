@@ -65,12 +65,10 @@ class Tokenizer:
         words, room = self._words(text), self._room(self._single)
         return self._filled(self._single, [self._cut(words.ids, room)], words.count > room)
 
-    def encode_start(self, text: str) -> tuple[Tokens, slice]:
+    def encode_start(self, text: str, most: int | None = None) -> tuple[Tokens, slice]:
         """Whichever side the model cuts. The slice is where the text's own tokens lie."""
-        ids, room = (
-            self.definition.encode(text, add_special_tokens=False).ids,
-            self._room(self._single),
-        )
+        ids = self.definition.encode(text, add_special_tokens=False).ids
+        room = min(self._room(self._single), most or self.length)
         start = [id_ for id_, _ in self._single].index(None)
         own = slice(start, start + min(len(ids), room))
         return self._filled(self._single, [ids[:room]], len(ids) > room), own

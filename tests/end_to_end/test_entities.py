@@ -48,7 +48,7 @@ def assert_same(found, expected, text):
 
 def finder(folder, **options):
     """The worker's side alone, with the most steps and the shortest parts that it can ask for."""
-    model = LoadedModel(load(folder, LoadOptions(delegate="none", **options)), folder)
+    model = LoadedModel(load(folder, LoadOptions(**options)), folder)
 
     def find(text):
         start, stop, state, found = 0, 5, None, []
@@ -96,8 +96,10 @@ def test_real_model_matches_the_pipeline_and_finds_each_name_of_a_long_text_once
     sentence = "🎉 Later that day, Zoë Müller flew from São Paulo to New York with Air France. "
     names = ["Zoë Müller", "São Paulo", "New York", "Air France"]
     with real_model(REAL_ENTITY_MODEL, RECORDED["revisions"][REAL_ENTITY_MODEL]) as folder:
-        find = finder(folder, max_tokens=96)
-        assert [each.text for each in find(sentence * 12)] == names * 12
+        find = finder(folder)
+        # In windows of all its 512 tokens, this model misses one of these.
+        found = find("Anna met Bob in Paris. " * 90 + sentence)
+        assert [each.text for each in found] == ["Anna", "Bob", "Paris"] * 90 + names
         assert_recorded(find, REAL_ENTITY_MODEL)
 
 
@@ -134,7 +136,9 @@ def test_int8_tags_as_exact_does(tmp_path):
     exact = load(folder, LoadOptions())
     int8 = load(folder, LoadOptions(prepared_folder=tmp_path / "prepared", precision="int8"))
     assert "int8 serves" in int8.notes[1]
-    before, after = (each.capabilities["entities"](ENTITY_TEXTS[0])[0] for each in (exact, int8))
+    before, after = (
+        each.capabilities["entities"](ENTITY_TEXTS[0], 99)[0] for each in (exact, int8)
+    )
     assert [tag[2:] for tag in before] == [tag[2:] for tag in after]
     assert before != after
     clear = [(a.label, b.label) for a, b in zip(before, after, strict=True) if a.score > 0.6]

@@ -23,7 +23,9 @@ from targets.executor import Tag
 _NO_ENTITY = "O"
 _MOST_CHARACTERS_A_TOKEN = 32
 """On average over a window. One of longer tokens is left short of the model's length."""
-_WINDOWS_A_PART = 4
+_LONGEST_WINDOW = 256
+"""In tokens. These models learn from sentences, and miss names far into a longer input."""
+_WINDOWS_A_PART = 8
 
 
 @dataclass(slots=True)
@@ -82,7 +84,7 @@ def answer(model: LoadedModel, items: Sequence[Item], *, seconds: float = math.i
 
 
 def probe(model: LoadedModel) -> None:
-    tagged = [model.capabilities["entities"](text)[0] for text in PROBE_TEXTS]
+    tagged = [model.capabilities["entities"](text, _LONGEST_WINDOW)[0] for text in PROBE_TEXTS]
     require_finite(np.array([tag.score for tag in tags]) for tags in tagged)
 
 
@@ -90,7 +92,13 @@ def _step(model: LoadedModel, part: Part, deadline: float) -> bytes | Unfinished
     """Where windows lie follows from the text alone, and not from how it came in parts."""
     window = model.executor.features.window
     assert window
-    width = window.length * _MOST_CHARACTERS_A_TOKEN
+    most = min(window.room, _LONGEST_WINDOW)
+    if not part.state and len(part.text) <= (longest := window.length * _MOST_CHARACTERS_A_TOKEN):
+        if not part.is_last:
+            return Unfinished(0, longest + 1)
+        if window.count(part.text) <= window.room:
+            most = window.room  # A text that fits is read at once, as the pipeline reads it.
+    width = (most + window.length - window.room) * _MOST_CHARACTERS_A_TOKEN
     reading = _Reading(*part.state or ())
     found: list[dict[str, Any]] = []
     while True:
@@ -98,7 +106,7 @@ def _step(model: LoadedModel, part: Part, deadline: float) -> bytes | Unfinished
         reaches_end = at + width >= len(part.text)
         if reaches_end and not part.is_last:
             break
-        tags, truncated = _tag(model, part.text[at : at + width], start)
+        tags, truncated = _tag(model, part.text[at : at + width], start, most)
         first = sum(tag.start < reading.settled >= tag.end for tag in tags)
         if reaches_end and not truncated:
             found += reading.take(tags[first:], part)
@@ -121,9 +129,9 @@ def _step(model: LoadedModel, part: Part, deadline: float) -> bytes | Unfinished
     return Unfinished(reading.start, stop, astuple(reading), found)
 
 
-def _tag(model: LoadedModel, window: str, start: int) -> tuple[list[Tag], bool]:
+def _tag(model: LoadedModel, window: str, start: int, most: int) -> tuple[list[Tag], bool]:
     """With places in the whole text, in which the window lies at `start`."""
-    tags, truncated = model.capabilities["entities"](window)
+    tags, truncated = model.capabilities["entities"](window, most)
     if not np.isfinite([tag.score for tag in tags]).all():
         raise Unknown("The model's answer is not a number. Report it to its publisher.")
     return [tag._replace(start=start + tag.start, end=start + tag.end) for tag in tags], truncated

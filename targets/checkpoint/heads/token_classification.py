@@ -26,7 +26,7 @@ _NAMES = (
 class TokenClassificationHead(Head):
     executor_name = "TransformerTokenClassifier"
     reads = EVERY_TOKEN
-    length_note = "Texts are read in windows of {} tokens."
+    length_note = "Texts are read at once up to {} tokens, and in windows beyond that."
     keeps_run = True
 
     def __init__(self, setup: TextSetup, classes: int) -> None:
@@ -65,8 +65,8 @@ class TokenClassificationHead(Head):
     def features(self, network: Network) -> Features:
         return Features(window=self.setup.tokenizer.window())
 
-    def tag(self, network: Network, text: str) -> tuple[list[Tag], bool]:
-        tokens, own = self.setup.tokenizer.encode_start(text)
+    def tag(self, network: Network, text: str, most: int) -> tuple[list[Tag], bool]:
+        tokens, own = self.setup.tokenizer.encode_start(text, most)
         if not (ids := tokens.ids[own]):
             return [], False
         scores = ACTIVATIONS["softmax"](network([tokens])[0][own])
