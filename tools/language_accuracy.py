@@ -13,7 +13,7 @@ from targets.executor import LoadOptions
 from targets.memory_image import load
 from targets.memory_image.executor import TextExecutor
 from targets.memory_image.model_file import map_model
-from targets.memory_image.text_network import read_spec
+from targets.memory_image.text_spec import read_spec
 from tools.language_corpus import LANGUAGES, todays_tag
 from tools.language_peers import android_model, cld3, cuts, declarations
 from tools.language_web import Row, development_rows, held_out_rows, tally

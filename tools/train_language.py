@@ -13,7 +13,7 @@ from model_cache.durable import replacing
 from targets.memory_image.features import NGRAMS, PAGES, FeatureFunction
 from targets.memory_image.learning import Recipe, Trainer
 from targets.memory_image.network import Integers
-from targets.memory_image.text_network import TextSpec
+from targets.memory_image.text_spec import TextSpec
 from tools.language_corpus import LANGUAGES, read_corpus
 from tools.language_examples import Source, sources
 from tools.language_sources import code_files

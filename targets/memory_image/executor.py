@@ -11,7 +11,8 @@ from targets.executor import Capabilities, Classification, Executor, LoadOptions
 from targets.memory_image import original_order
 from targets.memory_image.model_file import ImageModel
 from targets.memory_image.network import Floats, Network, probabilities
-from targets.memory_image.text_network import FEATURES, TextNetwork, TextSpec, in_groups, read_spec
+from targets.memory_image.text_network import TextNetwork, in_groups
+from targets.memory_image.text_spec import FEATURES, TextSpec, read_spec
 from targets.memory_image.tokens import TokenBatch
 from targets.tensors import InputSpec, Tensor, match_inputs
 

@@ -18,7 +18,7 @@ from targets.memory_image.model_file import (
     finite,
 )
 from targets.memory_image.network import EmbeddingTable, Floats, Network, from_bfloat16
-from targets.memory_image.text_network import FEATURES
+from targets.memory_image.text_spec import FEATURES
 from targets.memory_image.wire import damaged
 
 _LABELS = "supported_languages"

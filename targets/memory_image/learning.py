@@ -15,7 +15,8 @@ from targets.memory_image.executor import TextExecutor
 from targets.memory_image.features import NGRAMS, FeatureFunction
 from targets.memory_image.model_file import data_store_image, read_model
 from targets.memory_image.network import EmbeddingTable, Floats, Integers, Layer, Network
-from targets.memory_image.text_network import TextNetwork, TextSpec
+from targets.memory_image.text_network import TextNetwork
+from targets.memory_image.text_spec import TextSpec
 from targets.memory_image.tokens import TOKENISERS
 
 Example = tuple[str, str]

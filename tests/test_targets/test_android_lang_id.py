@@ -11,7 +11,7 @@ from targets.errors import InvalidModel
 from targets.executor import LoadOptions
 from targets.memory_image import original_order
 from targets.memory_image.network import from_bfloat16, probabilities
-from targets.memory_image.text_network import FEATURES
+from targets.memory_image.text_spec import FEATURES
 from tests.test_targets.test_memory_image_features import murmur
 from tools.tiny_images import make_network
 from tools.tiny_lang_id import NGRAMS, SCRIPTS, lang_id_model, network_fields

@@ -15,7 +15,7 @@ from targets.memory_image.executor import executor_for
 from targets.memory_image.features import NGRAMS, SCRIPTS, FeatureFunction
 from targets.memory_image.model_file import data_store_image, read_model
 from targets.memory_image.network import EmbeddingTable, Layer, from_bfloat16, probabilities
-from targets.memory_image.text_network import FEATURES, TextSpec
+from targets.memory_image.text_spec import FEATURES, TextSpec
 from targets.tensors import Tensor
 from tools.tiny_images import make_network, network_image, smartselection_images
 

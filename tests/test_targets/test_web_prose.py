@@ -12,7 +12,7 @@ from targets.memory_image.executor import executor_for
 from targets.memory_image.features import NGRAMS, FeatureFunction
 from targets.memory_image.model_file import data_store_image, read_model
 from targets.memory_image.prose import NAME, OPERATOR
-from targets.memory_image.text_network import TextSpec
+from targets.memory_image.text_spec import TextSpec
 from targets.memory_image.tokens import folded_letters, folded_prose
 from tools.tiny_images import make_network
 

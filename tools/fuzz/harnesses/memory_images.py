@@ -9,7 +9,7 @@ from targets.executor import LoadOptions
 from targets.memory_image.executor import describe_model, executor_for
 from targets.memory_image.features import NGRAMS, PAGES, SCRIPTS, FeatureFunction
 from targets.memory_image.model_file import ONLY_NETWORK, ImageModel, data_store_image, read_model
-from targets.memory_image.text_network import FEATURES, TextSpec
+from targets.memory_image.text_spec import FEATURES, TextSpec
 from targets.memory_image.tokens import TOKENISERS, folded_prose
 from tools.fuzz.harness import Harness, reference_files, require_plain
 from tools.tiny_images import make_network, network_image, smartselection_images
