@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -129,7 +130,7 @@ class TextExecutor(NetworkExecutor):
         results = self._judge(scores, truncated)
         too_short = _TOO_SHORT[self._model.is_flatbuffer]
         return [
-            result if size >= spec.min_bytes else too_short
+            result if size >= spec.min_bytes else replace(too_short, truncated=result.truncated)
             for size, result in zip(batch.token_bytes, results, strict=True)
         ]
 

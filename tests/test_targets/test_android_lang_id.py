@@ -113,6 +113,8 @@ def test_the_least_size_counts_lower_cased_bytes(load):
     short, enough, cut = load({"min_text_size_in_bytes": "3"}).classify(["İ İ", "abc", "abc\0d"])
     assert (short.labels, list(short.scores), short.unreliable) == (["und"], [1], True)
     assert (len(enough.labels), enough.truncated, cut.truncated) == (3, False, True)
+    cut_short, whole = load({"min_text_size_in_bytes": "3"}).classify(["a\0bcd", "a"])
+    assert (cut_short.labels, cut_short.truncated, whole.truncated) == (["und"], True, False)
 
 
 def test_the_original_order_gives_the_originals_bits(reference_data):

@@ -208,6 +208,13 @@ def test_unreliable_is_a_best_score_under_the_threshold_or_no_language(load):
     assert all(unreliable == (is_und or is_low) for is_und, is_low, unreliable in cases)
 
 
+@pytest.mark.parametrize(("recipe", "reads_all"), [(Recipe(), True), (KMEANS, False)])
+def test_an_answer_that_rests_on_no_letter_is_unreliable(load, recipe, reads_all):
+    detector = load(detector_graph(replace(recipe, threshold=0)), labels=["a", "b", "c", "d"])
+    results = detector.classify(["1234", " ", "\N{THUMBS UP SIGN}", "12 é", "1" * 200 + "a"])
+    assert [each.unreliable for each in results] == [True, True, True, False, not reads_all]
+
+
 def test_labels_are_the_users_or_the_models_or_numbers(load):
     def labels(model, **options):
         return "|".join(load(model, **options).classify(["a"])[0].labels)

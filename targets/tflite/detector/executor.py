@@ -45,8 +45,8 @@ class DetectorExecutor(Executor):
         unknown = {at: np.inf for at, label in enumerate(labels or ()) if label == "unknown"}
         self._judge = Judge(labels, classes, detector.threshold, unknown)
         self.notes = self._judge.notes
-        if not detector.dialect.reads_all:
-            most = detector.ngrams.most_characters
+        self._most_read = None if detector.dialect.reads_all else detector.ngrams.most_characters
+        if (most := self._most_read) is not None:
             self.features = Features(window=Window(len, most, most))
 
     @property
@@ -68,7 +68,11 @@ class DetectorExecutor(Executor):
                 scores = np.add.reduceat(scores, shares.cumsum() - shares, dtype=np.float64)
             totals[first : first + len(shares)] += scores
             counts[first : first + len(shares), 0] += shares
-        return self._judge((totals / counts).astype(np.float32), truncated)
+        results = self._judge((totals / counts).astype(np.float32), truncated)
+        # The network names a language even for digits alone, and often above its threshold.
+        for result, text in zip(results, texts, strict=True):
+            result.unreliable |= not any(map(str.isalpha, text[: self._most_read]))
+        return results
 
     def _windows(self, texts: Sequence[str], truncated: list[bool]) -> Iterator[tuple[int, str]]:
         """Each with its text's place. A text that is cut is marked in `truncated`."""
