@@ -83,6 +83,22 @@ def test_packaged_and_component_stores_are_found_and_imported_once(daemon, tmp_p
     assert daemon.guide("status", "--check").returncode == 0
 
 
+def test_only_a_newer_version_replaces_the_copy_that_the_user_serves(daemon, tmp_path):
+    def import_version(version):
+        store = tmp_path / str(version) / STORE
+        write(store / "15/E6DC/A", stored(15, version, model(f"v{version}")))
+        return daemon.guide("import", "chrome", store, check=True).stderr
+
+    named = stored(15, 5, model("named")) | {"taxonomy_v2.md": b"| 1 | /One |\n"}
+    daemon.client.add("page_topics_v2", write(tmp_path / "named", named))
+
+    assert "Warning" not in import_version(5)
+    assert "The browser's version, 4, is older" in import_version(4)
+    assert answering(daemon, "page_topics_v2") == "named"
+    import_version(6)
+    assert answering(daemon, "page_topics_v2") == "v6"
+
+
 def test_every_channel_and_packaging_is_looked_in(tmp_path, monkeypatch):
     linux = [
         "own",

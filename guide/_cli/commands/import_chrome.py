@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 _TOPICS = "page_topics_v2"
 _MAIN_FILE = "model.tflite"
-_FIRST_SENTENCE = re.compile(r"(?:\([^)]*\)|.)*?\.(?= |$)")
+_FIRST_SENTENCE = re.compile(r"(?>\([^()]*\)|.)*?\.(?= |$)")
 
 
 def chrome(
@@ -40,7 +41,9 @@ def chrome(
             "that chrome://version shows as Profile Path. Chrome downloads its models while it "
             "runs, and other builds may never do so."
         )
-    served = sum(_import(name, models) for name, models in found.items())
+    ask_daemon(calls.control("AwaitDecisions"))
+    present = {target.name: target for target in ask_daemon(calls.get_status()).targets}
+    served = sum(_import(name, models, present.get(name)) for name, models in found.items())
     say(f"Models that serve: {served} of {len(found)}.")
     if _TOPICS not in found:
         say("There is no Topics model here, since today's browsers no longer download one.")
@@ -63,7 +66,7 @@ def _models_by_target(folder: Path | None) -> dict[str, list["StoredModel"]]:
     return found
 
 
-def _import(name: str, models: list["StoredModel"]) -> bool:
+def _import(name: str, models: list["StoredModel"], present: Target | None) -> bool:
     """Whether one of them serves. The daemon takes back any that it refuses."""
     from targets.names import purpose_of
 
@@ -71,8 +74,7 @@ def _import(name: str, models: list["StoredModel"]) -> bool:
     refusals: dict[int, str] = {}
     for model in models:
         try:
-            call = calls.add(name, model.folder, max(model.version, 1))
-            reply = ask_daemon(call.unparsed())
+            target, warnings = _serve(name, model, present)
         except ModelFileNotValid as refusal:
             refusals.setdefault(model.version, _cause(refusal, model.folder))
             continue
@@ -81,17 +83,30 @@ def _import(name: str, models: list["StoredModel"]) -> bool:
         except GuideError as error:  # The user's settings or machine, so the advice stands.
             say(f"{subject} does not serve. {error.message.removeprefix(f'{model.folder}: ')}")
             return False
-        target = calls.read_target(reply)
         print_serving(target)
         sys.stdout.flush()
         say(f"  {subject} answers {_calls_of(target)}.")
         for cause in refusals.values():
             say(f"  Another version is left out: {cause}")
-        for warning in reply.get("warnings", ()):
+        for warning in warnings:
             say(f"  Warning: {warning}")
         return True
     say(f"{subject} is left out: {next(iter(refusals.values()))}")
     return False
+
+
+def _serve(name: str, model: "StoredModel", present: Target | None) -> tuple[Target, list[str]]:
+    """With warnings. A serving copy stays, since the user may have given it names or checks."""
+    if present and present.model_version and not present.problem:
+        if int(present.model_version) == model.version:
+            return present, []
+        if int(present.model_version) > model.version >= 0:
+            advice = (
+                f"To serve it instead, run `guide add {name} {shlex.quote(str(model.folder))}`."
+            )
+            return present, [f"The browser's version, {model.version}, is older. {advice}"]
+    reply = ask_daemon(calls.add(name, model.folder, max(model.version, 1)).unparsed())
+    return calls.read_target(reply), reply.get("warnings", [])
 
 
 def _cause(refusal: GuideError, folder: Path) -> str:
