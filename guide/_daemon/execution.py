@@ -94,7 +94,7 @@ class _Execution:
                 f"{limits.max_waiting_calls} calls are already waiting for {self._target.name}. "
                 "Try again later, or send the texts as one batch."
             )
-        work, status, timeout = self._work, "Success", self._target.settings.execution_timeout
+        work, status, timeout = self._work, "Success", self._timeout_ms / 1000 or None
         job = Job(self._task, work, timeout, limits.max_message_bytes, self._gather)
         try:
             if work.refusal:
@@ -111,6 +111,10 @@ class _Execution:
             self._every.answer_bytes -= self._answer_bytes
             # After the reply has left, so that the caller need not wait for it.
             asyncio.get_running_loop().call_soon(self._record, job, status, arrived, _trace.now())
+
+    @property
+    def _timeout_ms(self) -> int:
+        return self._target.settings.timeout_ms(self._model.info.most_tokens)
 
     def _check_capability(self) -> None:
         name, capabilities = self._target.name, self._model.info.tasks
@@ -132,8 +136,8 @@ class _Execution:
             ) from None
         except WorkerTimedOut:
             raise Cancelled(
-                f"{name}'s model took over {self._target.settings.execution_timeout_ms} ms on one "
-                "input, and was stopped. If it needs longer, raise execution_timeout_ms."
+                f"{name}'s model took over {self._timeout_ms} ms on one input, and was stopped. "
+                "If it needs longer, raise execution_timeout_ms."
             ) from None
 
     def _gather(self, answers: list[bytes]) -> None:

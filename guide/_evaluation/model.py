@@ -52,6 +52,10 @@ class MeasuredModel:
     worker: WorkerProcess
     loop: asyncio.Runner
 
+    @property
+    def timeout_ms(self) -> int:
+        return self.settings.timeout_ms(self.info.most_tokens)
+
     def require(self, task: type[Task[Any]], inputs: str, hint: str = "") -> None:
         if task.needs not in self.info.tasks:
             answers = " and ".join(name.capitalize() for name in self.info.tasks)
@@ -74,13 +78,13 @@ class MeasuredModel:
             raise Unknown(f"{self.name} crashed its runtime on an input ({death}).") from None
         except WorkerTimedOut:
             raise Cancelled(
-                f"{self.name} took over {self.settings.execution_timeout_ms} ms on one input. "
+                f"{self.name} took over {self.timeout_ms} ms on one input. "
                 "If it needs longer, raise execution_timeout_ms."
             ) from None
         return task.read(json.loads(task.reply(answers, work, self.version, self.digest))), seconds
 
     async def _timed(self, request: bytes, inputs: int) -> tuple[list[bytes], float]:
-        each, start = self.settings.execution_timeout, time.perf_counter()
+        each, start = self.timeout_ms / 1000 or None, time.perf_counter()
         answers = await self.worker.ask(request, each and each * inputs)
         return answers, time.perf_counter() - start
 

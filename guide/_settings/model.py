@@ -1,5 +1,6 @@
 """Every setting, with its default. docs/settings.md describes each."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ _Positive = Annotated[int, Field(gt=0)]
 _Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
+_USUAL_TOKENS = 512
 DEFAULT_MAX_MEMORY_MB = max(1 << 14, 1 << machine_memory_mb().bit_length())
 """More than the machine has. It is rounded, so that it is the same after every boot."""
 
@@ -48,8 +50,9 @@ class TargetSettings(Section):
 
     def with_options(self, options: Mapping[str, object]) -> "TargetSettings":
         """With those given to `guide.load` or `guide eval`. Raises ValueError."""
+        chosen = {key: value for key, value in self if key in self.model_fields_set}
         try:
-            settings = self.model_validate(dict(self) | with_plain_integers(options))
+            settings = self.model_validate(chosen | with_plain_integers(options))
         except ValidationError as error:
             first = error.errors()[0]
             fault = first["msg"].replace("Value error,", "It")
@@ -61,10 +64,11 @@ class TargetSettings(Section):
                 raise ValueError(f"delegate: {name!r} is not one of {', '.join(known)}.")
         return settings
 
-    @property
-    def execution_timeout(self) -> float | None:
-        """In seconds."""
-        return self.execution_timeout_ms / 1000 or None
+    def timeout_ms(self, most_tokens: int | None) -> int:
+        """For one input, or 0 for no limit. Unless it is set, it grows with the model's length."""
+        if "execution_timeout_ms" in self.model_fields_set:
+            return self.execution_timeout_ms
+        return self.execution_timeout_ms * max(1, math.ceil((most_tokens or 0) / _USUAL_TOKENS))
 
     @field_validator("num_threads")
     @classmethod

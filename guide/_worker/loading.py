@@ -44,11 +44,12 @@ def load(
 
 def describe(model: LoadedModel) -> dict[str, Any]:
     """The fields of an ExecutorInfo."""
-    executor = model.executor
+    executor, window = model.executor, model.executor.features.window
     return {
         "executor": executor.name,
         "tasks": sorted(model.capabilities),
         "num_threads": executor.num_threads,
         "delegate": executor.delegate,
         "notes": list(executor.notes),
+        "most_tokens": window.length if window else None,
     }

@@ -67,6 +67,7 @@ class ExecutorInfo:
     num_threads: int | None = None
     delegate: str | None = None
     notes: tuple[str, ...] = ()
+    most_tokens: int | None = None
     sandbox: str | None = None
     """`full`, `partial` or `none`. Unless it is full, a note says why."""
 

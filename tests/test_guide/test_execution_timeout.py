@@ -1,0 +1,21 @@
+"""The default limit on one input grows with a model's length. One that is set is kept."""
+
+import pytest
+
+from guide._settings.model import TargetSettings
+
+
+@pytest.mark.parametrize(
+    ("options", "most_tokens", "expected"),
+    [
+        ({}, None, 10_000),
+        ({}, 128, 10_000),
+        ({}, 512, 10_000),
+        ({"precision": "int8"}, 8192, 160_000),
+        ({"execution_timeout_ms": 10_000}, 8192, 10_000),
+        ({"execution_timeout_ms": 0}, 8192, 0),
+    ],
+)
+def test_timeout(options, most_tokens, expected):
+    assert TargetSettings().with_options(options).timeout_ms(most_tokens) == expected
+    assert TargetSettings(**options).with_options({}).timeout_ms(most_tokens) == expected
