@@ -48,16 +48,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name, variant in (VARIANTS | SETTINGS).items():
             folder = write_checkpoint(Path(scratch, name), variant)
-            answers[name] = _rounded(_answers(str(folder), variant.task))
+            answers[name] = rounded(answers_of(str(folder), variant.task))
     for name, task in REAL_MODELS.items():
         step = EVERY_NTH_DIMENSION if task == "embed" else 1
-        answers[name] = _rounded(_answers(name, task)[:, ::step])
+        answers[name] = rounded(answers_of(name, task)[:, ::step])
     answers["revisions"] = {name: model_info(name).sha for name in REAL_MODELS}
     lines = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in answers.items())
     RECORDING.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def _answers(model: str, task: str) -> Any:
+def answers_of(model: str, task: str) -> Any:
     """A row for each text, or for each query."""
     import sentence_transformers
     import torch
@@ -76,7 +76,7 @@ def _answers(model: str, task: str) -> Any:
     return np.array([[by_label[label] for label in labels] for by_label in scores])
 
 
-def _rounded(values: Any) -> Any:
+def rounded(values: Any) -> Any:
     return values.astype(float).round(6).tolist()
 
 

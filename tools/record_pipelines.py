@@ -95,12 +95,12 @@ PAIRS = [(TEXTS[1], "good"), (TEXTS[-1], "bad"), ("good", TEXTS[-1]), (TEXTS[-1]
 def main() -> None:
     from huggingface_hub import model_info
 
-    real = {REAL_ENTITY_MODEL: _entities, REAL_ENTAILMENT_MODEL: _zero_shot}
+    real = {REAL_ENTITY_MODEL: entities, REAL_ENTAILMENT_MODEL: _zero_shot}
     answers: Json = {
         "recorded_with": {name: version(name) for name in ("transformers", "tokenizers")},
         "revisions": {name: model_info(name).sha for name in real},
     }
-    tiny = ((ENTITY_MODELS, _entities), (ENTAILMENT_MODELS, _zero_shot), (PAIR_MODELS, _pairs))
+    tiny = ((ENTITY_MODELS, entities), (ENTAILMENT_MODELS, _zero_shot), (PAIR_MODELS, pairs))
     with tempfile.TemporaryDirectory() as scratch:
         for variants, record in tiny:
             for name, variant in variants.items():
@@ -118,7 +118,7 @@ def _pipeline(task: str, model: str) -> Any:
     return make(task, model, dtype=torch.float32)
 
 
-def _entities(model: str) -> list[list[tuple[str, int, int, float]]]:
+def entities(model: str) -> list[list[tuple[str, int, int, float]]]:
     find = _pipeline("token-classification", model)
     return [
         [
@@ -142,10 +142,10 @@ def _zero_shot(model: str) -> list[list[dict[str, float]]]:
     ]
 
 
-def _pairs(model: str) -> list[dict[str, float]]:
+def pairs(model: str) -> list[dict[str, float]]:
     classify = _pipeline("text-classification", model)
-    pairs = [{"text": text, "text_pair": second} for text, second in PAIRS]
-    results = classify(pairs, top_k=None, truncation=True)
+    inputs = [{"text": text, "text_pair": second} for text, second in PAIRS]
+    results = classify(inputs, top_k=None, truncation=True)
     return [{each["label"]: round(each["score"], 6) for each in result} for result in results]
 
 

@@ -17,7 +17,7 @@ import tokenizers
 from targets.checkpoint import files
 from targets.checkpoint.tokenizer import Tokenizer, reading_tokenizer
 from targets.checkpoint.tokenizer_definition import compiled
-from targets.checkpoint.tokenizer_settings import TokenizerSettings
+from targets.checkpoint.tokenizer_settings import TokenizerClass, TokenizerSettings
 from targets.errors import InvalidInput, InvalidModel
 
 Span = tuple[int, int]
@@ -59,9 +59,7 @@ class Offsets:
     def __init__(self, tokenizer: Tokenizer, settings: TokenizerSettings) -> None:
         definition = tokenizer.definition
         self._count, self.piece = tokenizer.count, definition.vocabulary.id_to_token
-        self._style = style = _read_style(
-            settings, definition.kind.model if definition.kind else None
-        )
+        self._style = style = _read_style(settings, definition.kind)
         self.marks_subwords = bool(style.subword_prefix)
         self.unknown_id = tokenizer.special_ids.get("unk_token")
         if self.unknown_id is None and style.unknown:
@@ -232,16 +230,17 @@ def _as_function(normalizer: Any) -> Callable[[str], bytes]:
     return lambda text: bytes(encode(text, add_special_tokens=False).ids)
 
 
-def _read_style(settings: TokenizerSettings, model: str | None) -> _Style:
-    """`model` is that of the tokenizer's class. Without one, tokenizer.json runs as it stands."""
-    if model == "BPE":
+def _read_style(settings: TokenizerSettings, kind: TokenizerClass | None) -> _Style:
+    """Without a class, tokenizer.json runs as it stands."""
+    if kind and kind.model == "BPE":
         return _Style(
             is_byte_level=True,
             trims_spaces=settings.values.flag("trim_offsets", True),
             adds_first_space=settings.values.flag("add_prefix_space", False),
         )
-    if model:
-        return _Style(drops_spaces=True, subword_prefix="##" if model == "WordPiece" else "")
+    if kind:
+        prefix = "##" if kind.model == "WordPiece" else ""
+        return _Style(drops_spaces=not kind.keeps_spaces, subword_prefix=prefix)
     file = files.read_json(settings.folder / "tokenizer.json", dict)
     splitters = {step["type"] for step in _steps(file.get("pre_tokenizer"), "pretokenizers")}
     trimmers = [

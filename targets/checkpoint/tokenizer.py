@@ -54,7 +54,7 @@ class Tokenizer:
                 for role, token in definition.special_tokens.items()
             }
         self.special_ids = {role: id_ for role, id_ in ids.items() if id_ is not None}
-        self.size: int = definition.vocabulary.get_vocab_size()
+        self.size: int = definition.size()
         self._single = self._template(texts=1)
 
     def pieces(self) -> list[str | None]:

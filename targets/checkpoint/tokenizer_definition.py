@@ -10,7 +10,13 @@ import tokenizers
 
 from targets.checkpoint import files
 from targets.checkpoint.files import Settings
-from targets.checkpoint.tokenizer_settings import BERT, ROBERTA, AddedToken, TokenizerSettings
+from targets.checkpoint.tokenizer_settings import (
+    BERT,
+    ROBERTA,
+    AddedToken,
+    TokenizerClass,
+    TokenizerSettings,
+)
 from targets.errors import IncompleteModel, InvalidModel
 
 _EMPTY_MODELS: dict[str, dict[str, Any]] = {
@@ -53,6 +59,13 @@ class Definition:
             self.parts.add_tokens([_added_token(token) for token in missing])
             self.vocabulary, self.encode = compiled(self.parts, settings.splits_special_tokens)
 
+    def size(self) -> int:
+        """Version 1 counts some added tokens twice, such as ModernBERT's runs of spaces."""
+        size: int = self.vocabulary.get_vocab_size()
+        while size and self.vocabulary.id_to_token(size - 1) is None:
+            size -= 1
+        return size
+
     def added_tokens(self) -> list[Any]:
         by_id = getattr(self.vocabulary, "added_tokens", None)  # Its name from version 1 on.
         return list(
@@ -79,10 +92,11 @@ class Definition:
         if not self.kind or type(tokenizer.model).__name__ != self.kind.model:
             self.kind = None
             return tokenizer
-        usual = _define(self.kind.model, self._settings.values, {})
+        values = self._settings.values
+        usual = _define(self.kind, values, {})
         if self.kind.model == "Unigram":  # SentencePiece's own table is all that it keeps.
-            table = (step for step in _steps_of(tokenizer.normalizer) if _is_table(step))
-            usual.normalizer = next(table, None)
+            table = next(filter(_is_table, _steps_of(tokenizer.normalizer)), None)
+            usual.normalizer = _tidying_spaces(table, values) if self.kind.keeps_spaces else table
         for part in filter(partial(hasattr, usual), _BEFORE_THE_MODEL):
             setattr(tokenizer, part, getattr(usual, part))
         return tokenizer
@@ -102,7 +116,7 @@ class Definition:
             needed.insert(0, fields["unk_token"])
         if missing := [token for token in needed if token not in fields["vocab"]]:
             raise InvalidModel(f"{name} lacks {', '.join(missing)}. Copy it again.")
-        tokenizer = _define(model, self._settings.values, fields)
+        tokenizer = _define(self.kind, self._settings.values, fields)
         # Nearly always these are all, which saves compiling it twice.
         tokens = _by_content([*special.values(), *self._settings.defined_tokens()])
         tokenizer.add_tokens([_added_token(t) for c, t in tokens.items() if c in fields["vocab"]])
@@ -115,7 +129,7 @@ class Definition:
         special = _by_content(self.special_tokens.values())
         listed = {c: special.get(c, {"content": c}) for c in self._settings.listed_tokens()}
         missing = []
-        size = self.vocabulary.get_vocab_size()
+        size = self.size()
         for content, token in (defined | listed | special | defined).items():
             if content not in present:
                 is_new = self.vocabulary.token_to_id(content) is None
@@ -148,8 +162,9 @@ def compiled(parts: Any, splits_special_tokens: bool) -> tuple[Any, Callable[...
     return parts, encode
 
 
-def _define(model: str, values: Settings, fields: Mapping[str, Any]) -> Any:
-    """A tokenizer that splits words as the class with this model does, under these settings."""
+def _define(kind: TokenizerClass, values: Settings, fields: Mapping[str, Any]) -> Any:
+    """A tokenizer that splits words as the class does, under these settings."""
+    model = kind.model
     parts: dict[str, Any]
     if model == "WordPiece":
         lowercase = values.flag("do_lower_case", True)
@@ -164,12 +179,27 @@ def _define(model: str, values: Settings, fields: Mapping[str, Any]) -> Any:
     elif model == "BPE":
         spacing = {"add_prefix_space": values.flag("add_prefix_space", False), "trim_offsets": True}
         parts = {"pre_tokenizer": {"type": "ByteLevel", "use_regex": True, **spacing}}
+    elif kind.keeps_spaces:
+        values.refuse("split_by_punct")  # Version 1 of the library cannot do it.
+        scheme = "always" if values.flag("add_prefix_space", True) else "first"
+        parts = {"pre_tokenizer": _MARK_WORDS | {"prepend_scheme": scheme}}
     else:
         marks = _MARK_WORDS if values.flag("add_prefix_space", True) else _SPLIT_AT_MARKS
         steps = [{"type": "WhitespaceSplit"}, marks]
         parts = {"pre_tokenizer": {"type": "Sequence", "pretokenizers": steps}}
     parts["model"] = {"type": model, **_EMPTY_MODELS[model], **fields}
     return tokenizers.Tokenizer.from_str(json.dumps({"version": "1.0", **parts}))
+
+
+def _tidying_spaces(table: Any, values: Settings) -> Any:
+    """DeBERTa's normaliser, around SentencePiece's table if there is one."""
+    kinds = tokenizers.normalizers
+    strip_end = kinds.Strip(False, True)
+    if table is None:
+        steps = [kinds.Replace(tokenizers.Regex(r"\s{2,}|[\n\r\t]"), " "), kinds.NFC(), strip_end]
+    else:
+        steps = [table, strip_end, kinds.Replace(tokenizers.Regex(" {2,}"), " ")]
+    return kinds.Sequence([kinds.Lowercase()] * values.flag("do_lower_case", False) + steps)
 
 
 def _steps_of(normalizer: Any) -> list[Any]:

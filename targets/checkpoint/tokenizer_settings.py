@@ -28,6 +28,8 @@ class TokenizerClass:
     """What follows in a pair."""
     second_segment: int = 0
     sends_segments: bool = False
+    keeps_spaces: bool = False
+    """Whether a Unigram model sees them, as DeBERTa's does, and not only the words between."""
 
 
 def _tokens(**by_role: str) -> dict[str, str]:
@@ -42,23 +44,28 @@ BERT = TokenizerClass(
     "WordPiece", _BERT_TOKENS, second="B sep_token", second_segment=1, sends_segments=True
 )
 ROBERTA = TokenizerClass("BPE", _ROBERTA_TOKENS)
+_XLM_ROBERTA = TokenizerClass(
+    "Unigram", _ROBERTA_TOKENS, "bos_token A eos_token", "eos_token B eos_token"
+)
 _CLASSES = {
     **dict.fromkeys(("Bert", "ConvBert", "Electra", "MobileBert", "SqueezeBert"), BERT),
     **dict.fromkeys(("DPRContextEncoder", "DPRQuestionEncoder", "LayoutLM", "Lxmert"), BERT),
     **dict.fromkeys(("Roberta", "Bart", "Longformer"), ROBERTA),
     "DistilBert": replace(BERT, sends_segments=False),
     "MPNet": TokenizerClass("WordPiece", _ROBERTA_TOKENS | _tokens(unk="[UNK]")),
-    "XLMRoberta": TokenizerClass(
-        "Unigram", _ROBERTA_TOKENS, "bos_token A eos_token", "eos_token B eos_token"
-    ),
+    **dict.fromkeys(("XLMRoberta", "Camembert"), _XLM_ROBERTA),
+    "DebertaV2": replace(BERT, model="Unigram", keeps_spaces=True),
 }
 """By name, without `Tokenizer`. Any other class runs its tokenizer.json as it stands."""
 _BY_MODEL_TYPE = {
-    **dict.fromkeys(("bert", "distilbert", "electra"), "Bert"),
+    **dict.fromkeys(("bert", "distilbert", "electra", "nomic_bert"), "Bert"),
+    "camembert": "Camembert",
+    "deberta-v2": "DebertaV2",
+    "mpnet": "MPNet",
     "roberta": "Roberta",
     "xlm-roberta": "XLMRoberta",
 }
-_OTHERS_WITH_SEGMENTS = ("Deberta", "DebertaV2", "FNet")
+_OTHERS_WITH_SEGMENTS = ("Deberta", "FNet")
 # These split words in Python, and never read a tokenizer.json that lies beside them.
 _IN_PYTHON = ("BertJapanese", "Bertweet", "Flaubert", "Phobert", "RoCBert", "XLM")
 
@@ -73,6 +80,8 @@ class TokenizerSettings:
             values |= Settings.optional(folder / SPECIAL_TOKENS)
             self._numbered = Settings.optional(folder / ADDED_TOKENS)
         self.class_name = values.text("tokenizer_class") or config.text("tokenizer_class")
+        if config.text("model_type") == "modernbert":  # transformers heeds no class that it names.
+            self.class_name = "TokenizersBackend"
         values |= overrides
 
         name = self.class_name.removesuffix("Fast").removesuffix("Tokenizer")

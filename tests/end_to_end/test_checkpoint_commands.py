@@ -102,14 +102,14 @@ def test_hub_names():
 
 
 def test_unsupported_architecture_costs_no_weights_but_its_export_is_taken(tmp_path):
-    edit_json(write_onnx_export(tmp_path) / "config.json", model_type="mpnet")
+    edit_json(write_onnx_export(tmp_path) / "config.json", model_type="albert")
     names, fetched = ["config.json", "vocab.txt", "model.safetensors"], []
 
     def fetch(name):
         fetched.append(name)
         return tmp_path / name
 
-    with pytest.raises(InvalidModel, match="mpnet"):
+    with pytest.raises(InvalidModel, match="albert"):
         fetch_needed(names, fetch)
     assert fetched == ["config.json"]
     fetch_needed([*names, "onnx/model.onnx", "onnx/model.onnx_data", "onnx/model_q4.onnx"], fetch)

@@ -1,31 +1,18 @@
-"""What an architecture may rely on: both builders' operators, and that one file is enough."""
+"""What an architecture may rely on: both builders' operators."""
 
 import io
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from targets.checkpoint import architectures
 from targets.checkpoint.architectures.base import ANY
 from targets.checkpoint.float_builder import StreamingBuilder
 from targets.checkpoint.int8_builder import Int8Builder
 from targets.executor import LoadOptions
-from targets.families import load
 from targets.runtimes.litert import Kernels
 from targets.runtimes.litert.session import LiteRtSession
 from targets.runtimes.onnx.session import OnnxSession
-from tests.support.checkpoints import edit_json
-from tools.tiny_checkpoints import (
-    INNER_WIDTH,
-    VARIANTS,
-    WIDTH,
-    WORD_PIECES,
-    write_checkpoint,
-    write_json,
-    write_safetensors,
-)
 
 RANDOM = np.random.default_rng(0)
 X, MATRIX, GAIN, BIAS = (RANDOM.normal(size=s).astype("f4") for s in ((5, 8), (8, 8), 8, 8))
@@ -120,84 +107,3 @@ def test_int8_rounds_each_token_and_each_output_on_its_own_scale(bias):
     expected = rounded(X, 127) @ rounded(MATRIX, 64).T + (0 if bias is None else bias)
     actual = run("int8", lambda build, x, _: build.dense(x, MATRIX, bias))
     np.testing.assert_allclose(actual, expected, atol=1e-5)
-
-
-TEXTS = ["the film is good", "bad", "hello and the cafe is bad and the film is good"]
-LAYER_SHAPES = {
-    **dict.fromkeys(["attn_norm", "mlp_norm"], (WIDTH,)),
-    **dict.fromkeys(["gate", "up"], (INNER_WIDTH, WIDTH)),
-    "Wqkv": (3 * WIDTH, WIDTH),
-    "Wo": (WIDTH, WIDTH),
-    "down": (WIDTH, INNER_WIDTH),
-}
-SHAPES = {
-    "embeddings": (len(WORD_PIECES), WIDTH),
-    **{f"layers.{index}.{name}": shape for index in (0, 1) for name, shape in LAYER_SHAPES.items()},
-    "final_norm": (WIDTH,),
-    "classifier": (3, WIDTH),
-}
-WEIGHTS = {name: RANDOM.normal("norm" in name, 0.2, shape) for name, shape in SHAPES.items()}
-
-
-def reference_states(text):
-    x = WEIGHTS["embeddings"][[WORD_PIECES.index(each) for each in f"[CLS] {text} [SEP]".split()]]
-    turns = np.exp(1j * np.outer(np.arange(len(x)), [1, 10_000**-0.5]))
-
-    def rotated(heads):
-        turned = (heads[..., :2] + 1j * heads[..., 2:]) * turns
-        return np.concatenate([turned.real, turned.imag], -1)
-
-    for index in (0, 1):
-        w = {name: WEIGHTS[f"layers.{index}.{name}"].T for name in LAYER_SHAPES}
-        qkv = (norm(x) * w["attn_norm"]) @ w["Wqkv"]
-        q, k, v = qkv.reshape(-1, 3, 4, 4).transpose(1, 2, 0, 3)
-        x = x + np.hstack(softmax(rotated(q) @ rotated(k).mT / 2) @ v) @ w["Wo"]
-        normed = norm(x) * w["mlp_norm"]
-        x = x + (silu(normed @ w["gate"]) * (normed @ w["up"])) @ w["down"]
-    return norm(x) * WEIGHTS["final_norm"]
-
-
-@pytest.fixture
-def serve_rotary(tmp_path, monkeypatch):
-    """As if rotary_encoder.py lay among the architectures, with its line in their table."""
-    folders = [*architectures.__path__, str(Path(__file__).parent)]
-    monkeypatch.setattr(architectures, "__path__", folders)
-    monkeypatch.setitem(architectures.ARCHITECTURES, "rotary", "rotary_encoder:RotaryEncoder")
-
-    def serve(precision, pooling=None):
-        folder = write_checkpoint(tmp_path / "model", VARIANTS["bert"])
-        edit_json(folder / "config.json", model_type="rotary", architectures=None)
-        tensors = {f"model.{name}.weight": values for name, values in WEIGHTS.items()}
-        write_safetensors(folder / "model.safetensors", tensors)
-        if pooling:
-            write_json(folder / "modules.json", [{"type": "Pooling", "path": "1_Pooling"}])
-            write_json(folder / "1_Pooling/config.json", {"pooling_mode": pooling})
-        options = LoadOptions(precision=precision, prepared_folder=tmp_path / "prepared")
-        executor = load(folder, options)
-        assert ("int8 serves" in " ".join(executor.notes)) == (precision == "int8")
-        return executor.capabilities
-
-    return serve
-
-
-@pytest.mark.parametrize(("precision", "tolerance"), [("exact", 1e-5), ("int8", 0.02)])
-def test_an_architecture_unlike_bert_classifies(serve_rotary, precision, tolerance):
-    scores = [each.scores for each in serve_rotary(precision)["classify"](TEXTS)]
-    means = np.array([reference_states(text).mean(0) for text in TEXTS])
-    np.testing.assert_allclose(scores, softmax(means @ WEIGHTS["classifier"].T), atol=tolerance)
-
-
-TOKENS_POOLED = {"cls": slice(1), "lasttoken": slice(-1, None), "mean": slice(None)}
-
-
-@pytest.mark.parametrize("pooling", TOKENS_POOLED)
-def test_an_architecture_unlike_bert_embeds(serve_rotary, pooling):
-    expected = np.array([reference_states(text)[TOKENS_POOLED[pooling]].mean(0) for text in TEXTS])
-    exact, int8 = (
-        np.array([text.vector for text in serve_rotary(each, pooling)["embed"](TEXTS)])
-        for each in ("exact", "int8")
-    )
-
-    np.testing.assert_allclose(exact, expected, atol=1e-5)
-    lengths = np.linalg.norm(int8, axis=1) * np.linalg.norm(expected, axis=1)
-    assert (1 - (int8 * expected).sum(axis=1) / lengths).max() < 0.02

@@ -65,7 +65,7 @@ def test_labels_and_truncation_are_reported(tiny):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"model_type": "mpnet", "architectures": ["MPNetModel"]}, r"mpnet \(MPNetModel\)"),
+        ({"model_type": "albert", "architectures": ["AlbertModel"]}, r"albert \(AlbertModel\)"),
         ({"architectures": ["BertForQuestionAnswering"]}, "BertForQuestionAnswering"),
         ({"auto_map": {"AutoModel": "mine.Mine"}}, "code of its own.*ONNX"),
         ({"position_embedding_type": "relative_key"}, "relative_key"),
@@ -208,7 +208,7 @@ def test_checkpoint_wins_over_its_copies(tiny, tmp_path):
     ("changes", "serving"),
     [
         ({}, "model.safetensors"),
-        ({"model_type": "mpnet"}, "onnx/model.onnx"),
+        ({"model_type": "albert"}, "onnx/model.onnx"),
         ({"hidden_act": "mish"}, "onnx/model.onnx"),
         ({"auto_map": {"AutoModel": "mine.Mine"}}, "onnx/model.onnx"),
     ],
@@ -235,7 +235,7 @@ def test_export_does_not_stand_in_for_a_config_that_is_on_its_way(tmp_path):
 def test_export_with_a_copy_of_the_tokenizer_is_pooled_as_its_original(tmp_path):
     folder = write_onnx_export(tmp_path, "last_hidden_state")
     write_checkpoint(folder, VARIANTS["roberta_other_poolings"])
-    edit_json(folder / "config.json", model_type="mpnet")
+    edit_json(folder / "config.json", model_type="albert")
     shutil.copy(folder / "vocab.txt", folder / "onnx")
     assert vectors(load(folder, PLAIN), ["good"]).shape == (1, 4 * 64)
 

@@ -11,7 +11,13 @@ if TYPE_CHECKING:
 
 ARCHITECTURES = {
     "bert": "bert:Bert",
+    "camembert": "roberta:Roberta",
+    "deberta-v2": "deberta:Deberta",
     "distilbert": "distilbert:DistilBert",
+    "electra": "electra:Electra",
+    "modernbert": "modernbert:ModernBert",
+    "mpnet": "mpnet:MpNet",
+    "nomic_bert": "nomic_bert:NomicBert",
     "roberta": "roberta:Roberta",
     "xlm-roberta": "roberta:Roberta",
 }

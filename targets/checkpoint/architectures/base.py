@@ -40,6 +40,7 @@ _ACTIVATIONS = {
     "relu": "relu",
     "silu": "silu",
     "swish": "silu",
+    "tanh": "tanh",
 }
 
 
@@ -156,9 +157,21 @@ class Layers:
         biases = self._read(f"{name}.bias", shape[0]) * scale if bias else None
         return self.build.dense(x, matrix, biases, exact=exact)
 
-    def norm(self, x: Value, name: str, *, bias: bool = True) -> Value:
-        gain = self._read(f"{name}.weight", self.model.width)
-        biases = self._read(f"{name}.bias", self.model.width) if bias else None
+    def stacked_dense(
+        self, x: Value, name: str, scales: Sequence[float], outputs: int, *, bias: bool
+    ) -> list[Value]:
+        """Layers whose weights are stored as one matrix. There is one for each scale."""
+        count = len(scales)
+        matrices = np.split(self._read(f"{name}.weight", count * outputs, self.model.width), count)
+        biases = np.split(self._read(f"{name}.bias", count * outputs), count) if bias else None
+        return [
+            self.build.dense(x, matrices[at] * scale, biases[at] * scale if biases else None)
+            for at, scale in enumerate(scales)
+        ]
+
+    def norm(self, x: Value, name: str, *, width: int | None = None, bias: bool = True) -> Value:
+        gain = self._read(f"{name}.weight", width or self.model.width)
+        biases = self._read(f"{name}.bias", len(gain)) if bias else None
         return self.build.layer_norm(x, gain, biases, self.model.epsilon)
 
     def feed_forward(self, x: Value, up: str, activation: str, down: str, width: int) -> Value:
@@ -179,11 +192,15 @@ class Layers:
         return self.build.transpose(by_token, 1, 0, 2)
 
     def attend(self, q: Value, k: Value, v: Value, mask: Value) -> Value:
-        """softmax(q kᵀ + mask) v, with the heads joined again. `q` is already scaled."""
+        """`mix`, with the heads joined again."""
+        by_token = self.build.transpose(self.mix(q, k, v, mask), 1, 0, 2)
+        return self.build.reshape(by_token, ANY, self.model.width)
+
+    def mix(self, q: Value, k: Value, v: Value, mask: Value) -> Value:
+        """softmax(q kᵀ + mask) v. `q` is already scaled."""
         build = self.build
         scores = build.add(build.matmul(q, k, transpose_y=True), mask)
-        mixed = build.matmul(build.activate(scores, "softmax"), v)
-        return build.reshape(build.transpose(mixed, 1, 0, 2), ANY, self.model.width)
+        return build.matmul(build.activate(scores, "softmax"), v)
 
     @property
     def head_width(self) -> int:
@@ -198,14 +215,40 @@ def every_token(x: Value) -> Value:
     return x
 
 
+def owners(texts: Texts) -> NDArray[np.intp]:
+    """For each token, the number of its text."""
+    return np.repeat(np.arange(len(texts)), [len(text.ids) for text in texts])
+
+
+def positions(texts: Texts) -> NDArray[np.intp]:
+    """Each token's place in its own text."""
+    return np.concatenate([np.arange(len(text.ids)) for text in texts])
+
+
+def by_distance(
+    texts: Texts, bucket: Callable[[NDArray[np.intp]], NDArray[np.intp]]
+) -> NDArray[np.intp]:
+    """For each query and key, the bucket of the query's position minus the key's."""
+    places = positions(texts)
+    last = places.max(initial=0)
+    return np.asarray(bucket(np.arange(-last, last + 1)).take(places[:, None] + last - places))
+
+
 def text_mask(texts: Texts) -> Floats:
     """Added to the attention scores, it lets each token see only its own text."""
-    owners = np.repeat(np.arange(len(texts)), [len(text.ids) for text in texts])
-    return np.where(owners[:, None] == owners, np.float32(0), MASKED)
+    owner = owners(texts)
+    return np.where(owner[:, None] == owner, np.float32(0), MASKED)
 
 
-def read_activation(config: Settings, key: str) -> str:
-    if (name := config.text(key, "gelu")) not in _ACTIVATIONS:
+def refuse_unless(config: Settings, **usual: object) -> None:
+    """Settings that are followed only at these values."""
+    for key, value in usual.items():
+        if config.get(key) not in (None, value):
+            raise config.unsupported(key)
+
+
+def read_activation(config: Settings, key: str, default: str = "gelu") -> str:
+    if (name := config.text(key, default)) not in _ACTIVATIONS:
         raise NeedsExport(f"its activation, {name}, is not supported")
     return _ACTIVATIONS[name]
 

@@ -20,7 +20,7 @@ class Bert(base.Architecture):
     def __init__(self, config: Settings) -> None:
         refuse_variants(config)
         self.layers = config.size("num_hidden_layers")
-        self.width = config.size("hidden_size")
+        self.width = self.embedding_width = config.size("hidden_size")
         self.heads = base.read_heads(config, "num_attention_heads", self.width)
         self.inner_width = config.size("intermediate_size")
         self.activation = base.read_activation(config, "hidden_act")
@@ -30,25 +30,35 @@ class Bert(base.Architecture):
         self.segments = config.size("type_vocab_size", 2)
 
     def inputs(self, weights: Weights, texts: Texts) -> Inputs:
+        return {"embedded": self.look_up(weights, texts), "mask": base.text_mask(texts)}
+
+    def look_up(self, weights: Weights, texts: Texts) -> Floats:
+        """The sum of each token's embeddings. A table with no rows is left out."""
+
         def look_up(kind: str, rows: int, indices: NDArray[np.intp]) -> Floats:
-            return weights.look_up(
-                f"embeddings.{kind}_embeddings.weight", rows, self.width, indices
-            )
+            table = f"embeddings.{kind}_embeddings.weight"
+            return weights.look_up(table, rows, self.embedding_width, indices)
 
         ids = [np.array(text.ids, np.intp) for text in texts]
         x = look_up("word", self.words, np.concatenate(ids))
         if self.segments:
             segments = np.concatenate([text.segments for text in texts]).astype(np.intp)
             x += look_up("token_type", self.segments, np.minimum(segments, self.segments - 1))
-        x += look_up("position", self.positions, np.concatenate([*map(self.position_ids, ids)]))
-        return {"embedded": x, "mask": base.text_mask(texts)}
+        if self.positions:
+            x += look_up("position", self.positions, np.concatenate([*map(self.position_ids, ids)]))
+        return x
 
     def position_ids(self, ids: NDArray[np.intp]) -> NDArray[np.intp]:
         return np.arange(len(ids))
 
+    def embeddings(self, net: Layers) -> Value:
+        return net.norm(net.input("embedded", ANY, self.width), "embeddings.LayerNorm")
+
+    def mask(self, net: Layers) -> Value:
+        return net.input("mask", ANY, ANY)
+
     def states(self, net: Layers, pick: Pick) -> Value:
-        x = net.norm(net.input("embedded", ANY, self.width), "embeddings.LayerNorm")
-        mask = net.input("mask", ANY, ANY)
+        x, mask = self.embeddings(net), self.mask(net)
         for index in range(self.layers - 1):
             x = self.layer(net.layer(index), x, x, mask)
         return self.layer(net.layer(self.layers - 1), pick(x), x, pick(mask))
@@ -56,6 +66,9 @@ class Bert(base.Architecture):
     def layer(self, net: Layers, queries: Value, x: Value, mask: Value) -> Value:
         attended = net.attention(queries, x, mask, [f"attention.{name}" for name in _ATTENTION])
         x = net.norm(net.build.add(attended, queries), "attention.output.LayerNorm")
+        return self.output(net, x)
+
+    def output(self, net: Layers, x: Value) -> Value:
         change = net.feed_forward(
             x, "intermediate.dense", self.activation, "output.dense", self.inner_width
         )

@@ -19,7 +19,7 @@ class DistilBert(Bert):
             return bert_name if config.get(bert_name) else own_name
 
         self.layers = config.size(key("num_hidden_layers", "n_layers"))
-        self.width = config.size(key("hidden_size", "dim"))
+        self.width = self.embedding_width = config.size(key("hidden_size", "dim"))
         self.heads = read_heads(config, key("num_attention_heads", "n_heads"), self.width)
         self.inner_width = config.size("hidden_dim")
         self.activation = read_activation(config, "activation")

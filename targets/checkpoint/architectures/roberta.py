@@ -1,4 +1,4 @@
-"""RoBERTa (Liu et al., 2019) and XLM-RoBERTa: BERT, with positions that skip padding."""
+"""RoBERTa (Liu et al., 2019), XLM-RoBERTa and CamemBERT: BERT, with positions that skip padding."""
 
 import numpy as np
 from numpy.typing import NDArray

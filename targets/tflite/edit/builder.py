@@ -72,6 +72,7 @@ class GraphBuilder:
 
     def matmul(self, x: int, y: int, *, transpose_y: bool = False) -> int:
         shape = self._resized(x, -1, self.shape(y)[-2 if transpose_y else -1])
+        shape = [*self.shape(y)[: -len(shape)], *shape]  # `x` is broadcast over further axes.
         return self.op("BATCH_MATMUL", [x, y], shape, options("BatchMatMul", adjY=transpose_y))
 
     def fully_connected(self, x: int, matrix: int, bias: int = ABSENT) -> int:
