@@ -50,6 +50,19 @@ def minilm(*, for_peers: bool = True) -> Model:
     return Model("MiniLM", "minilm", path, _CHECKPOINT_PEERS, reviews, values_within(1e-4), "embed")
 
 
+def newer_encoders() -> list[Model]:
+    def model(name: str, repository: str, task: Literal["classify", "embed"]) -> Model:
+        path = _checkpoint(repository, for_peers=True)
+        agreement = values_within(1e-4) if task == "embed" else scores_within(1e-4)
+        return Model(name, name.lower(), path, ["ONNX Runtime"], texts.passages(), agreement, task)
+
+    return [
+        model("MPNet", "sentence-transformers/all-mpnet-base-v2", "embed"),
+        model("ModernBERT", "answerdotai/ModernBERT-base", "embed"),
+        model("DeBERTa", "cross-encoder/nli-deberta-v3-xsmall", "classify"),
+    ]
+
+
 def minilm_as_onnx() -> Path:
     """A checkpoint's folder whose weights are an ONNX export, in onnx/model.onnx."""
     return _checkpoint("Xenova/all-MiniLM-L6-v2", for_peers=False)

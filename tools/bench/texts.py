@@ -79,6 +79,11 @@ def reviews_of_mixed_lengths(count: int) -> list[str]:
     return [" ".join(text.split()[: 5 + index * 7 % 30]) for index, text in whole]
 
 
+def passages() -> list[str]:
+    """Of about 200 tokens."""
+    return [" ".join(group) for group in batches(reviews(40), 10)]
+
+
 def neutral_sentences(count: int) -> list[str]:
     """From Python's own manual. They have no sentiment, so their labels tip easily."""
     prose = " ".join(" ".join(topics.values()).split())

@@ -26,23 +26,30 @@ class Classifier(torch.nn.Module):  # type: ignore[misc]
 
 
 class Embedder(torch.nn.Module):  # type: ignore[misc]
-    """The mean of the tokens, at unit length, as MiniLM's card has it."""
+    """The mean of the tokens. It has unit length if the model has modules, as MiniLM's say."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self.model = AutoModel.from_pretrained(folder, add_pooling_layer=False)
+        self.model = AutoModel.from_pretrained(folder)
+        self.model.pooler = None
+        self.normalises = has_modules(folder)
 
     def forward(self, ids: Any, mask: Any) -> Any:
         tokens = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
-        return torch.nn.functional.normalize((tokens * mask.unsqueeze(-1)).sum(1))
+        sums = (tokens * mask.unsqueeze(-1)).sum(1)
+        return torch.nn.functional.normalize(sums) if self.normalises else sums / mask.sum(1, True)
 
 
-def embeds(folder: Path) -> bool:
+def has_modules(folder: Path) -> bool:
     return (folder / "modules.json").exists()
 
 
+def embeds(folder: Path) -> bool:
+    return "ForSequenceClassification" not in (folder / "config.json").read_text()
+
+
 def most_tokens(folder: Path) -> int:
-    if embeds(folder):
+    if has_modules(folder):
         return int(json.loads((folder / "sentence_bert_config.json").read_text())["max_seq_length"])
     return int(json.loads((folder / "config.json").read_text())["max_position_embeddings"])
 
