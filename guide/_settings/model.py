@@ -19,7 +19,7 @@ _Positive = Annotated[int, Field(gt=0)]
 _Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
-_USUAL_TOKENS = 512
+_USUAL_TOKENS, _MOST_TOKENS_TIMED = 512, 8192
 DEFAULT_MAX_MEMORY_MB = max(1 << 14, 1 << machine_memory_mb().bit_length())
 """More than the machine has. It is rounded, so that it is the same after every boot."""
 
@@ -68,7 +68,9 @@ class TargetSettings(Section):
         """For one input, or 0 for no limit. Unless it is set, it grows with the model's length."""
         if "execution_timeout_ms" in self.model_fields_set:
             return self.execution_timeout_ms
-        return self.execution_timeout_ms * max(1, math.ceil((most_tokens or 0) / _USUAL_TOKENS))
+        # The length is the worker's word, so it can buy only so much time.
+        tokens = min(most_tokens or 1, _MOST_TOKENS_TIMED)
+        return self.execution_timeout_ms * math.ceil(tokens / _USUAL_TOKENS)
 
     @field_validator("num_threads")
     @classmethod

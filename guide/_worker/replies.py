@@ -63,6 +63,7 @@ _SHAPES = {
         num_threads=shape.int_schema(ge=0, le=1 << 16),
         delegate=_NAME,
         notes=_list(_TEXT, 100),
+        most_tokens=shape.nullable_schema(_WHOLE),
         uncached=_list(_TEXT),
     ),
     "classify": _object(

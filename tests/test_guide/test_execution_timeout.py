@@ -11,6 +11,7 @@ from guide._settings.model import TargetSettings
         ({}, None, 10_000),
         ({}, 128, 10_000),
         ({}, 512, 10_000),
+        ({}, 10**9, 160_000),
         ({"precision": "int8"}, 8192, 160_000),
         ({"execution_timeout_ms": 10_000}, 8192, 10_000),
         ({"execution_timeout_ms": 0}, 8192, 0),
