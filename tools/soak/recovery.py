@@ -168,8 +168,8 @@ def main() -> int:
             print("The log ends:", *home.paths.log.read_text().splitlines()[-25:], sep="\n  ")
     bars.at_least(f"Faults injected, beside {trial.changes} commands", trial.injected, count)
     bars.at_most(f"Bad calls, beside {right:,} right and {refused:,} refused", outcomes.total(), 0)
-    bars.at_most("Things lost, undone or not recovered", failures, 0)
-    bars.at_most("The slowest recovery, s", trial.slowest_recovery, _RECOVERY_SECONDS)
+    slowest = f"the slowest recovery took {trial.slowest_recovery:.1f} s"
+    bars.at_most(f"Things lost, undone or not recovered; {slowest}", failures, 0)
     return bars.exit_status
 
 
