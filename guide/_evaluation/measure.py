@@ -75,6 +75,8 @@ def _has_independent_scores(predictor: Predictor, sample: Sequence[Example]) -> 
 
 def _label_for_none(examples: Sequence[Example], known: set[str]) -> str | None:
     """Such as `clean`: the only label that the model lacks, if it is never beside another."""
+    if not all(example.labels for example in examples):
+        return None  # The data has its own way to say none, so this is a real label.
     keys = set(map(label_key, known))
     odd = [each for each in examples if not keys.issuperset(map(label_key, each.labels))]
     is_one = len({tuple(map(label_key, each.labels)) for each in odd}) == 1

@@ -114,6 +114,14 @@ def test_a_clean_text_is_not_counted_as_the_only_label(guide, folder, clean):
     assert ("taken to mean none" in result.stderr) == bool(clean)
 
 
+def test_beside_rows_with_no_label_an_unknown_one_is_missed(guide, folder, independent):
+    (folder / "other.csv").write_text(
+        "text,label\ngood good good,praise\nthe the,\nthe the a,tax\n"
+    )
+    report = json.loads(guide("eval several.zip other.csv --json", check=True).stdout)
+    assert report["confusions"] == [{"label": "tax", "predicted": None, "count": 1}]
+
+
 def test_scores_that_add_up_to_one_get_no_threshold_unless_asked(guide, folder):
     model = keyword_classifier({"praise": ["good"], "cinema": ["film"]})
     (folder / "softmax.tflite").write_bytes(model)
