@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from targets import checkpoint, memory_image, onnx, paddle, tflite, trained
+from targets import checkpoint, memory_image, onnx, paddle, static_embeddings, tflite, trained
 from targets.errors import IncompleteModel, InvalidModel
 from targets.executor import Executor, LoadOptions
 
@@ -39,6 +39,13 @@ FAMILIES = [
     ),
     Family("TFLite", tflite.recognise, tflite.load, tflite.describe),
     Family("memory image", memory_image.recognise, memory_image.load, memory_image.describe),
+    Family(  # Before checkpoints, which would claim its table.
+        "static embeddings",
+        static_embeddings.recognise,
+        static_embeddings.load,
+        static_embeddings.describe,
+        copies_in=static_embeddings.root_of,
+    ),
     Family(
         "Hugging Face checkpoint",
         checkpoint.recognise,
@@ -51,7 +58,16 @@ FAMILIES = [
     Family("Paddle", paddle.recognise, paddle.load, paddle.describe, paddle.awaited),
 ]
 
-fetch_needed, essential_files = checkpoint.fetch_needed, checkpoint.essential_files
+
+def fetch_needed(names: Collection[str], fetch: Callable[[str], Path]) -> None:
+    """Fetch what serves of a Hugging Face repository, into one folder. Raises InvalidModel."""
+    if not static_embeddings.fetch_needed(names, fetch):
+        checkpoint.fetch_needed(names, fetch)
+
+
+def essential_files(folder: Path) -> set[str]:
+    """Given some of a repository's files, those that it should be taken to have, if in doubt."""
+    return static_embeddings.essential_files(folder) or checkpoint.essential_files(folder)
 
 
 def load(folder: Path, options: LoadOptions) -> Executor:

@@ -27,7 +27,7 @@ def fetch_needed(names: Collection[str], fetch: Callable[[str], Path]) -> None:
         # Then sentence-transformers ignores them, and a delivery would wait.
         names -= set(files.ENCODER_SETTINGS)
     modules = fetch_any(*files.OPTIONAL_SETTINGS, "guide.toml").get(MODULES)
-    module_weights = _fetch_modules(modules, names, fetch) if modules else []
+    module_weights = fetch_modules(modules, names, fetch) if modules else []
 
     if not weights:
         raise InvalidModel(
@@ -51,7 +51,9 @@ def fetch_needed(names: Collection[str], fetch: Callable[[str], Path]) -> None:
         fetch(name)
 
 
-def _fetch_modules(modules: Path, names: set[str], fetch: Callable[[str], Path]) -> list[str]:
+def fetch_modules(
+    modules: Path, names: set[str], fetch: Callable[[str], Path], first: str = "Transformer"
+) -> list[str]:
     """Fetch their settings, and check them. Returns the names of their weights."""
     from targets.checkpoint.modules import WITH_WEIGHTS, Modules
 
@@ -64,7 +66,7 @@ def _fetch_modules(modules: Path, names: set[str], fetch: Callable[[str], Path])
             inside = [name.removeprefix(f"{folder}/") for name in names if name.startswith(folder)]
             files.refuse_pickled_module(folder, inside)
             weights.append(f"{folder}/{MODULE_WEIGHTS}")
-    Modules(modules.parent)
+    Modules(modules.parent, first)
     return weights
 
 

@@ -70,8 +70,8 @@ class Pooling:
 class Modules:
     """What modules.json lists. No weights are read until `load`."""
 
-    def __init__(self, root: Path) -> None:
-        """Raises InvalidModel or IncompleteModel."""
+    def __init__(self, root: Path, first: str = "Transformer") -> None:
+        """`first` is the module that reads texts. Raises InvalidModel or IncompleteModel."""
         self.modes: tuple[str, ...] = ()
         """Empty if there is no pooling."""
         self.includes_prompt = True
@@ -82,7 +82,9 @@ class Modules:
         self._root = root
         self._layers: list[Layer] = []
         for index, (kind, path) in enumerate(files.modules(root / MODULES)):
-            if kind == "Pooling" and not self.modes:
+            if (kind, index) == (first, 0):
+                self.modes = ("mean",) if kind == "StaticEmbedding" else ()
+            elif kind == "Pooling" and not self.modes:
                 self._read_pooling(self._config(path))
             elif kind == "Dense" and self.modes:
                 self._layers.append(self._dense(path))
@@ -91,7 +93,7 @@ class Modules:
             elif kind == "Normalize" and self.modes:
                 self._route(self._config(path, is_optional=True))
                 self._layers.append(lambda: normalise)
-            elif kind != "Dropout" and (kind, index) != ("Transformer", 0):
+            elif kind != "Dropout":
                 raise InvalidModel(
                     f"{MODULES} lists {kind}, which is not supported there. "
                     "Use a model of Transformer and Pooling, then Dense, LayerNorm or Normalize."

@@ -22,6 +22,7 @@ _PLACES = {
     "dispatch": ("varlink", "DISPATCH"),
     "worker-replies": ("replies", "REPLIES"),
     "onnx": ("onnx", "OUTLINE"),
+    "static": ("static_embeddings", "FOLDER"),
     "checkpoint": ("checkpoints", "SETTINGS"),
     "trained-head": ("trained_heads", "HEAD"),
     "token-offsets": ("checkpoints", "OFFSETS"),
