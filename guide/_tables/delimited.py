@@ -85,6 +85,9 @@ class DelimitedTable(TextTable):
     def format_row(self, row: Row, added: dict[str, Value]) -> str:
         return self._format(row, map(inert, added.values()))
 
+    def with_cell(self, row: Row, column: int, text: str) -> Row:
+        return Row(row.line, [*row.cells[:column], text, *row.cells[column + 1 :]])
+
     def _unfenced(self, rows: Iterable[Row]) -> Iterator[Row]:
         return (row for row in rows if not (self._is_fenced and row.source.strip() == CODE_FENCE))
 

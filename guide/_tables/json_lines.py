@@ -12,6 +12,8 @@ from guide._tables.table import CODE_FENCE, Row, TextTable, Value, name_key
 # Numbers stay as they were written, since every cell is used as text.
 _decode = json.JSONDecoder(parse_int=str, parse_float=str, strict=False).decode
 _BARE_STRING_KEY = "text"
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_MEMBER = re.compile(rf"(?P<key>{_STRING})\s*:\s*(?P<value>{_STRING}|[-+.\w]+)|{_STRING}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -75,6 +77,16 @@ class JsonLinesTable(TextTable):
         own = _parse(row.source) or {}
         added = {f"guide_{name}" if name in own else name: value for name, value in added.items()}
         return f"{{{members}{', ' if own else ''}{json.dumps(added)[1:]}\n"
+
+    def with_cell(self, row: Row, column: int, text: str) -> Row:
+        def rewritten(member: re.Match[str]) -> str:
+            is_it = member["key"] and name_key(_decode(member["key"])) == self._keys[column]
+            if is_it and _as_cell(_decode(member["value"])) == row.cells[column]:
+                return f"{member['key']}: {json.dumps(text)}"
+            return member[0]
+
+        source = _MEMBER.sub(rewritten, row.source) if row.source[0] == "{" else json.dumps(text)
+        return Row(row.line, self._cells(_parse(source) or {}), source=source)
 
     def _cells(self, record: dict[str, object]) -> list[str]:
         if all(name in record for name in self.names):

@@ -23,6 +23,8 @@ class Entry(NamedTuple):
     row: Row
     problem: str | None = None
     """Why the text could not be read."""
+    column: int = 0
+    """The text's place among the row's cells."""
 
 
 class TextReader(NamedTuple):
@@ -53,7 +55,8 @@ class TextReader(NamedTuple):
         batch_start = 0
         for row in table.rows():
             problem = table.problem_in(row, self.column)
-            batch.append(Entry("" if problem else row.cells[self.column], row, problem))
+            text = "" if problem else row.cells[self.column]
+            batch.append(Entry(text, row, problem, self.column))
             if len(batch) == _BATCH_TEXTS or self.reader.bytes_read - batch_start > _BATCH_BYTES:
                 yield batch
                 batch, batch_start = [], self.reader.bytes_read

@@ -70,6 +70,10 @@ class TextTable(ABC):
     def format_row(self, row: Row, added: dict[str, Value]) -> str:
         """A row as it was read, with more cells."""
 
+    @abstractmethod
+    def with_cell(self, row: Row, column: int, text: str) -> Row:
+        """A row that has no problem, with another text in one cell."""
+
     def problem_in(self, row: Row, column: int) -> str | None:
         """Why a cell cannot be used as a text."""
         return row.problem or self.reader.encoding_problem(row.cells[column])

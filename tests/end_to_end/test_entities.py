@@ -151,6 +151,13 @@ def test_daemon_answers_short_and_long_texts(shared_daemon, tmp_path):
     found = client.find_entities("exported", text).entities
     assert [each.text for each in found] == text.split()
     assert (found[-1].start, found[-1].end) == (len(text) - 6, len(text) - 1)
+    table = shared_daemon.guide("entities", "exported", "-c", "text", input="id,text\n7,a b c\n")
+    rows = [row.split(",") for row in table.stdout.splitlines()[1:]]
+    assert [(*row[:2], row[6]) for row in rows] == [
+        ("7", "a b c", "a"),
+        ("7", "", "b"),
+        ("7", "", "c"),
+    ]
     assert client.run("exported", {"input_ids": np.array([[2, 3]])}).outputs["logits"].shape == (
         1,
         2,

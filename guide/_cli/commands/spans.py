@@ -1,7 +1,7 @@
 """`guide split` and `guide entities`, whose answers are any number of spans of each text."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any
 
 from guide._cli.inputs import AsLines, Digest, TargetName, daemon_channel
@@ -17,7 +17,8 @@ from guide._cli.texts import (
     print_outcomes,
 )
 from guide._client import calls
-from guide._tables.table import TextTable, Value, inert
+from guide._tables.opening import Entry
+from guide._tables.table import TextTable, inert
 from guide._tasks.entities import FindEntities
 from guide._tasks.split import Split
 from guide._tasks.task import Task
@@ -75,20 +76,15 @@ def _answer(
 
 
 def _printer(table: TextTable | None, key: str, columns: Sequence[str]) -> Show:
-    def by_span(answers: Answers, *, keeps_empty: bool) -> Answers:
-        rows: Answers = []
-        for entry, outcome in answers:
-            spans = [
-                span | {columns[-1]: entry.text[span["start"] : span["end"]]}
-                for span in outcome.get(key, ())
-            ]
-            rows += [(entry, outcome | span) for span in spans or [{}] * keeps_empty]
-        return rows
+    def spans_in(entry: Entry, outcome: Outcome) -> Iterator[Outcome]:
+        for span in outcome.get(key, ()):
+            yield span | {columns[-1]: entry.text[span["start"] : span["end"]]}
 
     def print_plain(answers: Answers) -> None:
         rows = [
             [entry.row.line, *(inert(span[name]) for name in columns)]
-            for entry, span in by_span(answers, keeps_empty=False)
+            for entry, outcome in answers
+            for span in spans_in(entry, outcome)
         ]
         if rows:
             print_table(["Line", *map(str.capitalize, columns)], rows)
@@ -96,10 +92,20 @@ def _printer(table: TextTable | None, key: str, columns: Sequence[str]) -> Show:
     if table is None or sys.stdout.isatty():
         return print_plain
 
-    names = [*columns, "version", "error"]
+    names = [*(name for name in columns if name != "passage"), "version", "error"]
+    print_rows = print_back(table, names, lambda span: [span.get(name) for name in names])
 
-    def cells_of(span: Outcome) -> list[Value]:
-        return [span.get(name) for name in names]
+    def rows_of(entry: Entry, outcome: Outcome) -> Iterator[tuple[Entry, Outcome]]:
+        """A text is printed once. On every row, it would make the output grow as its square."""
+        if not outcome.get(key):
+            yield entry, outcome
+            return
+        blank = table.with_cell(entry.row, entry.column, "")
+        for place, span in enumerate(spans_in(entry, outcome)):
+            if "passage" in span:
+                row = table.with_cell(blank, entry.column, span["passage"])
+            else:
+                row = blank if place else entry.row
+            yield entry._replace(row=row), outcome | span
 
-    print_rows = print_back(table, names, cells_of)
-    return lambda answers: print_rows(by_span(answers, keeps_empty=True))
+    return lambda answers: print_rows([row for each in answers for row in rows_of(*each)])
