@@ -143,7 +143,8 @@ class Splitter:
 
     def _shared_length(self, passage: Passage) -> int:
         """How much of its end the next passage repeats: whole words, in a script that has them."""
-        if not self._overlap:
+        # Repeating nearly all of a sparse passage would move the next one on by a character.
+        if not 0 < self._overlap < passage.tokens:
             return 0
         text = self._ahead(passage.start, passage.end - passage.start)
         likely = len(text) * self._overlap // (passage.tokens or 1)

@@ -90,6 +90,12 @@ def test_overlap_repeats_whole_words():
     assert texts_of("a b c d e f g h", words, 4, 2) == ["a b c d ", "c d e f ", "e f g h"]
 
 
+@pytest.mark.parametrize("unit", [" ", "x"])
+def test_overlap_does_not_creep_through_what_has_few_tokens(unit):
+    text = "a" + unit * 9000 + " the end" * 300
+    assert len(passages_of(text, word_pieces, 200, 20)) < 10
+
+
 def test_a_sparse_text_that_fits_is_one_passage():
     assert len(passages_of("a" + " " * 200_000 + "b" * 200_000, word_pieces, 5, part=100)) == 1
 
