@@ -132,7 +132,7 @@ class Features:
     """What the optional parameters of calls need, as far as a model has it."""
 
     window: Window | None = None
-    """Under the default prompt. That of a model which only reranks leaves room for a query."""
+    """Under the default prompt. That of a model which only reranks is beside an empty query."""
     window_beside: Callable[[str], Window] | None = None
     """For the texts that go with this query, or with this second text of a pair."""
     prompts: Mapping[str, Prompt] = field(default_factory=dict)

@@ -20,7 +20,6 @@ _Template = list[tuple[int | None, int]]
 """Special tokens' ids, with None where a text goes, each with its segment."""
 
 _QUERIES_KEPT = 64
-_USUAL_QUERY_TOKENS = 64
 _SAMPLES = ("a", "b c")
 
 
@@ -87,14 +86,10 @@ class Tokenizer:
     def window(self, prompt: str = "") -> Window:
         return self._window(prompt, self._room(self._single))
 
-    def window_beside(
-        self, other: str | None, prompt: str = "", *, is_hypothesis: bool = False
-    ) -> Window:
-        """For a text that loses nothing in a pair with `other`, or with any short query."""
+    def window_beside(self, other: str, prompt: str = "", *, is_hypothesis: bool = False) -> Window:
+        """For a text that loses nothing in a pair with `other`."""
         room = self._room(self._pair)
-        if other is None:
-            taken = min(_USUAL_QUERY_TOKENS, room // 4)
-        elif is_hypothesis:
+        if is_hypothesis:
             taken = self.count(other)
         else:
             taken = min(self._query_words(other).count, (room + 1) // 2)

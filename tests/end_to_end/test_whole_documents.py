@@ -109,6 +109,22 @@ def test_passages_fit_beside_the_query_or_the_second_text(client):
     assert not client.classify("entailment", LONG, text_pair=SHORT, long_text="mean").truncated
 
 
+def test_split_leaves_room_for_a_query_though_the_model_also_classifies(client):
+    texts, _ = pieces(client, "reranker", "a " * 200)
+    assert client.rerank("reranker", SHORT, texts).truncated == []
+
+
+def test_a_batch_with_labels_answers_as_each_text_does_alone(client):
+    texts = [SHORT, "bad", LONG, "Hello", "film", "the", "and", LONG[:9]] * 2
+    for mode in ("truncate", "mean"):
+        asked = {"labels": ["good", "bad", mode], "long_text": mode}
+        together = client.classify_batch("embedder", texts, **asked).outcomes
+        for text, outcome in zip(texts, together, strict=True):
+            alone = client.classify("embedder", text, **asked)
+            assert by_label(outcome) == pytest.approx(by_label(alone), abs=1e-5)
+            assert outcome.truncated == (text == LONG and mode == "truncate")
+
+
 @pytest.mark.parametrize("target", ["entailment", "embedder"])
 def test_many_labels_on_a_long_text_score_as_each_does_alone(client, target):
     asked = {"template": "{}", "multi_label": True, "long_text": "max"}
@@ -274,15 +290,27 @@ def test_commands_count_and_mark_the_texts_that_were_cut(served):
     )
 
 
+def test_wrong_labels_fail_the_command_and_not_each_line(served):
+    result = served.guide("classify", "embedder", "--labels", "a,a", "--top-k", "0", "x", "y")
+    assert (result.returncode, result.stdout, result.stderr.count("repeats")) == (1, "", 1)
+
+
 def test_split_prints_a_row_for_each_passage(served):
-    table = "id,text\n7,Nice day. Nice night.\n8,\n"
-    result = served.guide("split", "threats", "-c", "text", "--max-tokens", "5", input=table)
-    version = served.status("threats").version
-    assert result.stdout.splitlines() == [
-        "id,text,start,end,tokens,passage,version,error",
-        f"7,Nice day. Nice night.,0,10,5,Nice day. ,{version},",
-        f"7,Nice day. Nice night.,10,21,5,Nice night.,{version},",
-        "8,,,,,,,EmptyOrInvalidInput",
+    def split(table):
+        return served.guide("split", "threats", "-c", "text", "--max-tokens", "5", input=table)
+
+    version = served.client.classify("threats", SHORT).version
+    assert split('id,text\n7,"Nice day.\n- Nice night"\n8,\n').stdout == (
+        "id,text,start,end,tokens,version,error\n"
+        f'7,"Nice day.\n",0,10,5,{version},\n'
+        f"7,- Nice night,10,22,5,{version},\n"
+        "8,,,,,,EmptyOrInvalidInput\n"
+    )
+    others = '{"n": 1.10, "to": ["text", {"text": "x"}], "title": "Nice day.\\nNice night.", '
+    rows = split(others + '"text": "Nice day.\\nNice night."}\n').stdout.splitlines()
+    assert [row.partition(', "start"')[0] for row in rows] == [
+        others + '"text": "Nice day.\\n"',
+        others + '"text": "Nice night."',
     ]
     assert served.guide("split", "threats", "nice").stdout == "1\t0\t4\t3\tnice\n"
 

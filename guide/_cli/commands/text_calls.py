@@ -128,7 +128,8 @@ def classify(
         # A wrong target or question fails before any input is waited for.
         if question.parameters() or (table and count > 1 and not sys.stdout.isatty()):
             # A header comes first, and only an answer tells how many labels the model has.
-            count = count and len(call(Classify(target, _PROBE, count, **asked))["categories"])
+            given = len(call(Classify(target, _PROBE, count, **asked))["categories"])
+            count = count and given
         else:
             ask([])
         if question.text_pair is None:

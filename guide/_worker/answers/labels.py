@@ -48,6 +48,10 @@ class Labeller(ABC):
             raise Unknown("The model's answer is not a number. Report it to its publisher.")
         return rows, truncated
 
+    def all_evidence(self, texts: Sequence[str]) -> list[tuple[Rows, bool]]:
+        """For every text and label at once. Empty unless that is a short step too."""
+        return []
+
     @abstractmethod
     def scores(self, rows: Rows) -> _Floats:
         """Given every label's row."""
@@ -96,13 +100,21 @@ class _BySimilarity(Labeller):
     def _keys(self) -> list[bytes]:
         return [hashlib.sha256(sentence.encode()).digest() for sentence in self._sentences]
 
+    def all_evidence(self, texts: Sequence[str]) -> list[tuple[Rows, bool]]:
+        kept = _label_vectors.get(self._model, {})
+        are_embedded = all(key in kept for key in self._keys)
+        return self._compare(texts, range(len(self._keys))) if texts and are_embedded else []
+
     def _evidence(self, text: str, first: int) -> tuple[Rows, bool]:
-        kept, keys = _label_vectors.setdefault(self._model, {}), self._keys
+        kept, keys = _label_vectors.get(self._model, {}), self._keys
         step = self._step(first, lambda at: 0 if keys[at] in kept else _size(self._sentences[at]))
+        return self._compare([text], step)[0]
+
+    def _compare(self, texts: Sequence[str], step: range) -> list[tuple[Rows, bool]]:
+        kept, keys = _label_vectors.setdefault(self._model, {}), self._keys
         new = [place for place in step if keys[place] not in kept]
-        own, *others = self._model.capabilities["embed"](
-            [text, *(self._sentences[at] for at in new)]
-        )
+        embedded = self._model.capabilities["embed"]([*texts, *(self._sentences[at] for at in new)])
+        own, others = embedded[: len(texts)], embedded[len(texts) :]
         for place, embedding in zip(new, others, strict=True):
             if embedding.truncated:
                 raise _too_long(place)
@@ -113,8 +125,10 @@ class _BySimilarity(Labeller):
         while len(kept) > _LABELS_KEPT:
             del kept[next(iter(kept))]
         # Unlike `@`, einsum wakes no pool of BLAS threads, which would spin after the call.
-        cosines = np.einsum("ld,d->l", vectors, _unit(own.vector))
-        return cosines[:, None].tolist(), own.truncated
+        return [
+            (np.einsum("ld,d->l", vectors, _unit(each.vector))[:, None].tolist(), each.truncated)
+            for each in own
+        ]
 
     def scores(self, rows: Rows) -> _Floats:
         cosines = np.array(rows)[:, 0]

@@ -11,6 +11,7 @@ from guide._worker.bookmark import PART_CHARACTERS, Item
 from guide._worker.passages import Cursor, Splitter
 from targets.executor import Prompt, Window
 
+_USUAL_QUERY_TOKENS = 64
 _ENDLESS = 1 << 50
 ANY_LENGTH = Window(len, _ENDLESS, _ENDLESS)
 """That of a model which reads all of any text. A token is then a character."""
@@ -24,7 +25,11 @@ def answer(
     overlap_tokens: int,
     seconds: float = math.inf,
 ) -> list[bytes]:
-    window, added = window_of(model), added_tokens(model)
+    window = window_of(model)
+    added, beside = window.length - window.room, model.executor.features.window_beside
+    if beside and "rerank" in model.capabilities:
+        room = beside("").room
+        window = window._replace(room=room - min(_USUAL_QUERY_TOKENS, room // 4))
     if max_tokens is not None:
         window = window._replace(room=min(window.room, max_tokens - added))
     window = _under_every_prompt(window, model.executor.features.prompts.values())
@@ -55,13 +60,6 @@ def answer(
 
 def window_of(model: LoadedModel) -> Window:
     return model.executor.features.window or ANY_LENGTH
-
-
-def added_tokens(model: LoadedModel) -> int:
-    """The special ones and the default prompt, but not the room that is kept for a query."""
-    beside = model.executor.features.window_beside
-    windows = [window_of(model), *([beside("")] if beside else [])]
-    return min(window.length - window.room for window in windows)
 
 
 def _under_every_prompt(window: Window, prompts: Iterable[Prompt]) -> Window:

@@ -144,10 +144,10 @@ class ClassificationHead(Head):
 
 
 def reranker_features(setup: TextSetup) -> Features:
-    return Features(
-        window=setup.tokenizer.window_beside(None),
-        window_beside=lambda query: setup.tokenizer.window_beside(setup.prompt + query),
-    )
+    def window_beside(query: str) -> Window:
+        return setup.tokenizer.window_beside(setup.prompt + query)
+
+    return Features(window=window_beside(""), window_beside=window_beside)
 
 
 def probe_pairs(rerank: Rerank, texts: Sequence[str]) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from guide._errors import EmptyOrInvalidInput
 from guide._worker.answers import LoadedModel
-from guide._worker.answers.split import added_tokens, window_of
+from guide._worker.answers.split import window_of
 from guide._worker.answers.steps import Deadline, Part, Unfinished, in_steps
 from guide._worker.bookmark import PART_CHARACTERS, Item
 from guide._worker.passages import Cursor, Passage, Splitter
@@ -48,7 +48,8 @@ class Passages:
     """Those of one part, each with the tokens that Split would give it as its weight."""
 
     def __init__(self, model: LoadedModel, window: Window, part: Part) -> None:
-        self._added = added_tokens(model)
+        usual = window_of(model)
+        self._added = usual.length - usual.room
         self._part = part
         self._splitter = Splitter(part.text, part.start, part.is_last, window)
         self._cursor = Cursor(part.start, part.start)
@@ -86,6 +87,15 @@ def window_beside(model: LoadedModel, other: str | None) -> Window:
     return window
 
 
+def first_that_fit(parts: Sequence[Part], window: Window) -> list[str]:
+    """Whole texts, up to the first that has several passages."""
+
+    def fits(part: Part) -> bool:
+        return part.start == 0 and part.is_last and window.count(part.text) <= window.room
+
+    return [part.text for part in takewhile(fits, parts)]
+
+
 @dataclass(frozen=True)
 class WholeTexts:
     """Answers a text that fits as usual, and any other from all its passages."""
@@ -102,12 +112,8 @@ class WholeTexts:
         return in_steps(self._step, items, seconds, self._together)
 
     def _together(self, parts: Sequence[Part]) -> list[bytes]:
-        texts = [part.text for part in takewhile(self._fits, parts)]
+        texts = first_that_fit(parts, self.window)
         return self.encode(self.run(texts)) if texts else []
-
-    def _fits(self, part: Part) -> bool:
-        is_whole = part.start == 0 and part.is_last
-        return is_whole and self.window.count(part.text) <= self.window.room
 
     def _step(self, part: Part, moment: float) -> bytes | Unfinished:
         tally = Tally(**part.state) if part.state else Tally(self.mode)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from guide._worker.answers import LoadedModel
 from guide._worker.answers.classify import encode_with_own_labels
 from guide._worker.answers.labels import labeller
-from guide._worker.answers.long_text import Passages, Tally
+from guide._worker.answers.long_text import Passages, Tally, first_that_fit
 from guide._worker.answers.split import ANY_LENGTH
 from guide._worker.answers.steps import Part, Unfinished, in_steps
 from guide._worker.bookmark import Item
@@ -58,4 +58,10 @@ def answer(
                 break
         return passages.unfinished([vars(tally), vars(evidence)])
 
-    return in_steps(step, items, seconds)
+    def together(parts: Sequence[Part]) -> list[bytes]:
+        return [
+            encode_with_own_labels(Classification(labels, judge.scores(rows), truncated), top_k)
+            for rows, truncated in judge.all_evidence(first_that_fit(parts, window))
+        ]
+
+    return in_steps(step, items, seconds, together)
