@@ -24,7 +24,8 @@ from targets.names import CHROMIUM_TARGETS, canonical_name, is_chromium_target
 
 _MEGABYTE = 1_000_000
 _MAX_NAME_SHOWN = 100
-_TIDY_SECONDS = 30
+# Each look at every stored file costs more than a second of rest may.
+_TIDY_SECONDS, _RECORD_CHECK_SECONDS = 600, 30
 _NEWS_SECONDS = 20
 _UPGRADE_SECONDS = 2
 # Deleting a whole drop folder empties it first, and a scan may come in between.
@@ -42,7 +43,7 @@ class Manager:
         self.troubles: dict[str, str] = {}
         """Warnings for status from other parts of the daemon, by part."""
         self._leaving: set[Target] = set()
-        self._demand_due = self._tidy_due = 0.0
+        self._demand_due = self._tidy_due = self._record_check_due = 0.0
         self._maintaining: asyncio.Task[None] | None = None
         self._news: dict[str, float] = {}
         """Warnings of trouble that is over, and until when each is shown."""
@@ -146,12 +147,15 @@ class Manager:
         """Called every second."""
         now, records = self.context.clock.now(), self.context.records
         self.context.writes.poll()
-        self._fit_memory_budget()  # Workers grow during calls.
+        if unloading.may_have_grown(self._all_targets(), now):
+            self._fit_memory_budget()
         if now >= self._demand_due:
             self._demand_due = unloading.follow_demand(self.targets.values(), now)
         if now >= self._tidy_due:  # Whatever could not be deleted or kept may have become possible.
             self.changed.set()
-        if self._maintaining is None or self._maintaining.done():
+        is_free = self._maintaining is None or self._maintaining.done()
+        if is_free and (records.need_care() or now >= self._record_check_due):
+            self._record_check_due = now + _RECORD_CHECK_SECONDS
             self._maintaining = asyncio.create_task(records.maintain(self._resume))
         for name in records.take_restored():
             news = f"The record of {name} was damaged or missing, and is restored from its copy."

@@ -22,6 +22,7 @@ from model_cache.delivery import Stamp, stamp_at
 from model_cache.durable import discard, flush_folder, rename, write_file
 from model_cache.snapshot_copy import own_folder
 from model_cache.store import FORMAT
+from model_cache.watch import Sentinels
 
 
 class RecordFiles:
@@ -39,6 +40,7 @@ class RecordFiles:
         self._state = state
         # Homes may share a cache, but must not take each other's pins.
         self._copies = cache / FORMAT / f"targets-{key_of(str(state))}"
+        self.sentinels = Sentinels([self.folder, self._copies])
         self._adapter = TypeAdapter(Record)
         self._known: dict[Path, tuple[Record, Stamp | None]] = {}
         self._in_memory: set[str] = set()

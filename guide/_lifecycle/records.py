@@ -33,6 +33,10 @@ class Records:
         files = self._files
         return bool(files.lost or files.unread or files.unlisted)
 
+    def need_care(self) -> bool:
+        """Cheap to ask. It misses a file that was cut or written over in place."""
+        return self._files.sentinels.have_changed() or self.are_in_doubt or bool(self._failures)
+
     def take_restored(self) -> list[str]:
         restored, self._files.restored = self._files.restored, []
         return restored

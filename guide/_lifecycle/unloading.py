@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from guide._lifecycle.target import Target
 
-_REST_SECONDS = 1
+_REST_SECONDS, _LATELY_SECONDS = 1, 5
 
 
 def follow_demand(targets: Iterable[Target], now: float) -> float:
@@ -25,6 +25,12 @@ def follow_demand(targets: Iterable[Target], now: float) -> float:
             else:
                 soonest = min(soonest, idle_at)
     return soonest
+
+
+def may_have_grown(targets: Iterable[Target], now: float) -> bool:
+    """Workers grow only during calls."""
+    since = now - _LATELY_SECONDS
+    return any(m.callers or m.last_used > since for target in targets for m in target.models)
 
 
 def fit_memory_budget(targets: Iterable[Target], budget_bytes: int, now: float) -> None:
