@@ -45,6 +45,14 @@ class ClassifyResult:
 
 
 @dataclass(slots=True, kw_only=True)
+class ImageResult:
+    version: str
+    digest: str
+    categories: list[Category]
+    """Best first."""
+
+
+@dataclass(slots=True, kw_only=True)
 class Outcome:
     """One text of a batch: either its categories, or the name of an error and its message."""
 

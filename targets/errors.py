@@ -12,5 +12,9 @@ class InvalidInput(Exception):
     """The caller's input does not suit the model."""
 
 
+class InputTooLarge(InvalidInput):
+    """It is past a stated limit."""
+
+
 class IncompleteModel(InvalidModel):
     """A file that the model needs has not arrived. The message begins "waiting for"."""

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from targets.errors import InvalidModel
-from targets.tensors import Tensor
+from targets.tensors import GraphSpec, Tensor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +36,8 @@ class LoadOptions:
     """From guide.toml. It replaces the length at which the model's own files cut a text."""
     task: str | None = None
     """From guide.toml: `classify` or `embed`, for a file that could be either."""
+    image: Mapping[str, Any] | None = None
+    """From guide.toml: its [image] table, with every key."""
     has_checks: bool = False
     """Whether guide.toml expects labels for some texts, as only a classifier's does."""
 
@@ -93,6 +95,8 @@ class Capabilities(TypedDict, total=False):
     """The query comes first."""
     entities: Callable[[str, int], tuple[list[Tag], bool]]
     """Tags the first so many tokens, which must fit, and says whether there are more."""
+    classify_image: Callable[[bytes], Classification]
+    """Takes an image file. Raises InvalidInput."""
     run: Callable[[Sequence[Tensor], str | None], list[Tensor]]
     """A signature's outputs, each with a name of its own. Raises InvalidInput.
 
@@ -155,6 +159,8 @@ class Executor(ABC):
     """For status: which faster variants serve, and why any do not."""
     follows_max_tokens: bool = False
     features = Features()
+    graph: GraphSpec | None = None
+    """Only a bare graph's executor has one, and it answers only Run."""
 
     @property
     @abstractmethod

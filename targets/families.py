@@ -78,6 +78,10 @@ def load(folder: Path, options: LoadOptions) -> Executor:
     path, family = identify(folder)
     try:
         executor = family.load(path, options)
+        if options.image:
+            from targets.images.card import as_stated
+
+            executor = as_stated(executor, folder, options)
     except IncompleteModel:
         raise
     except InvalidModel as error:
@@ -88,7 +92,7 @@ def load(folder: Path, options: LoadOptions) -> Executor:
             "ONNX export. Remove it."
         )
     if options.task and options.task not in executor.capabilities:
-        answers = " and ".join(name.capitalize() for name in executor.capabilities)
+        answers = " and ".join(name.title().replace("_", "") for name in executor.capabilities)
         raise InvalidModel(
             f'guide.toml sets task = "{options.task}", but this model can answer only {answers}. '
             "Remove it."

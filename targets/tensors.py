@@ -1,7 +1,7 @@
 """The tensors of Run, and how a caller's are matched to a model's inputs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,17 @@ class InputSpec:
             len(self.shape) == array.ndim
             and all(want in (-1, size) for want, size in zip(self.shape, array.shape, strict=True))
         )
+
+
+@dataclass(frozen=True)
+class GraphSpec:
+    """What it takes to build another call on a model's Run."""
+
+    inputs: Sequence[InputSpec]
+    quantised: Mapping[str, tuple[float, int]] = field(default_factory=dict)
+    """The scale and zero point of inputs and outputs, by name."""
+    labels: Sequence[str] | None = None
+    """Of its classes, where its own files name them."""
 
 
 def match_inputs(given: Sequence[Tensor], specs: Sequence[InputSpec]) -> list[Tensor]:

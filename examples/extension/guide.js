@@ -21,6 +21,13 @@ export class Guide {
     return this.call("Classify", { target, text, ...options });
   }
 
+  /** `image` is a file as a Blob, a data: URL such as captureVisibleTab gives, or base64. */
+  async classifyImage(target, image, options = {}) {
+    const text = image instanceof Blob ? await asDataUrl(image) : image;
+    const base64 = text.replace(/^data:[^,]*;base64,/, "");
+    return this.call("ClassifyImage", { target, image: base64, ...options });
+  }
+
   getTopics(hosts) {
     return this.call("GetTopics", { hosts });
   }
@@ -74,6 +81,15 @@ export class Guide {
       }
     }
   }
+}
+
+function asDataUrl(blob) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(blob);
+  });
 }
 
 function hostUnavailable(cause) {

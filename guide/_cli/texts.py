@@ -155,6 +155,14 @@ def failure(error: GuideError) -> Outcome:
     return {"error": type(error).__name__, "message": error.message.removeprefix("texts[0]: ")}
 
 
+def category_cells(outcome: Outcome) -> list[str]:
+    """Label and score, best first. A failure has neither, and then its error's name."""
+    if "error" in outcome:
+        return ["", "", outcome["error"]]
+    pairs = ((category["label"], f"{category['score']:.6f}") for category in outcome["categories"])
+    return [cell for pair in pairs for cell in pair]
+
+
 def shortened(text: str) -> str:
     """For a terminal's table."""
     return text if len(text) <= _MAX_TEXT_SHOWN else f"{text[: _MAX_TEXT_SHOWN - 1]}…"

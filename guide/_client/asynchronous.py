@@ -14,6 +14,7 @@ from guide._client.patience import Patience
 from guide._client.pool import Pool
 from guide._paths import Paths
 from guide._tasks.classify import Classify, ClassifyBatch
+from guide._tasks.classify_image import ClassifyImage, ImageFile, as_base64
 from guide._tasks.embed import Embed
 from guide._tasks.entities import FindEntities
 from guide._tasks.rerank import Rerank
@@ -82,6 +83,20 @@ class AsyncClient:
         options = top_k, long_text, labels, template, multi_label
         return await self._ask(
             ClassifyBatch(target, listed(texts), *options, digest=digest, timeout_ms=timeout_ms)
+        )
+
+    async def classify_image(
+        self,
+        target: str,
+        image: ImageFile,
+        top_k: int | None = None,
+        *,
+        digest: str | None = None,
+        timeout_ms: int | None = None,
+    ) -> results.ImageResult:
+        """The `top_k` best categories for an image file: its bytes, its Path, or its base64."""
+        return await self._ask(
+            ClassifyImage(target, as_base64(image), top_k, digest=digest, timeout_ms=timeout_ms)
         )
 
     async def embed(

@@ -9,6 +9,7 @@ from guide._client import calls
 from guide._client.channel import Channel
 from guide._paths import Paths
 from guide._tasks.classify import Classify, ClassifyBatch
+from guide._tasks.classify_image import ClassifyImage, ImageFile, as_base64
 from guide._tasks.embed import Embed
 from guide._tasks.entities import FindEntities
 from guide._tasks.rerank import Rerank
@@ -73,6 +74,20 @@ class Client:
         options = top_k, long_text, labels, template, multi_label
         return self._ask(
             ClassifyBatch(target, listed(texts), *options, digest=digest, timeout_ms=timeout_ms)
+        )
+
+    def classify_image(
+        self,
+        target: str,
+        image: ImageFile,
+        top_k: int | None = None,
+        *,
+        digest: str | None = None,
+        timeout_ms: int | None = None,
+    ) -> results.ImageResult:
+        """The `top_k` best categories for an image file: its bytes, its Path, or its base64."""
+        return self._ask(
+            ClassifyImage(target, as_base64(image), top_k, digest=digest, timeout_ms=timeout_ms)
         )
 
     def embed(

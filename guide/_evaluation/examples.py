@@ -1,4 +1,4 @@
-"""Labelled examples, from a table or from a folder of inputs with a file of labels."""
+"""Labelled examples, from a table or from a folder of inputs."""
 
 import re
 import unicodedata
@@ -15,12 +15,13 @@ from guide._tables.table import FILE_NAMES, label_key, name_key
 
 _TEXT_SUFFIXES = (".txt", ".text", ".md", ".eml")
 _TENSOR_SUFFIXES = (".npy", ".npz")
+_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp")
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
     content: str | Path
-    """A text, or a file of tensors."""
+    """A text, or a file of tensors or of an image."""
     label: str
     """Empty for a text that has none."""
     other_labels: tuple[str, ...] = ()
@@ -29,6 +30,10 @@ class Example:
     @property
     def labels(self) -> tuple[str, ...]:
         return (self.label, *self.other_labels) if self.label else ()
+
+    @property
+    def is_image(self) -> bool:
+        return isinstance(self.content, Path) and self.content.suffix.lower() in _IMAGE_SUFFIXES
 
 
 def examples_in(table: LabelledTable) -> list[Example]:
@@ -48,16 +53,29 @@ def read_labels(path: Path, encoding: str | None) -> list[str]:
 def read_folder(
     folder: Path, labels: Path | None, reading: Reading, *, ignored: Path | None = None
 ) -> list[Example]:
-    """`labels` has one label a line in the order of the files' names, or is a table of both."""
+    """`labels` has one label a line in the order of the files' names, or is a table of both.
+
+    Without such a file, each subfolder holds the inputs of the label that it is named after.
+    """
     files = sorted(path for path in folder.iterdir() if path.is_file() and path.name[0] != ".")
-    labels = labels or _file_of_labels(folder, files)
     others = {path.resolve() for path in (labels, ignored) if path}
-    inputs = _inputs_among(folder, [path for path in files if path.resolve() not in others])
-    label_inputs = _by_name if has_table_suffix(labels) or reading.label_column else _by_order
-    are_tensors = inputs[0].suffix.lower() in _TENSOR_SUFFIXES
+    inputs = _inputs_among([path for path in files if path.resolve() not in others])
+    has_own_inputs = labels or (inputs and any(map(_is_named_labels, files)))
+    if has_own_inputs or not (labelled := _by_subfolder(folder, reading)):
+        labels = labels or _file_of_labels(folder, files)
+        if not inputs:
+            kinds = ", ".join(_TEXT_SUFFIXES + _TENSOR_SUFFIXES + _IMAGE_SUFFIXES)
+            raise UnreadableFile(
+                f"{folder} holds no inputs. Each must be a file of its own: {kinds}."
+            )
+        label_inputs = _by_name if has_table_suffix(labels) or reading.label_column else _by_order
+        labelled = label_inputs(inputs, labels, reading)
     return [
-        Example(path if are_tensors else _read_text(path, reading.encoding), label)
-        for path, label in label_inputs(inputs, labels, reading)
+        Example(
+            _read_text(path, reading.encoding) if path.suffix.lower() in _TEXT_SUFFIXES else path,
+            label,
+        )
+        for path, label in labelled
     ]
 
 
@@ -83,7 +101,10 @@ def _file_of_labels(folder: Path, files: Sequence[Path]) -> Path:
     found = [path for path in files if _is_named_labels(path)]
     if len(found) != 1:
         count = "several files" if found else "no file"
-        raise UnreadableFile(f"{folder} has {count} of labels. Name one with --labels.")
+        raise UnreadableFile(
+            f"{folder} has {count} of labels. Name one with --labels, or give each label a "
+            "subfolder."
+        )
     return found[0]
 
 
@@ -91,13 +112,26 @@ def _is_named_labels(path: Path) -> bool:
     return path.stem.lower() == "labels" and path.suffix.lower() not in _TENSOR_SUFFIXES
 
 
-def _inputs_among(folder: Path, files: Sequence[Path]) -> list[Path]:
-    for suffixes in (_TENSOR_SUFFIXES, _TEXT_SUFFIXES):  # Text beside tensors is a README.
-        inputs = [path for path in files if path.suffix.lower() in suffixes]
-        if inputs := [path for path in inputs if not _is_named_labels(path)]:
-            return inputs
-    kinds = ", ".join(_TEXT_SUFFIXES + _TENSOR_SUFFIXES)
-    raise UnreadableFile(f"{folder} holds no inputs. Each must be a file of its own: {kinds}.")
+def _inputs_among(files: Sequence[Path]) -> list[Path]:
+    """Those of one kind. Text beside tensors is a README, as is the odd one among images."""
+    tensors, texts, images = (
+        [path for path in files if path.suffix.lower() in suffixes and not _is_named_labels(path)]
+        for suffixes in (_TENSOR_SUFFIXES, _TEXT_SUFFIXES, _IMAGE_SUFFIXES)
+    )
+    return tensors or max(texts, images, key=len)
+
+
+def _by_subfolder(folder: Path, reading: Reading) -> list[tuple[Path, str]]:
+    labels = {
+        path: unicodedata.normalize("NFC", subfolder.name)
+        for subfolder in sorted(folder.iterdir())
+        for path in sorted(subfolder.rglob("*"))
+        if path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
+    }
+    inputs = _inputs_among(list(labels))
+    if inputs and (others := sorted(labels.keys() - set(inputs))):
+        reading.notify(f"Left out {len(others):,} files of other kinds, such as {others[0]}.")
+    return [(path, labels[path]) for path in inputs]
 
 
 def _by_order(inputs: Sequence[Path], path: Path, reading: Reading) -> list[tuple[Path, str]]:

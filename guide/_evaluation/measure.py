@@ -131,7 +131,8 @@ def _truths_for(
 ) -> list[list[str]]:
     """Each example's labels, as this model spells them."""
     name, known = predictor.model.name, _labels_of(predictor, examples)
-    by_key = {label_key(label): label for label in known}
+    by_key = {label_key(name): label for name, label in predictor.other_names(known).items()}
+    by_key |= {label_key(label): label for label in known}
     given = {label for example in examples for label in example.labels}
     cells.check(given, known)
     spelling = {

@@ -8,7 +8,8 @@ import asyncio
 import json
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,11 +25,14 @@ from guide._lifecycle.versions import Origin, version_of
 from guide._local.opening import failures_of
 from guide._local.shared_store import take
 from guide._paths import Paths
-from guide._results import ClassifyResult, RunResult
+from guide._results import RunResult
 from guide._settings.model import Settings, TargetSettings
 from guide._settings.toml_file import read_card
 from guide._tables import UnreadableFile
+from guide._tables.table import label_key
+from guide._tasks import tasks_for
 from guide._tasks.classify import Classify
+from guide._tasks.classify_image import ClassifyImage, as_base64
 from guide._tasks.run import Run
 from guide._tasks.task import NO_TARGET, Result, Task
 from guide._tasks.work import TextLimits
@@ -58,7 +62,7 @@ class MeasuredModel:
 
     def require(self, task: type[Task[Any]], inputs: str, hint: str = "") -> None:
         if task.needs not in self.info.tasks:
-            answers = " and ".join(name.capitalize() for name in self.info.tasks)
+            answers = " and ".join(tasks_for([name])[0].__name__ for name in self.info.tasks)
             raise UnsupportedTask(
                 f"{self.name} answers {answers}, but {inputs} need a model that answers "
                 f"{task.__name__}.{hint}"
@@ -152,11 +156,17 @@ class Predictor(ABC):
             return Prediction(failure=error.message)
         return self._read(result, top_k, seconds)
 
+    def other_names(self, labels: Collection[str]) -> dict[str, str]:
+        """What else the data may call some of the model's labels."""
+        return {}
+
     @abstractmethod
     def _task_for(self, content: str | Path, top_k: int) -> Task[Any]: ...
 
-    @abstractmethod
-    def _read(self, result: Any, top_k: int, seconds: float) -> Prediction: ...
+    def _read(self, result: Any, top_k: int, seconds: float) -> Prediction:
+        labels = [category.label for category in result.categories]
+        scores = [category.score for category in result.categories]
+        return Prediction(labels, seconds, scores=scores)
 
 
 class TextPredictor(Predictor):
@@ -171,10 +181,21 @@ class TextPredictor(Predictor):
         options = vars(self.own_labels) if self.own_labels else {}
         return Classify(NO_TARGET, str(content), top_k, **options)
 
-    def _read(self, result: ClassifyResult, top_k: int, seconds: float) -> Prediction:
-        labels = [category.label for category in result.categories]
-        scores = [category.score for category in result.categories]
-        return Prediction(labels, seconds, scores=scores)
+
+class ImagePredictor(Predictor):
+    def __init__(self, model: MeasuredModel) -> None:
+        hint = " `guide model check` says what it lacks." * (Run.needs in model.info.tasks)
+        model.require(ClassifyImage, "images", hint)
+        super().__init__(model)
+
+    def other_names(self, labels: Collection[str]) -> dict[str, str]:
+        """ImageNet's labels are lists of names, such as `tabby, tabby cat`."""
+        pairs = [(name, label) for label in labels for name in label.split(", ")]
+        counts = Counter(label_key(name) for name, _ in pairs)
+        return {name: label for name, label in pairs if counts[label_key(name)] == 1}
+
+    def _task_for(self, content: str | Path, top_k: int) -> ClassifyImage:
+        return ClassifyImage(NO_TARGET, as_base64(Path(content)), top_k)
 
 
 class TensorPredictor(Predictor):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from guide import _results as results
 from guide._tasks.classify import Classify, ClassifyBatch
+from guide._tasks.classify_image import ClassifyImage, ImageFile, as_base64
 from guide._tasks.embed import Embed
 from guide._tasks.entities import FindEntities
 from guide._tasks.rerank import Rerank
@@ -99,6 +100,12 @@ class Model:
         """Classify many texts. A bad text fails only its own outcome."""
         options = top_k, long_text, labels, template, multi_label
         return self._ask(ClassifyBatch(NO_TARGET, listed(texts), *options, digest=digest))
+
+    def classify_image(
+        self, image: ImageFile, top_k: int | None = None, *, digest: str | None = None
+    ) -> results.ImageResult:
+        """The `top_k` best categories for an image file: its bytes, its Path, or its base64."""
+        return self._ask(ClassifyImage(NO_TARGET, as_base64(image), top_k, digest=digest))
 
     def embed(
         self,

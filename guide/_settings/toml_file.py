@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from guide._settings.image_table import ImageTable
 from guide._wording import did_you_mean
 from model_cache.intake import CARD
 
@@ -119,7 +120,11 @@ class Card(_CardSection):
     labels: list[str] | None = None
     max_tokens: Annotated[int, Field(strict=True, gt=0, lt=1 << 31)] | None = None
     task: Literal["classify", "embed"] | None = None
+    image: ImageTable | None = None
     check: list[Check] = []
+
+
+_TABLES: dict[object, type[BaseModel]] = {(): Card, ("check",): Check, ("image",): ImageTable}
 
 
 def read_card(folder: Path) -> Card:
@@ -138,7 +143,7 @@ def read_card(folder: Path) -> Card:
         for detail in error.errors():
             if detail["type"] == "extra_forbidden":
                 key = str(detail["loc"][-1])
-                known = Check.model_fields if len(detail["loc"]) > 1 else Card.model_fields
+                known = _TABLES[detail["loc"][:-1][:1]].model_fields
                 advice = did_you_mean(key, known) or f" The keys are {', '.join(known)}."
                 place = file.place_of(detail["loc"])
                 raise TomlError(f"{place}: {key} is not a known key here.{advice}") from None

@@ -7,6 +7,7 @@ from typing import Any
 
 from guide._errors import ModelFileNotAvailable, UnsupportedTask
 from guide._tasks.classify import Classify, ClassifyBatch
+from guide._tasks.classify_image import ClassifyImage
 from guide._tasks.embed import Embed
 from guide._tasks.entities import FindEntities
 from guide._tasks.rerank import Rerank
@@ -22,6 +23,7 @@ TASKS: tuple[type[Task[Any]], ...] = (
     Rerank,
     FindEntities,
     Run,
+    ClassifyImage,
     GetTopics,
     Split,
 )
@@ -32,8 +34,14 @@ def tasks_for(capabilities: Collection[str]) -> list[type[Task[Any]]]:
     return [task for task in TASKS if task.needs in capabilities]
 
 
+def in_words(capability: str) -> str:
+    """What follows "cannot"."""
+    verbs = {FindEntities.needs: "find entities", ClassifyImage.needs: "classify images"}
+    return verbs.get(capability, capability)
+
+
 def unsupported(task: Task[Any], model: str, right_calls: list[str]) -> UnsupportedTask:
-    verb = "find entities" if isinstance(task, FindEntities) else task.needs
+    verb = in_words(task.needs)
     return UnsupportedTask(f"{model} cannot {verb}. Call {' or '.join(right_calls)} instead.")
 
 

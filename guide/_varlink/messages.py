@@ -47,7 +47,7 @@ def parse_call(message: bytes, limits: Limits) -> Call:
     if message == TOO_LONG:
         raise LimitExceeded(
             f"The message is longer than {limits.max_message_bytes:,} bytes. "
-            "Send fewer texts at a time, or raise limits.max_message_bytes."
+            "Send less at a time, or raise limits.max_message_bytes."
         )
     check_structure(message, limits)
     if len(message) > limits.max_buffered_bytes * _SMALL_SHARE and wide_texts.is_wide(message):

@@ -142,6 +142,7 @@ def load_arguments(
         "labels": card.labels,
         "max_tokens": card.max_tokens,
         "task": card.task,
+        "image": card.image and card.image.model_dump(),
         "has_checks": bool(card.check),
         "usable_cpus": _posix.usable_cpus(),
     }

@@ -73,6 +73,7 @@ _SHAPES = {
         truncated=_FLAG,
         unreliable=_FLAG,
     ),
+    "classify_image": _object(categories=_list(_object(label=_TEXT, score=_NUMBER))),
     "classes": _object(
         "truncated",
         categories=_list(_object(label=_TEXT, score=_NUMBER, index=_WHOLE)),

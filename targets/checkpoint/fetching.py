@@ -33,7 +33,17 @@ def fetch_needed(names: Collection[str], fetch: Callable[[str], Path]) -> None:
         raise InvalidModel(
             "it has no safetensors or ONNX weights. Download the model's file, and add that."
         )
-    if not is_export:
+    is_vit = config is not None and layout.is_vit(config)
+    if is_export or is_vit:
+        fetch_any(files.IMAGE_SETTINGS, files.PROCESSOR_SETTINGS)
+    if config and is_vit and not is_export:
+        from targets.checkpoint.images.loading import VitSetup
+
+        layout.refuse_unread(weights, names)
+        if not layout.processor_folder(config.parent, names):
+            raise InvalidModel(f"it has no {files.IMAGE_SETTINGS}. Use a model that has one.")
+        VitSetup(config.parent)
+    elif not is_export:
         layout.refuse_unread(weights, names)
         _refuse_by_settings(config)
         if not files.tokenizer_files(names):
@@ -96,7 +106,9 @@ def essential_files(folder: Path) -> set[str]:
             for name in classes
         ):
             essential.remove(MODULES)
-    if not files.tokenizer_files(names):
+    if layout.is_vit(folder / CONFIG) or files.IMAGE_SETTINGS in names:
+        essential = {CONFIG, files.IMAGE_SETTINGS}
+    elif not files.tokenizer_files(names):
         essential.add("tokenizer.json")
     if not layout.choose_weights(names, folder / CONFIG):
         essential.add(layout.SAFETENSORS[0])

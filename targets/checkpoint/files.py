@@ -19,6 +19,7 @@ ENCODER_SETTINGS = tuple(
 """The first that holds anything counts."""
 TOKENIZER_SETTINGS = "tokenizer_config.json"
 ADDED_TOKENS, SPECIAL_TOKENS = "added_tokens.json", "special_tokens_map.json"
+IMAGE_SETTINGS, PROCESSOR_SETTINGS = "preprocessor_config.json", "processor_config.json"
 OPTIONAL_SETTINGS = (
     *(MODULES, *ENCODER_SETTINGS, SENTENCE_SETTINGS),
     *(ADDED_TOKENS, SPECIAL_TOKENS, TOKENIZER_SETTINGS),

@@ -16,17 +16,36 @@ ONNX = ("model.onnx", "onnx/model.onnx", "*.onnx", "onnx/*.onnx")
 UNREAD = ("pytorch_model*.bin", "pytorch_model.bin.index.json", "tf_model.h5", "flax_model.msgpack")
 
 _ADAPTER, _ADAPTER_CONFIG = "adapter_model.safetensors", "adapter_config.json"
+_PROCESSORS = (files.IMAGE_SETTINGS, files.PROCESSOR_SETTINGS)
 _NEVER_A_MODEL = ("", ".json", ".txt", ".md", ".model")
 
 
 def main_file(folder: Path) -> Path | None:
     """The weights that would serve, if this is a checkpoint's folder."""
     names = files.names_in(folder)
-    # With such a config the tokenizer is on its way. Without any sign, it is any other ONNX file.
-    if not (_safetensors(names) or files.tokenizer_files(names) or _is_config(folder / CONFIG)):
+    # Without any sign, it is any other ONNX file.
+    if not (may_take_text(folder, names) or processor_folder(folder, names)):
         names = {name for name in names if not name.endswith(".onnx")}
     name = choose_weights(names, folder / CONFIG)
     return folder / name if name else None
+
+
+def may_take_text(folder: Path, names: Collection[str]) -> bool:
+    """With such a config, the tokenizer is on its way."""
+    return bool(_safetensors(names) or files.tokenizer_files(names) or _is_config(folder / CONFIG))
+
+
+def processor_folder(folder: Path, names: Collection[str]) -> Path | None:
+    """Where the settings for images lie, if there are any."""
+    found = (f"{within}{name}" for within in ("", "onnx/") for name in _PROCESSORS)
+    return next(((folder / name).parent for name in found if name in names), None)
+
+
+def is_vit(config: Path) -> bool:
+    try:
+        return Settings.optional(config).text("model_type") == "vit"
+    except InvalidModel:
+        return False
 
 
 def choose_weights(names: Collection[str], config: Path | None) -> str | None:
@@ -76,11 +95,11 @@ def root_of(weights: Path) -> Path:
 
 def awaited(paths: Collection[Path]) -> str | None:
     """In a folder that has no weights, any file of a checkpoint shows that they are to come."""
-    signs = list(filter(_is_config, paths))
+    signs = [path for path in paths if _is_config(path) or (path.name == CONFIG and is_vit(path))]
     in_modules = [path for path in paths if files.MODULE_FOLDER.fullmatch(path.parent.name)]
     # Other formats have vocabularies too, and this may be a damaged one.
     if all(path.suffix in _NEVER_A_MODEL for path in paths if path not in in_modules):
-        names = {*files.OPTIONAL_SETTINGS, *chain(*files.TOKENIZERS)}
+        names = {*files.OPTIONAL_SETTINGS, *_PROCESSORS, *chain(*files.TOKENIZERS)}
         signs += [path for path in paths if path.name in names] + in_modules
     return f"model.safetensors or model.onnx, to go with {signs[0].name}" if signs else None
 

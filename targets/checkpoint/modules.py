@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from targets.activations import ACTIVATIONS
 from targets.checkpoint import files
-from targets.checkpoint.activations import ACTIVATIONS, read_activation
 from targets.checkpoint.files import CONFIG, MODULE_WEIGHTS, MODULES, Settings
+from targets.checkpoint.scores import read_activation
 from targets.checkpoint.weights import Floats, Weights
 from targets.errors import InvalidInput, InvalidModel
 

@@ -1,29 +1,27 @@
 """Emits a checkpoint's graph once, proves int8 if it is asked for, and starts the graph."""
 
-import io
 import json
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 from targets import agreement
 from targets.checkpoint.architectures.base import Inputs
 from targets.checkpoint.encoder import Checkpoint, PackedEncoder
+from targets.checkpoint.float_graph import start_graph
 from targets.checkpoint.heads import Head, TransformerExecutor
 from targets.checkpoint.weights import Floats
 from targets.executor import Executor, LoadOptions
 from targets.prepared import prepare_once
-from targets.runtimes.litert import RUNTIME_VERSION, Kernels
-from targets.runtimes.litert.select_kernels import select_kernels
-from targets.runtimes.litert.session import LiteRtSession, recording
+from targets.runtimes.litert import Kernels
+from targets.runtimes.litert.session import LiteRtSession
 
 _Started = tuple[PackedEncoder, Kernels, list[str]]
 
-_FLOAT_GRAPH, _INT8_GRAPH, _VERDICT = "encoder.tflite", "encoder.onnx", "verdict.json"
+_INT8_GRAPH, _VERDICT = "encoder.onnx", "verdict.json"
 # Longer runs read the weights less often, but attention costs the square of a run's length.
 _TOKENS_PER_RUN = 192
 # Real sentences: on random tokens a trained model is undecided, and any rounding tips it.
@@ -72,43 +70,7 @@ def start_encoder(checkpoint: Checkpoint, options: LoadOptions) -> Executor:
 
 
 def _start_float(checkpoint: Checkpoint, options: LoadOptions) -> _Started:
-    if (root := options.prepared_folder) is None:
-        in_memory = io.BytesIO()
-        _emit_float(checkpoint, in_memory)
-        return _start_tflite(checkpoint, in_memory.getvalue(), options)
-    is_new = False
-
-    def build(folder: Path) -> None:
-        nonlocal is_new
-        is_new = True
-        with (folder / _FLOAT_GRAPH).open("wb") as file:
-            _emit_float(checkpoint, file)
-
-    graph = prepare_once(root, "encoder", {"litert": RUNTIME_VERSION}, build) / _FLOAT_GRAPH
-    if is_new:
-        _remember_plain_answers(checkpoint, graph, root)
-    return _start_tflite(checkpoint, graph, options)
-
-
-def _remember_plain_answers(checkpoint: Checkpoint, graph: Path, root: Path) -> None:
-    """Built-in kernels hold the weights once. Left to itself, the guard holds them three times."""
-    from targets.runtimes.litert import guard
-
-    with recording() as runs:
-        _start_tflite(checkpoint, graph, LoadOptions(delegate="none", num_threads=1))
-    guard.remember(runs, root)
-
-
-def _emit_float(checkpoint: Checkpoint, file: BinaryIO) -> None:
-    # The builders are slow to import, and a prepared load needs neither.
-    from targets.checkpoint.float_builder import StreamingBuilder
-
-    build = StreamingBuilder(file)
-    build.write(checkpoint.emit(build))
-
-
-def _start_tflite(checkpoint: Checkpoint, graph: Path | bytes, options: LoadOptions) -> _Started:
-    def try_out(kernels: Kernels) -> PackedEncoder:
+    def try_out(graph: Path | bytes, kernels: Kernels) -> PackedEncoder:
         session = LiteRtSession(graph, kernels)
 
         def run(inputs: Inputs) -> Floats:
@@ -119,8 +81,8 @@ def _start_tflite(checkpoint: Checkpoint, graph: Path | bytes, options: LoadOpti
         encoder([checkpoint.setup.tokenizer.encode(text) for text in ("yes", "not yet")])
         return encoder
 
-    size = graph.stat().st_size if isinstance(graph, Path) else len(graph)
-    return select_kernels(try_out, size, options, partial(checkpoint.head.probe, texts=_PROBES))
+    probe = partial(checkpoint.head.probe, texts=_PROBES)
+    return start_graph(checkpoint.emit, try_out, options, probe)
 
 
 def _prepare_int8(checkpoint: Checkpoint, options: LoadOptions) -> tuple[Path | None, str]:

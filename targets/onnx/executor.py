@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Capabilities, Executor, LoadOptions
 from targets.runtimes.onnx.session import DTYPES, OnnxSession
-from targets.tensors import InputSpec, Tensor, made_up, match_inputs
+from targets.tensors import GraphSpec, InputSpec, Tensor, made_up, match_inputs
 
 # scikit-learn's converter gives a classifier's probabilities as one such map for each row.
 _SCORE_MAPS = ("seq(map(int64,tensor(float)))", "seq(map(string,tensor(float)))")
@@ -42,6 +43,10 @@ class OnnxModelExecutor(Executor):
     @property
     def capabilities(self) -> Capabilities:
         return {"run": self.run}
+
+    @cached_property
+    def graph(self) -> GraphSpec | None:  # type: ignore[override]
+        return GraphSpec(self._specs)
 
     def run(self, inputs: Sequence[Tensor], signature: str | None = None) -> list[Tensor]:
         if signature:

@@ -14,7 +14,7 @@ from targets.executor import Capabilities, Executor, LoadOptions
 from targets.runtimes.litert import RUNTIME_ERRORS, Kernels, TensorSpec
 from targets.runtimes.litert.select_kernels import select_kernels
 from targets.runtimes.litert.session import LiteRtSession
-from targets.tensors import InputSpec, Tensor, made_up, match_inputs
+from targets.tensors import GraphSpec, InputSpec, Tensor, made_up, match_inputs
 from targets.tflite.custom_operators import explained, is_missing_operator
 from targets.tflite.format.model_file import ModelFile
 
@@ -50,12 +50,14 @@ def start(
 class RawModelExecutor(Executor):
     name = "RawModelExecutor"
 
-    def __init__(self, model: ModelFile, options: LoadOptions, why_only_run: str) -> None:
+    def __init__(self, model: ModelFile, options: LoadOptions, why_only_run: str | None) -> None:
         (entry_points, self._example), kernels, notes = start(
             model, options, partial(_try_out, model), lambda tried: _probe(tried[0])
         )
         self.run = entry_points.answer
-        notes.append(why_only_run)
+        self.graph = entry_points.main_graph()
+        if why_only_run:
+            notes.append(why_only_run)
         if entry_points.signatures:
             notes.append(f"Signatures: {', '.join(entry_points.signatures)}.")
         if self._example is None:
@@ -89,6 +91,16 @@ class EntryPoints:
             InputSpec(name, spec.dtype, spec.signature)
             for name, spec in zip(_distinct_names(specs, "input"), specs, strict=True)
         ]
+
+    def main_graph(self) -> GraphSpec:
+        session = self._session(None)
+        quantised = {
+            name: (spec.scale, spec.zero_point)
+            for specs, stem in ((session.inputs, "input"), (session.outputs, "output"))
+            for name, spec in zip(_distinct_names(specs, stem), specs, strict=True)
+            if spec.scale and spec.dtype.kind in "iu"
+        }
+        return GraphSpec(self.inputs(None), quantised)
 
     def answer(self, inputs: Sequence[Tensor], signature: str | None = None) -> list[Tensor]:
         """Check a caller's tensors, and run on them. Raises InvalidInput."""

@@ -19,6 +19,7 @@ from targets.tflite.embedders.recognition import (
     why_not_one_vector,
 )
 from targets.tflite.embedders.text import TextEmbedderExecutor
+from targets.tflite.format.image_metadata import image_metadata
 from targets.tflite.format.metadata import BERT_INPUTS, TokenizerKind
 from targets.tflite.format.model_file import ModelFile
 from targets.tflite.nl_classifier import NLClassifierExecutor
@@ -61,6 +62,12 @@ def select_executor(model: ModelFile, options: LoadOptions) -> Executor:
             "it is a text classifier that names no tokenizer, so its metadata is lost or "
             "damaged. Copy it again, or pack it again with `guide model pack`."
         )
+    if image := image_metadata(model):
+        from targets.tflite.image_classifier import load_image_model
+
+        return load_image_model(model, image, options)
+    if options.image:
+        return RawModelExecutor(model, options, None)
     advice = "" if model.is_a_browsers else _PACK_IT
     return RawModelExecutor(model, options, _NO_TEXT_METADATA + advice)
 

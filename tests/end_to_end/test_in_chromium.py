@@ -3,10 +3,12 @@
 import json
 import shutil
 import threading
+from dataclasses import asdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from tests.support.daemons import QUICK
@@ -14,6 +16,7 @@ from tests.support.models import model, wait_for_problem
 from tests.support.prerequisites import require
 from tools.chromium import chromium, extension_id
 from tools.home import wait_for
+from tools.tiny_vision import encoded, write_vit
 
 FRENCH = "Le gouvernement a présenté hier soir un nouveau projet de loi sur les transports publics."
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -119,6 +122,22 @@ def test_the_client_overlaps_calls_names_errors_and_reconnects(page, permit):
     for host in hosts:
         host.kill()
     assert page.evaluate(ask, texts) == expected
+
+
+def test_the_client_sends_a_canvas_as_a_blob_or_a_url(page, permit, shared_daemon, tmp_path):
+    permit("install")
+    shared_daemon.client.add("photos", write_vit(tmp_path))
+    page.goto(f"chrome-extension://{extension_id()}/popup.html")
+    answers = page.evaluate("""async () => {
+        const guide = new (await import('./guide.js')).Guide();
+        const canvas = document.createElement("canvas");
+        Object.assign(canvas.getContext("2d"), {fillStyle: "red"}).fillRect(0, 0, 300, 150);
+        const images = [await new Promise((done) => canvas.toBlob(done)), canvas.toDataURL()];
+        return Promise.all(images.map((image) => guide.classifyImage("photos", image)));
+    }""")
+    red = encoded(Image.new("RGB", (300, 150), "red"))
+    expected = list(map(asdict, shared_daemon.client.classify_image("photos", red).categories))
+    assert [each["categories"] for each in answers] == [expected] * 2
 
 
 def is_host(process):

@@ -86,7 +86,7 @@ class ZeroShot:
                 raise UsageError("--template and --multi-label go with --zero-shot or --labels.")
             return None
         if not isinstance(examples[0].content, str):
-            raise UsageError("zero-shot labels are for texts, but these inputs are tensors.")
+            raise UsageError("zero-shot labels are for texts, but these inputs are not.")
         if listed is None:
             given = [label for example in examples for label in example.labels]
             cells.check(given)
@@ -268,7 +268,7 @@ def evaluate(
     from guide._cli.evaluation_report import as_document, print_report
     from guide._evaluation.examples import examples_in, read_folder, read_labels, relabelled
     from guide._evaluation.measure import default_threshold, measure, text_predictors
-    from guide._evaluation.model import TensorPredictor, loaded
+    from guide._evaluation.model import ImagePredictor, TensorPredictor, loaded
     from guide._evaluation.subjects import parse_pair, parse_subject
 
     paths, settings = Paths.find(), read_settings()
@@ -304,6 +304,10 @@ def evaluate(
                     say(f"{each.name}: {note}")
         if isinstance(examples[0].content, str):
             predictors = text_predictors(models, examples, own_labels)
+        elif examples[0].is_image:
+            if classes or scores:
+                raise UsageError("--classes and --scores are for tensors. Use guide.toml instead.")
+            predictors = [ImagePredictor(each) for each in models]
         else:
             predictors = [TensorPredictor(each, class_names, scores) for each in models]
         if threshold is None:

@@ -3,9 +3,10 @@
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated, Any
 
-from guide._cli.inputs import AsLines, Digest, TargetName, daemon_channel
+from guide._cli.inputs import AsLines, Digest, InputFile, TargetName, daemon_channel
 from guide._cli.output import plain_row, print_lines, print_table
 from guide._cli.parsing import Argument, Option, UsageError
 from guide._cli.texts import (
@@ -16,6 +17,7 @@ from guide._cli.texts import (
     TextSource,
     answers_to,
     answers_to_each,
+    category_cells,
     failure,
     print_back,
     print_outcomes,
@@ -24,6 +26,7 @@ from guide._cli.texts import (
 from guide._client import calls
 from guide._tables.table import TextTable, Value, inert
 from guide._tasks.classify import DEFAULT_TOP_K, Classify, ClassifyBatch
+from guide._tasks.classify_image import ClassifyImage
 from guide._tasks.embed import Embed
 from guide._tasks.long_text import EMBED_MODES, MODES, too_long
 from guide._tasks.rerank import Rerank
@@ -101,9 +104,25 @@ def classify(
     top_k: Annotated[
         int | None, Option(min=0, help="Categories per text: 5, or 1 in a table. 0 is all.")
     ] = None,
+    images: Annotated[
+        list[Path] | None,
+        InputFile("--image", allow_dash=True, help="An image file, in place of texts. Repeatable."),
+    ] = None,
     as_json: AsLines = False,
 ) -> int:
-    """Classify texts. A table comes back with label, score, version and error added."""
+    """Classify texts or images. A table comes back with label, score, version and error added."""
+    if images:
+        from guide._cli.image_files import classify_images
+
+        if (source, question, reading) != (
+            TextSource(),
+            Question(),
+            Reading(digest=reading.digest),
+        ):
+            raise UsageError("--image goes with no texts, and only --top-k, --digest and --json.")
+        return classify_images(
+            ClassifyImage(target, "", top_k, digest=reading.digest), images, as_json
+        )
     reading.require_one_of(MODES)
     asked: dict[str, Any] = question.parameters() | {"digest": reading.digest}
     with source.opened("Classifying") as (table, batches), daemon_channel() as channel:
@@ -145,7 +164,7 @@ def _printer(table: TextTable | None, top_k: int, reading: Reading) -> Show:
         return _print_for_reading
     if table is None:
         return lambda answers: print_lines(
-            plain_row(_plain_cells(outcome) + reading.marks(outcome)) for _, outcome in answers
+            plain_row(category_cells(outcome) + reading.marks(outcome)) for _, outcome in answers
         )
 
     ranks = ["", *(f"_{rank}" for rank in range(2, top_k + 1))]
@@ -153,14 +172,6 @@ def _printer(table: TextTable | None, top_k: int, reading: Reading) -> Show:
     flags = FLAGS if reading.flags else ()
     columns = [*pairs, "version", "error", *flags]
     return print_back(table, columns, lambda each: _added_cells(each, top_k, flags))
-
-
-def _plain_cells(outcome: Outcome) -> list[str]:
-    """Label and score, best first. A failed text has neither, and then its error's name."""
-    if "error" in outcome:
-        return ["", "", outcome["error"]]
-    pairs = ((category["label"], f"{category['score']:.6f}") for category in outcome["categories"])
-    return [cell for pair in pairs for cell in pair]
 
 
 def _added_cells(outcome: Outcome, top_k: int, flags: Sequence[str]) -> list[Value]:

@@ -5,13 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from targets.checkpoint.activations import ACTIVATIONS, read_activation
+from targets.activations import ACTIVATIONS
 from targets.checkpoint.architectures.base import Architecture, Layers, Pick, Texts, Value
-from targets.checkpoint.files import Settings
 from targets.checkpoint.heads import FIRST_TOKEN, Head, Network
+from targets.checkpoint.scores import own_labels, read_activation, score_activation
 from targets.checkpoint.text_setup import TextSetup
 from targets.checkpoint.weights import Floats, Weights
-from targets.errors import InvalidModel
 from targets.executor import (
     Capabilities,
     Classification,
@@ -22,9 +21,6 @@ from targets.executor import (
     Window,
     counted,
 )
-
-_SINGLE_LABEL = "single_label_classification"
-_BY_PROBLEM = {"regression": "identity", "multi_label_classification": "sigmoid"}
 
 
 class ClassificationHead(Head):
@@ -40,7 +36,7 @@ class ClassificationHead(Head):
         # One of several labels saves Identity by default, and leaves the softmax to its caller.
         is_its_own = for_pairs or stated not in (None, "identity")
         self.activation = (
-            self._pair_activation if is_its_own else _activation(setup.config, classes)
+            self._pair_activation if is_its_own else score_activation(setup.config, classes)
         )
         self.prompt = setup.prompt if setup.is_cross_encoder else ""
         self.classifies = not for_pairs
@@ -179,14 +175,7 @@ def _scores(network: Network, tokens: Texts, activation: str) -> list[Floats]:
 def read_labels(setup: TextSetup, classes: int) -> tuple[str, ...]:
     if setup.labels is not None:
         return counted(setup.labels, classes, "guide.toml")
-    names = setup.config.mapping("id2label")
-    if not names:
-        return tuple(f"LABEL_{index}" for index in range(classes))
-    try:
-        labels = [str(names[str(index)]) for index in range(len(names))]
-    except KeyError:
-        raise InvalidModel("config.json's id2label must count up from 0. Correct it.") from None
-    return counted(labels, classes, "config.json")
+    return own_labels(setup.config, classes)
 
 
 def _entailment_class(setup: TextSetup, labels: Sequence[str]) -> int | None:
@@ -197,8 +186,3 @@ def _entailment_class(setup: TextSetup, labels: Sequence[str]) -> int | None:
         if label.lower().startswith("entail") and len(labels) > 1 and place in range(len(labels)):
             return int(place)
     return None
-
-
-def _activation(config: Settings, classes: int) -> str:
-    problem = config.choice("problem_type", "", _SINGLE_LABEL, *_BY_PROBLEM)
-    return _BY_PROBLEM.get(problem) or ("sigmoid" if classes == 1 else "softmax")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from targets.checkpoint.activations import ACTIVATIONS
+from targets.activations import ACTIVATIONS
 from targets.checkpoint.architectures.base import Architecture, Layers, Pick, Value
 from targets.checkpoint.heads import Head, Network, are_states, tokens_read_by
 from targets.checkpoint.heads.classification import (

@@ -6,7 +6,7 @@ from itertools import cycle
 
 import numpy as np
 
-from targets.checkpoint.activations import ACTIVATIONS
+from targets.activations import ACTIVATIONS
 from targets.checkpoint.architectures.base import Architecture, Layers, Pick, Value
 from targets.checkpoint.heads import EVERY_TOKEN, Head, Network
 from targets.checkpoint.heads.classification import comparable_scores, read_labels

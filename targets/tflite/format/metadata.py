@@ -64,7 +64,7 @@ class Metadata:
 
 def read_metadata(model: bytes) -> Metadata:
     """A model's metadata, empty if it has none. Raises DamagedFlatbuffer."""
-    root = _metadata_root(model)
+    root = metadata_root(model)
     subgraphs = root.tables(3) if root else []
     if not subgraphs:
         return Metadata()
@@ -77,12 +77,12 @@ def read_metadata(model: bytes) -> Metadata:
 
 def read_about(model: bytes) -> dict[str, str]:
     """Those of ABOUT_SLOTS that the metadata gives. Raises DamagedFlatbuffer."""
-    if (root := _metadata_root(model)) is None:
+    if (root := metadata_root(model)) is None:
         return {}
     return {key: text for key, slot in ABOUT_SLOTS.items() if (text := root.text(slot))}
 
 
-def _metadata_root(model: bytes) -> FlatbufferTable | None:
+def metadata_root(model: bytes | memoryview) -> FlatbufferTable | None:
     root = FlatbufferTable.root(model)
     entry = next((entry for entry in root.tables(6) if entry.text(0) == METADATA_NAME), None)
     if entry is None:

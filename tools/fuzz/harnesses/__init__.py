@@ -26,6 +26,8 @@ _PLACES = {
     "checkpoint": ("checkpoints", "SETTINGS"),
     "trained-head": ("trained_heads", "HEAD"),
     "token-offsets": ("checkpoints", "OFFSETS"),
+    "image-file": ("images", "FILE"),
+    "image-processor": ("images", "PROCESSOR"),
 }
 NAMES = list(_PLACES)
 

@@ -12,6 +12,7 @@ from targets.tflite.edit import metadata_writer
 from targets.tflite.edit.builder import GraphBuilder
 from targets.tflite.edit.graph import Graph
 from targets.tflite.edit.packing import pack, pack_bert_classifier
+from targets.tflite.format.image_metadata import read_image_metadata
 from targets.tflite.format.metadata import BERT_INPUTS, TokenizerKind, read_about
 from targets.tflite.format.model_file import ModelFile
 from targets.tflite.writer.draft import Draft
@@ -53,6 +54,7 @@ def _check_metadata(data: bytes, folder: Path) -> None:
     _read(model, folder)
     with suppress(DamagedFlatbuffer):  # Their callers word it. The file's harness covers those.
         read_about(model)
+        read_image_metadata(model)
         metadata_writer.rearranged(metadata, {0: ([(1, "kept"), (None, "new")], [(0, "kept")])})
 
 
@@ -61,6 +63,7 @@ def _metadata(folder: Path) -> Iterator[bytes]:
         metadata_writer.bert_inputs(list(BERT_INPUTS)),
         metadata_writer.bert_inputs(list(BERT_INPUTS), TokenizerKind.SENTENCEPIECE),
         metadata_writer.word_vector_input(r"\W+"),
+        {2: [{3: {0: 2, 1: {0: 1}}, 4: [{0: 1, 1: {0: [], 1: []}}]}]},  # An RGB image.
     ):
         yield metadata_writer.classifier_metadata(inputs, has_labels=True, name="n", author="a")
 

@@ -1,12 +1,12 @@
-"""The functions that a model's answer may pass through, as sentence-transformers names them."""
+"""The functions that a model's answer may pass through."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
-from targets.checkpoint.files import Settings
-from targets.checkpoint.weights import Floats
+Floats = NDArray[np.float32]
 
 _erf = np.vectorize(math.erf, otypes=[np.float32])
 
@@ -31,13 +31,3 @@ ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "gelu": lambda x: x * (1 + _erf(x / math.sqrt(2))) / 2,
     "silu": lambda x: x * _sigmoid(x),
 }
-
-
-def read_activation(settings: Settings, key: str) -> str | None:
-    """Given as a class of torch. Any other class is the model's own code."""
-    if not (path := settings.text(key)):
-        return None
-    name = path.rpartition(".")[2].lower()
-    if not path.startswith("torch.") or name not in ACTIVATIONS:
-        raise settings.unsupported(key)
-    return name

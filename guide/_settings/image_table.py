@@ -1,0 +1,56 @@
+"""guide.toml's [image] table: how to prepare an image for a bare graph, and read its scores."""
+
+from pathlib import PurePath
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+_Side = Annotated[int, Field(gt=0, le=8192)]
+_Positive = Annotated[float, Field(gt=0)]
+
+
+class ImageTable(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False, extra="forbid", defer_build=True)
+
+    size: Annotated[list[_Side], Field(min_length=2, max_length=2)]
+    layout: Literal["NCHW", "NHWC"]
+    channels: Literal["rgb", "bgr", "grey"] = "rgb"
+    shortest_edge: _Side | None = None
+    filter: Literal["bilinear", "bicubic", "nearest", "lanczos", "mediapipe"] = "bilinear"
+    divide_by: _Positive | None = None
+    mean: list[float] | None = None
+    std: list[_Positive] | None = None
+    output: str | None = None
+    activation: Literal["identity", "softmax", "sigmoid"] = "identity"
+    labels_file: str | None = None
+
+    @field_validator("size", mode="before")
+    @classmethod
+    def _square(cls, size: object) -> object:
+        return size if isinstance(size, list) else [size, size]
+
+    @field_validator("mean", "std", mode="before")
+    @classmethod
+    def _for_all_channels(cls, values: object) -> object:
+        return values if isinstance(values, list) else [values]
+
+    @field_validator("labels_file")
+    @classmethod
+    def _inside(cls, name: str) -> str:
+        if PurePath(name).is_absolute() or ".." in PurePath(name).parts:
+            raise ValueError("should name a file in the model's folder")
+        return name
+
+    @model_validator(mode="after")
+    def _agrees(self) -> Self:
+        counts = {1} if self.channels == "grey" else {1, 3}
+        if any(each is not None and len(each) not in counts for each in (self.mean, self.std)):
+            raise ValueError("needs one mean and one std, or one of each for each channel")
+        if self.divide_by is None and self.std and min(self.std) < 1:
+            raise ValueError(
+                "has a std under 1, as for values from 0 to 1. Add divide_by = 255, or "
+                "divide_by = 1 if they are from 0 to 255"
+            )
+        if self.shortest_edge and self.shortest_edge < max(self.size):
+            raise ValueError("needs a shortest_edge that is no less than size, to crop from")
+        return self

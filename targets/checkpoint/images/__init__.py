@@ -1,0 +1,1 @@
+"""Hugging Face image classifiers, which answer as transformers' pipeline does."""
