@@ -1,47 +1,22 @@
 """The newer architectures give the answers that `tools.record_encoders` recorded."""
 
-import json
-
 import numpy as np
 import pytest
 
 from targets.errors import InvalidModel
 from targets.executor import LoadOptions
 from targets.families import load
-from tests.support.checkpoints import answers, edit_json, real_model
+from tests.support.checkpoints import answers, edit_json
+from tests.support.encoders import RECORDED, assert_recorded
 from tests.support.entities import assert_same, finder
-from tools.bench.processes import peak_mb, tree
-from tools.record_encoders import (
-    EVERY_NTH_DIMENSION,
-    LONGEST_TEXT,
-    MODERNBERT,
-    REAL_MODELS,
-    RECORDING,
-)
-from tools.record_pipelines import ENTITY_TEXTS, PAIRS
+from tools.record_pipelines import ENTITY_TEXTS
 from tools.tiny_encoders import CASES, ENCODERS, TASKS, write_settings, write_weights
 
-RECORDED = json.loads(RECORDING.read_text())
 ONE_OF_EACH = [name for name, encoder in ENCODERS.items() if encoder.tasks == TASKS]
 
 
 def write_encoder(folder, name, task):
     return write_weights(write_settings(folder, name, task), RECORDED[f"{name} {task}"]["shapes"])
-
-
-def assert_close(actual, expected):
-    tolerance = 1e-4 * max(1, np.abs(expected).max())
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
-
-
-def assert_recorded(executor, task, recorded, step=1):
-    assert_close(answers(executor, task)[:, ::step], recorded["answers"])
-    if task == "classify":
-        for (text, second), expected in zip(PAIRS, recorded["pairs"], strict=True):
-            if executor.features.entail and len(second) > 2000:
-                continue  # transformers cuts such a hypothesis, and we refuse it.
-            (pair,) = executor.features.classify_pairs([text], second)
-            assert_close(pair.scores, [expected[label] for label in pair.labels])
 
 
 @pytest.mark.parametrize(("name", "task"), CASES)
@@ -102,21 +77,3 @@ def test_setting_that_is_not_followed_is_refused_by_name(tmp_path, name, key, va
     edit_json(write_encoder(tmp_path, name, "classify") / "config.json", **{key: value})
     with pytest.raises(InvalidModel, match=f"config.json's {key}"):
         load(tmp_path, LoadOptions())
-
-
-@pytest.mark.parametrize("name", REAL_MODELS)
-def test_real_encoder_matches_transformers(tmp_path, name):
-    task, recorded = REAL_MODELS[name], RECORDED[name]
-    with real_model(name, recorded["revision"]) as folder:
-        executor = load(folder, LoadOptions(prepared_folder=tmp_path, num_threads=1))
-        assert_recorded(executor, task, recorded, EVERY_NTH_DIMENSION if task == "embed" else 1)
-
-
-def test_modernbert_reads_8192_tokens_with_default_settings_in_under_2_gb(home):
-    recorded = RECORDED[MODERNBERT]
-    with real_model(MODERNBERT, recorded["revision"]) as folder:
-        client = home.start().client
-        client.add("long", folder)
-    (vector,) = client.embed("long", [LONGEST_TEXT]).embeddings
-    assert_close(vector[::EVERY_NTH_DIMENSION], recorded["longest"])
-    assert sum(peak_mb(process.pid) for process in tree(home.pid)) < 2000
