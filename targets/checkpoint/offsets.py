@@ -115,9 +115,8 @@ class Offsets:
             if start >= 0:
                 return start, start + len(spelling)
         bare = spelling.lstrip(b" ")  # The tokenizer put that space there.
-        return after_spaces, after_spaces + len(bare) if normal.startswith(
-            bare, after_spaces
-        ) else None
+        is_there = normal.startswith(bare, after_spaces)
+        return after_spaces, after_spaces + len(bare) if is_there else None
 
     def _spell(self, id_: int) -> bytes:
         """What the token stands for in the normalised text."""

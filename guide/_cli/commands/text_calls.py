@@ -216,10 +216,9 @@ def embed(
             for _, each in answers
         )
 
-    task = Embed(target, [], prompt_name=prompt_name, dimensions=dimensions)
-    task.texts = (
-        [] if prompt_name is None and not dimensions else [_PROBE]
-    )  # Only a model can tell.
+    # Only a text shows whether the model has this prompt, and so many numbers.
+    first = [] if prompt_name is None and not dimensions else [_PROBE]
+    task = Embed(target, first, prompt_name=prompt_name, dimensions=dimensions)
     return _answer(source, reading, task, print_outcomes if as_json else print_numbers)
 
 

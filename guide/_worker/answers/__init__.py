@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from guide._errors import EmptyOrInvalidInput, GuideError, Unknown, describe_fault
 from guide._tasks.long_text import CUT
@@ -70,10 +70,15 @@ def require_finite(answers: Iterable[NDArray[Any]]) -> None:
         )
 
 
+def require_numbers(values: ArrayLike) -> None:
+    """For a call."""
+    if not np.isfinite(values).all():
+        raise Unknown("The model's answer is not a number. Report it to its publisher.")
+
+
 def encode_rows(rows: NDArray[np.float32], results: Sequence[Embedding | Relevance]) -> list[bytes]:
     """For answers that are plain numbers. `results` tell whose text was cut."""
-    if not np.isfinite(rows).all():
-        raise Unknown("The model's answer is not a number. Report it to its publisher.")
+    require_numbers(rows)
     # Nine digits give back any float32. Unlike %g, this keeps a whole number's point.
     number = "{:.9}"
     if rows.ndim == 1:

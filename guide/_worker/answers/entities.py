@@ -14,8 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from guide._errors import Unknown
-from guide._worker.answers import PROBE_TEXTS, LoadedModel, require_finite
+from guide._worker.answers import PROBE_TEXTS, LoadedModel, require_finite, require_numbers
 from guide._worker.answers.steps import Part, Unfinished, compact, in_steps
 from guide._worker.bookmark import Item
 from targets.executor import Tag
@@ -132,8 +131,7 @@ def _step(model: LoadedModel, part: Part, deadline: float) -> bytes | Unfinished
 def _tag(model: LoadedModel, window: str, start: int, most: int) -> tuple[list[Tag], bool]:
     """With places in the whole text, in which the window lies at `start`."""
     tags, truncated = model.capabilities["entities"](window, most)
-    if not np.isfinite([tag.score for tag in tags]).all():
-        raise Unknown("The model's answer is not a number. Report it to its publisher.")
+    require_numbers([tag.score for tag in tags])
     return [tag._replace(start=start + tag.start, end=start + tag.end) for tag in tags], truncated
 
 

@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from guide._errors import EmptyOrInvalidInput, Unknown, UnsupportedTask
-from guide._worker.answers import LoadedModel
+from guide._errors import EmptyOrInvalidInput, UnsupportedTask
+from guide._worker.answers import LoadedModel, require_numbers
 from targets.executor import Window
 
 Rows = list[list[float]]
@@ -44,8 +44,7 @@ class Labeller(ABC):
     def evidence(self, text: str, first: int) -> tuple[Rows, bool]:
         """A short step: rows for the next labels from `first` on, and whether the text was cut."""
         rows, truncated = self._evidence(text, first)
-        if not np.isfinite(rows).all():
-            raise Unknown("The model's answer is not a number. Report it to its publisher.")
+        require_numbers(rows)
         return rows, truncated
 
     def all_evidence(self, texts: Sequence[str]) -> list[tuple[Rows, bool]]:
