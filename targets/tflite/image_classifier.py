@@ -26,8 +26,8 @@ def load_image_model(model: ModelFile, metadata: ImageMetadata, options: LoadOpt
     raw = RawModelExecutor(model, options, None)
     if options.image:  # It takes the place of the metadata, but for the labels.
         with suppress(InvalidModel):
-            assert raw.graph
-            raw.graph = replace(raw.graph, labels=_own_labels(model, metadata))
+            if raw.graph and len(model.metadata.outputs) == 1:  # Or they may be another output's.
+                raw.graph = replace(raw.graph, labels=_own_labels(model, metadata))
         return raw
     try:
         return _classifier(raw, model, metadata, options)

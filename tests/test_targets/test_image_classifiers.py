@@ -255,6 +255,13 @@ def test_an_export_that_cannot_classify_says_why_and_still_runs(tmp_path, settin
     assert_only_runs(serve(write_export(tmp_path, {"size": 8} | settings, **config)), cause)
 
 
+@pytest.mark.parametrize(("output", "labels"), [("logits", LABELS), ("other", list("0123"))])
+def test_an_image_table_keeps_an_exports_labels_only_for_its_logits(tmp_path, output, labels):
+    write_linear(write_export(tmp_path, {"do_pad": True}), [1, 3, 8, 8], output)
+    card = f'[image]\nsize = 8\nlayout = "NCHW"\ndivide_by = 255\noutput = "{output}"'
+    assert list(classify(serve(tmp_path, card)).labels) == labels
+
+
 def test_an_export_may_lie_among_its_variants(tmp_path):
     expected = classify(serve(write_export(tmp_path, {"size": 8}))).scores
     (tmp_path / "onnx").mkdir()

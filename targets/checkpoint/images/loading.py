@@ -112,8 +112,8 @@ def load_export(path: Path, folder: Path, options: LoadOptions) -> Executor:
     if options.image:  # It takes the place of the processor, but the labels are still these.
         with suppress(InvalidModel):
             names = Settings.optional(folder / CONFIG)
-            if classes := len(names.mapping("id2label")):
-                assert raw.graph
+            classes = len(names.mapping("id2label"))
+            if classes and raw.graph and options.image["output"] in (None, _LOGITS):
                 raw.graph = replace(raw.graph, labels=own_labels(names, classes))
         return raw
     try:
