@@ -133,7 +133,7 @@ def test_nine_digits_give_back_every_float32():
     values = np.append(bits.view(np.float32), np.float32([0, -0.0, 1, 123456792, 1e9, 1e-45]))
     values = values[np.isfinite(values)]
 
-    (vector,), scores = encode_rows(values[None]), encode_rows(values)
+    (vector,), scores = encode_rows(values[None], []), encode_rows(values, [])
 
     assert vector == b"[%b]" % b",".join(scores)
     assert max(map(len, scores)) == len("-1.23456789e-10")
