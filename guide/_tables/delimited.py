@@ -15,7 +15,7 @@ from guide._tables.layout import (
     split_records,
 )
 from guide._tables.lines import LineReader
-from guide._tables.table import CODE_FENCE, Row, TextTable, Value, inert
+from guide._tables.table import CODE_FENCE, Row, TextTable, Value, inert, not_a_formula
 
 _SEPARATOR_HINT = re.compile(r'"?sep=([^"\r\n])"?\s*')  # Excel's own
 
@@ -86,7 +86,8 @@ class DelimitedTable(TextTable):
         return self._format(row, map(inert, added.values()))
 
     def with_cell(self, row: Row, column: int, text: str) -> Row:
-        return Row(row.line, [*row.cells[:column], text, *row.cells[column + 1 :]])
+        cell = not_a_formula(text)  # It may be from the middle of a stranger's page.
+        return Row(row.line, [*row.cells[:column], cell, *row.cells[column + 1 :]])
 
     def _unfenced(self, rows: Iterable[Row]) -> Iterator[Row]:
         return (row for row in rows if not (self._is_fenced and row.source.strip() == CODE_FENCE))

@@ -138,7 +138,10 @@ def inert(value: Value) -> str:
         return str(value).lower()
     if not isinstance(value, str):
         return "" if value is None else f"{value:.6f}"
-    cell = printable(value)
+    return not_a_formula(printable(value))
+
+
+def not_a_formula(cell: str) -> str:
     first = unicodedata.normalize("NFKC", cell.lstrip()[:1])
     is_formula = first in ("=", "+", "-", "@") and not _NEGATIVE_NUMBER.fullmatch(cell)
     return f"'{cell}" if is_formula else cell

@@ -303,7 +303,7 @@ def test_split_prints_a_row_for_each_passage(served):
     assert split('id,text\n7,"Nice day.\n- Nice night"\n8,\n').stdout == (
         "id,text,start,end,tokens,version,error\n"
         f'7,"Nice day.\n",0,10,5,{version},\n'
-        f"7,- Nice night,10,22,5,{version},\n"
+        f"7,'- Nice night,10,22,5,{version},\n"
         "8,,,,,,EmptyOrInvalidInput\n"
     )
     others = '{"n": 1.10, "to": ["text", {"text": "x"}], "title": "Nice day.\\nNice night.", '
