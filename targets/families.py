@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from targets import checkpoint, memory_image, onnx, paddle, static_embeddings, tflite, trained
@@ -61,6 +62,7 @@ FAMILIES = [
 
 def fetch_needed(names: Collection[str], fetch: Callable[[str], Path]) -> None:
     """Fetch what serves of a Hugging Face repository, into one folder. Raises InvalidModel."""
+    fetch = cache(fetch)  # Both families read the settings.
     if not static_embeddings.fetch_needed(names, fetch):
         checkpoint.fetch_needed(names, fetch)
 
