@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # Tests start hundreds of processes, each of which would otherwise compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo quick test upgrade-check lint bench bench-release soak fuzz
+.PHONY: install demo quick test upgrade-check large-models lint bench bench-release soak fuzz
 
 install: $(INSTALLED)
 
@@ -25,6 +25,9 @@ test: install
 
 upgrade-check: install
 	$(BIN)/pytest tests/upgrade
+
+large-models: install
+	$(BIN)/pytest tests/large_models
 
 lint: install
 	$(BIN)/ruff check
