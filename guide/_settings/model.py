@@ -68,8 +68,8 @@ class TargetSettings(Section):
         """For one input, or 0 for no limit. Unless it is set, it grows with the model's length."""
         if "execution_timeout_ms" in self.model_fields_set:
             return self.execution_timeout_ms
-        # The length is the worker's word, so it can buy only so much time.
-        tokens = min(most_tokens or 1, _MOST_TOKENS_TIMED)
+        # The length is the worker's word. One too large, or a negative one, must not end the limit.
+        tokens = min(max(most_tokens or 1, 1), _MOST_TOKENS_TIMED)
         return self.execution_timeout_ms * math.ceil(tokens / _USUAL_TOKENS)
 
     @field_validator("num_threads")

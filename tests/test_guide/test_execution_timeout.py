@@ -3,12 +3,14 @@
 import pytest
 
 from guide._settings.model import TargetSettings
+from tools.home import temporary_home
 
 
 @pytest.mark.parametrize(
     ("options", "most_tokens", "expected"),
     [
         ({}, None, 10_000),
+        ({}, -1, 10_000),
         ({}, 128, 10_000),
         ({}, 512, 10_000),
         ({}, 10**9, 160_000),
@@ -20,3 +22,10 @@ from guide._settings.model import TargetSettings
 def test_timeout(options, most_tokens, expected):
     assert TargetSettings().with_options(options).timeout_ms(most_tokens) == expected
     assert TargetSettings(**options).with_options({}).timeout_ms(most_tokens) == expected
+
+
+def test_config_says_when_the_timeout_grows():
+    with temporary_home() as home:
+        home.configure("[targets.spam]\nexecution_timeout_ms = 10000\n")
+        rows = [row for row in home.guide("config").stdout.splitlines() if "execution_" in row]
+    assert ["for each 512 tokens" in row for row in rows] == [True, False]

@@ -154,12 +154,18 @@ def config(as_json: AsJson = False) -> None:
         print_json(reply)
     else:
         rows = [
-            [f"{given['section']}.{given['key']}", _as_toml(given["value"]), given["source"]]
+            [f"{given['section']}.{given['key']}", _as_toml(given["value"]), _origin(given)]
             for given in reply["settings"]
         ]
         print_table(["Setting", "Value", "From"], rows)
     for warning in reply["warnings"]:
         say(warning)
+
+
+def _origin(given: dict[str, str]) -> str:
+    if (given["key"], given["source"]) == ("execution_timeout_ms", "built-in"):
+        return "built-in, for each 512 tokens that a model reads"
+    return given["source"]
 
 
 def _as_toml(value: object) -> str:
