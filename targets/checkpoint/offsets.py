@@ -103,7 +103,7 @@ class Offsets:
             at = end
             first = origins[min(start, len(origins) - 1)]
             span = first, origins[end - 1] + 1 if end > start else first + 1
-            if style.trims_spaces:
+            if style.trims_spaces and style.is_byte_level:
                 span = _trimmed(span, spelling, keeps_one=style.adds_first_space and not first)
             yield span
 
@@ -239,7 +239,11 @@ def _read_style(settings: TokenizerSettings, kind: TokenizerClass | None) -> _St
         )
     if kind:
         prefix = "##" if kind.model == "WordPiece" else ""
-        return _Style(drops_spaces=not kind.keeps_spaces, subword_prefix=prefix)
+        return _Style(
+            drops_spaces=not kind.keeps_spaces,
+            trims_spaces=kind.trims_spaces,
+            subword_prefix=prefix,
+        )
     file = files.read_json(settings.folder / "tokenizer.json", dict)
     splitters = {step["type"] for step in _steps(file.get("pre_tokenizer"), "pretokenizers")}
     trimmers = [
@@ -250,7 +254,7 @@ def _read_style(settings: TokenizerSettings, kind: TokenizerClass | None) -> _St
     return _Style(
         is_byte_level="ByteLevel" in splitters,
         drops_spaces=bool(splitters & _SPACE_SPLITTERS),
-        trims_spaces=bool(trimmers) and "ByteLevel" in splitters,
+        trims_spaces=bool(trimmers),
         adds_first_space=any(step.get("add_prefix_space") for step in trimmers),
         subword_prefix=fields.get("continuing_subword_prefix") or "",
         word_suffix=fields.get("end_of_word_suffix") or "",

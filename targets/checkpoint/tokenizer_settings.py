@@ -30,6 +30,8 @@ class TokenizerClass:
     sends_segments: bool = False
     keeps_spaces: bool = False
     """Whether a Unigram model sees them, as DeBERTa's does, and not only the words between."""
+    trims_spaces: bool = False
+    """Whether a span leaves out the spaces that an added token has taken in."""
 
 
 def _tokens(**by_role: str) -> dict[str, str]:
@@ -52,7 +54,7 @@ _CLASSES = {
     **dict.fromkeys(("DPRContextEncoder", "DPRQuestionEncoder", "LayoutLM", "Lxmert"), BERT),
     **dict.fromkeys(("Roberta", "Bart", "Longformer"), ROBERTA),
     "DistilBert": replace(BERT, sends_segments=False),
-    "MPNet": TokenizerClass("WordPiece", _ROBERTA_TOKENS | _tokens(unk="[UNK]")),
+    "MPNet": TokenizerClass("WordPiece", _ROBERTA_TOKENS | _tokens(unk="[UNK]"), trims_spaces=True),
     **dict.fromkeys(("XLMRoberta", "Camembert"), _XLM_ROBERTA),
     "DebertaV2": replace(BERT, model="Unigram", keeps_spaces=True),
 }

@@ -44,6 +44,15 @@ def test_int8_serves_and_stays_near_transformers(tmp_path, name, task):
     assert np.abs(answers(executor, task) - expected).mean() < 0.02
 
 
+def test_mpnets_mask_token_is_a_word_without_the_space_before_it(tmp_path):
+    mask = {"__type": "AddedToken", "content": "[MASK]", "lstrip": True, "special": True}
+    edit_json(
+        write_encoder(tmp_path, "mpnet", "entities") / "tokenizer_config.json", mask_token=mask
+    )
+    tags, _ = load(tmp_path, LoadOptions()).capabilities["entities"]("a  [MASK]", 100)
+    assert [tag[2:] for tag in tags] == [(0, 1, False), (3, 9, False)]
+
+
 def test_nomics_own_names_for_the_settings_are_followed(tmp_path):
     config = write_encoder(tmp_path, "nomic_other_rotation", "classify") / "config.json"
     newer = ("num_hidden_layers", "hidden_size", "num_attention_heads", "intermediate_size")
