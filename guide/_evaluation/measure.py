@@ -116,8 +116,16 @@ def measure(
             made += (predict(predictor, example) for example in turn)
         show_progress(start + len(turn))
 
+    for predictor, made in zip(predictors, predictions, strict=True):
+        if failed := [at for at, each in enumerate(made) if each.failure]:
+            content = examples[failed[0]].content
+            first = f"number {failed[0] + 1}" if isinstance(content, str) else content
+            notify(
+                f"{predictor.model.name} failed on {len(failed):,} examples, first on {first}. "
+                f"{made[failed[0]].failure}"
+            )
     return [
-        _result(predictor, expected, made, top_k, threshold, notify)
+        _result(predictor, expected, made, top_k, threshold)
         for predictor, expected, made in zip(predictors, truths, predictions, strict=True)
     ]
 
@@ -179,15 +187,8 @@ def _result(
     predictions: list[Prediction],
     top_k: int,
     threshold: float | None,
-    notify: Notify,
 ) -> Measurement:
     model = predictor.model
-    failures = [(n, made.failure) for n, made in enumerate(predictions, 1) if made.failure]
-    if failures:
-        number, reason = failures[0]
-        notify(
-            f"{model.name} failed on {len(failures):,} examples, first on number {number}. {reason}"
-        )
     if threshold is not None:
         is_right = [is_exact(*pair, threshold) for pair in zip(accepted, predictions, strict=True)]
         return Measurement(

@@ -126,5 +126,7 @@ def test_eval_takes_subfolders_or_a_file_of_labels(home, tmp_path):
     for name, content in (("a.jpg", PHOTO), ("b.jpg", PHOTO[:-200]), ("README.md", b"Photos")):
         (flat / name).write_bytes(content)
     (flat / "labels.csv").write_text(f"file,label\na.jpg,{best}\nb.jpg,{best}\n")
-    report = json.loads(home.guide("eval", "photos", flat, "--json").stdout)
+    done = home.guide("eval", "photos", flat, "--json")
+    assert f"first on {flat / 'b.jpg'}." in done.stderr
+    report = json.loads(done.stdout)
     assert (report["examples"], report["failed"], report["accuracy"]) == (2, 1, 0.5)
