@@ -41,8 +41,10 @@ def in_words(capability: str) -> str:
 
 
 def unsupported(task: Task[Any], model: str, right_calls: list[str]) -> UnsupportedTask:
-    verb = in_words(task.needs)
-    return UnsupportedTask(f"{model} cannot {verb}. Call {' or '.join(right_calls)} instead.")
+    advice = f"Call {' or '.join(right_calls)} instead."
+    if isinstance(task, ClassifyImage) and right_calls in (["Run"], ["run"]):
+        advice += " If it does take an image, state how under [image] in its guide.toml."
+    return UnsupportedTask(f"{model} cannot {in_words(task.needs)}. {advice}")
 
 
 def other_model(name: str, version: str, digest: str) -> ModelFileNotAvailable:

@@ -102,6 +102,12 @@ def test_the_wrong_call_names_the_right_one(home):
         home.client.classify_image("language", PHOTO)
 
 
+def test_a_bare_graph_says_how_to_make_it_take_images(tmp_path):
+    (tmp_path / "bare.tflite").write_bytes(sample_graph())
+    with pytest.raises(guide.UnsupportedTask, match=r"under \[image\] in its guide.toml"):
+        guide.load(tmp_path / "bare.tflite").classify_image(PHOTO)
+
+
 def test_a_successor_must_classify_images_too(home, model):
     home.drop("kept/1", model)
     home.wait_until("kept", lambda target: target.version == "1")
