@@ -97,7 +97,7 @@ def test_the_popup_leads_from_no_host_to_language_and_topics(
     permit("install")
     language, topics = popup_over(page)
     assert language == "French (fr)"
-    assert topics.startswith("No Topics model yet")
+    assert topics.startswith("No Topics model.")
 
     folder = reference_data / "topics"
     files = [*(folder / "v5").iterdir(), folder / "taxonomy_v2.md"]

@@ -62,7 +62,8 @@ def test_mediapipes_gives_its_scores(answered):
     for row, outcome, ours in answered("mediapipe", "mediapipe"):
         theirs, (best, score) = dict(row["top"]), row["top"][0]
         assert {label: ours[label] for label in theirs} == pytest.approx(theirs, abs=1e-4)
-        assert outcome.unreliable == (score < 0.3 or best == "unknown")
+        has_letters = any(map(str.isalpha, row["text"][:126]))
+        assert outcome.unreliable == (score < 0.3 or best == "unknown" or not has_letters)
         assert outcome.truncated == (len(row["text"]) > 126 or "\0" in row["text"])
 
 
