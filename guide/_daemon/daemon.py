@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import gc
+import itertools
 import logging
 import threading
 from collections.abc import Awaitable, Callable
@@ -37,6 +38,8 @@ from model_cache.store import SnapshotStore
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 1
+# After this long without a call, only one tick in so many looks at more than the config.
+_REST_SECONDS, _TICKS_AT_REST = 10, 5
 _GRACE_SECONDS = 30
 _SPARE_DESCRIPTORS = 1024
 _PASSING_ERRORS = (errno.EACCES, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)
@@ -129,19 +132,25 @@ class Daemon:
         await asyncio.wait([self._finishing], timeout=_GRACE_SECONDS)
 
     async def _tick(self) -> None:
-        while True:
+        for tick in itertools.count():
             await asyncio.sleep(_TICK_SECONDS)
+            settings = self._context.settings
             await self._refresh_settings()
-            if not self._stopping.is_set():
-                self._stay_reachable()
-                await self._http.follow_settings()
-            self._manager.tick()
-            self._log_new_warnings()
+            is_resting = self._dispatcher.idle_seconds > _REST_SECONDS and not self._http.server
+            if not (is_resting and tick % _TICKS_AT_REST) or settings is not self._context.settings:
+                await self._check_everything()
             if await self._upgrade.is_ready() and not self._stopping.is_set():
                 self._is_upgraded = True
                 self._stopping.set()
             elif self._is_idle():
                 self._stop()
+
+    async def _check_everything(self) -> None:
+        if not self._stopping.is_set():
+            self._stay_reachable()
+            await self._http.follow_settings()
+        self._manager.tick()
+        self._log_new_warnings()
 
     def _stay_reachable(self) -> None:
         """Logging out clears the runtime folder, and people delete things."""
