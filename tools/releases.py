@@ -24,6 +24,14 @@ def wheel_of_release(version: str, scratch: Path) -> Path:
     return _wheel_of(source, scratch / f"wheel-{version}")
 
 
+def file_of_release(version: str, name: str, folder: Path) -> Path:
+    """A copy in `folder`."""
+    command = ["git", "show", f"{RELEASES[version]}:{name}"]
+    folder.mkdir(parents=True, exist_ok=True)
+    (path := folder / Path(name).name).write_bytes(subprocess.check_output(command, cwd=CHECKOUT))
+    return path
+
+
 def wheel_of_checkout(scratch: Path) -> Path:
     """With what is not committed yet."""
     return _wheel_of(CHECKOUT, scratch / "wheel-checkout")

@@ -1,6 +1,7 @@
 """Feeds token ids to a BERT graph, padded or compact."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,7 @@ class CompactScorer:
         sessions = self._sessions
         session = sessions[key] = sessions.pop(key) if key in sessions else self._spare_session()
         ids = np.array([[each] for each in texts], session.inputs[0].dtype)
-        session.run([ids, np.arange(ids.shape[2], dtype=ids.dtype)[None, None]])
+        session.run([ids, _positions(ids.shape[2], ids.dtype)])
         scores = session.read(session.outputs[0])
         return [scores[row, 0, 0] for row in range(len(texts))]
 
@@ -91,6 +92,11 @@ class CompactScorer:
         if len(self._sessions) < self._most_sessions:
             return LiteRtSession(self._graph, self._kernels)
         return self._sessions.pop(next(iter(self._sessions)))
+
+
+@cache
+def _positions(length: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    return np.arange(length, dtype=dtype)[None, None]
 
 
 def _fixed_length(inputs: Sequence[TensorSpec]) -> int | None:

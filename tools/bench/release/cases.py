@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tools.bench import models, texts
 from tools.bench.contestants import ONE_THREAD, Calls
+from tools.bench.environments import WORKSPACE
 from tools.bench.errors import CannotMeasure
 from tools.bench.load import Varlink, apply_load
 from tools.bench.models import Model
@@ -16,6 +17,7 @@ from tools.bench.processes import let_settle, resident_mb
 from tools.bench.race import Agreement, Turn, timed, values_within
 from tools.bench.release.side import Side
 from tools.desktop import framed, next_reply
+from tools.releases import RELEASES, file_of_release
 
 Turns = Iterator[Callable[[], Turn]]
 """Gets one side ready, yields what takes a turn, and then clears up."""
@@ -39,7 +41,9 @@ class Case:
 
 def all_cases() -> list[Case]:
     """Those with the same settings are neighbours, and so share a daemon."""
-    topics, language = models.topics(), models.language()
+    # The release cannot run today's built-in model, so both sides run the release's.
+    built_in = file_of_release(list(RELEASES)[-1], "guide/_builtin/language.model", WORKSPACE)
+    topics, language = models.topics(), replace(models.language(), path=built_in)
     distilbert, minilm = models.distilbert(for_peers=False), models.minilm(for_peers=False)
     int8 = replace(distilbert, name="DistilBERT in int8", target="int8")
     android = texts.reference("memory-image/textclassifier.langid.model")
