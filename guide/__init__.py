@@ -4,10 +4,10 @@ The public API is the names in `__all__` here, in `guide.tflite` and in `guide.p
 else, the `targets` and `model_cache` packages included, is private and may change.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from guide import _name_clash
-from guide._client.blocking import Client
 from guide._errors import (
     Cancelled,
     DaemonUnavailable,
@@ -19,24 +19,6 @@ from guide._errors import (
     Overloaded,
     Unknown,
     UnsupportedTask,
-)
-from guide._local.model import Model, load
-from guide._results import (
-    BatchResult,
-    Category,
-    ClassifyResult,
-    EmbedResult,
-    EntitiesResult,
-    Entity,
-    ImageResult,
-    Outcome,
-    Passage,
-    RerankResult,
-    RunResult,
-    SplitResult,
-    Status,
-    Target,
-    TopicsResult,
 )
 from guide._version import __version__
 
@@ -77,12 +59,39 @@ _name_clash.install()
 
 if TYPE_CHECKING:
     from guide._client.asynchronous import AsyncClient
+    from guide._client.blocking import Client
+    from guide._local.model import Model, load
+    from guide._results import (
+        BatchResult,
+        Category,
+        ClassifyResult,
+        EmbedResult,
+        EntitiesResult,
+        Entity,
+        ImageResult,
+        Outcome,
+        Passage,
+        RerankResult,
+        RunResult,
+        SplitResult,
+        Status,
+        Target,
+        TopicsResult,
+    )
 else:
+    # Imported when first asked for, since every worker and command imports this package too.
+    _HOMES = {
+        "AsyncClient": "guide._client.asynchronous",
+        "Client": "guide._client.blocking",
+        "Model": "guide._local.model",
+        "load": "guide._local.model",
+    }
 
     def __getattr__(name: str) -> object:
-        # asyncio would double the time that `import guide` takes.
-        if name == "AsyncClient":
-            from guide._client.asynchronous import AsyncClient
+        if name not in __all__:
+            raise AttributeError(f"module 'guide' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(_HOMES.get(name, "guide._results")), name)
+        return globals()[name]
 
-            return AsyncClient
-        raise AttributeError(f"module 'guide' has no attribute {name!r}")
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

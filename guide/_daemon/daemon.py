@@ -177,6 +177,7 @@ class Daemon:
         )
 
     async def _follow_budgets(self) -> None:
+        await asyncio.sleep(_TICK_SECONDS)  # Whoever started the daemon is waiting for a load.
         while True:
             await self._manager.changed.wait()
             await self._manager.fit_budgets()

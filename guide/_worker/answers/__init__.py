@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from guide._errors import EmptyOrInvalidInput, GuideError, Unknown, describe_fault
-from guide._tasks.long_text import CUT
 from targets.errors import InvalidInput, InvalidModel
 from targets.executor import Embedding, Executor, Relevance
 from targets.held_file import FileChanged
@@ -88,5 +87,7 @@ def encode_rows(rows: NDArray[np.float32], results: Sequence[Embedding | Relevan
         answers = [vector.format(*row).encode() for row in rows.tolist()]
     for place, result in enumerate(results):
         if result.truncated:
+            from guide._tasks.long_text import CUT  # The tasks would be a twentieth of a load.
+
             answers[place] = CUT + answers[place]
     return answers
