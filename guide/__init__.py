@@ -90,6 +90,7 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'guide' has no attribute {name!r}")
+        import_module("guide._tasks")  # First, so that two threads take import locks in one order.
         globals()[name] = getattr(import_module(_HOMES.get(name, "guide._results")), name)
         return globals()[name]
 

@@ -5,6 +5,7 @@ import errno
 import gc
 import itertools
 import logging
+import os
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -136,14 +137,19 @@ class Daemon:
             await asyncio.sleep(_TICK_SECONDS)
             settings = self._context.settings
             await self._refresh_settings()
-            is_resting = self._dispatcher.idle_seconds > _REST_SECONDS and not self._http.server
-            if not (is_resting and tick % _TICKS_AT_REST) or settings is not self._context.settings:
+            may_skip = tick % _TICKS_AT_REST and settings is self._context.settings
+            if not (may_skip and self._is_resting()):
                 await self._check_everything()
             if await self._upgrade.is_ready() and not self._stopping.is_set():
                 self._is_upgraded = True
                 self._stopping.set()
             elif self._is_idle():
                 self._stop()
+
+    def _is_resting(self) -> bool:
+        """Without its socket, no caller could end the rest."""
+        is_quiet = self._dispatcher.idle_seconds > _REST_SECONDS and not self._http.server
+        return is_quiet and os.path.exists(self._paths.socket)
 
     async def _check_everything(self) -> None:
         if not self._stopping.is_set():

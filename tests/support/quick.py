@@ -2,10 +2,9 @@
 
 import pytest
 
-# A daemon for one test costs seconds, where one that a module shares is paid for once.
-_LEFT_OUT_FIXTURES = {"home", "reference_data"}
-# These start Python for each command that they run.
-_LEFT_OUT_FILES = "end_to_end/test_*_command*.py"
+_LEFT_OUT_FIXTURES = {"home", "shared_daemon", "reference_data"}
+# These start a process for each command, load or delivery.
+_LEFT_OUT_FILES = ("end_to_end/*", "test_*_commands.py", "test_load_*", "test_lifecycle_*")
 
 _is_on = False
 
@@ -32,4 +31,5 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _is_quick(item):
-    return _LEFT_OUT_FIXTURES.isdisjoint(item.fixturenames) and not item.path.match(_LEFT_OUT_FILES)
+    is_in_slow_file = any(map(item.path.match, _LEFT_OUT_FILES))
+    return _LEFT_OUT_FIXTURES.isdisjoint(item.fixturenames) and not is_in_slow_file
